@@ -9,11 +9,11 @@ from api.cli.database import with_database
 from api.cli.names import checked_name
 from api.cli.replay import replay_bar
 from api.cli.terminal import JsonFlag, plain, print_json
-from api.wording import counted
 from ingest.erasure.erasing import Tally, Target, count_matches
 from ingest.erasure.needle import Needle
 from ingest.times import parse_time
 from projections import purge
+from projections.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 

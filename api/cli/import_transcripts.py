@@ -8,12 +8,12 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 
 from api.cli.connection import connect
 from api.cli.terminal import JsonFlag, plain, print_json
-from api.wording import counted
 from ingest.capture.destination import destination_of
 from ingest.capture.import_rules import ImportRules
 from ingest.capture.transcripts.discovery import usual_folders
 from ingest.capture.transcripts.importing import import_transcripts
 from ingest.capture.transcripts.report import Report
+from projections.wording import counted
 from sql.errors import BackstoryError
 
 

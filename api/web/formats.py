@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from api.wording import counted
 from ingest.paths import file_name, normal_path
 from projections.excerpts import excerpt
 from projections.views.logs.words import without_colours
+from projections.wording import counted
 
 _AGENTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "cursor": "Cursor"}
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
-from api.wording import counted
 from projections.excerpts import excerpt
 from projections.views.provenance.blame import BlamedLine
+from projections.wording import counted
 
 COLOURS = 8
 _BLOCK_LINES = 100  # a browser lays out only the blocks that are on the screen

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from api.cli.terminal import one_line, plain
 from api.cli.undo.report import ConflictReport, FileReport, Report
-from api.wording import counted
+from projections.wording import counted
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
 _DIFF_COLOURS = {"+": _GREEN, "-": _RED, "@": _CYAN, "\\": _DIM}

@@ -2,7 +2,7 @@
 
 from api.cli.undo.display import short_id
 from api.cli.undo.report import Report
-from api.wording import counted
+from projections.wording import counted
 
 
 def undo_outcome(report: Report) -> str:

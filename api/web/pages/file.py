@@ -16,12 +16,12 @@ from api.web.pages.versions import Versions
 from api.web.rendering import Page, render
 from api.web.source import COLOURS, source_blocks
 from api.web.visit import PageNumber, Visit, open_visit
-from api.wording import counted
 from ingest.refusals import NotFoundError
 from projections.recall.queries import DailyEdits, recall_exactly
 from projections.views.provenance.blame import Blame, BlameQuestion, blame_of
 from projections.views.provenance.tracing import trace
 from projections.views.sessions.queries import sessions_by_id
+from projections.wording import counted
 
 LINES_A_PAGE = 20_000
 _INTENTS = 8

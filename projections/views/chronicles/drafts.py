@@ -7,6 +7,7 @@ from projections.assent import asks_something
 from projections.excerpts import both_ends, excerpt
 from projections.views.chronicles.facts import Facts
 from projections.views.timelines.work import SHORT_HASH, ChangedFile, MadeCommit, Work
+from projections.wording import counted
 
 LISTED = 10
 _LATER_PROMPTS = 3
@@ -47,7 +48,7 @@ def key_changes(facts: Facts) -> list[str]:
     commits = {made.subject or made.commit.hash: made for made in facts.work.commits}
     changes = [_commit_line(made, facts.session.branch) for made in list(commits.values())[-LISTED:]]
     if len(commits) > LISTED:
-        changes.insert(0, _counted(len(commits) - LISTED, "earlier commit"))
+        changes.insert(0, counted(len(commits) - LISTED, "earlier commit"))
     folder = _folder(facts)
     files = sorted(
         (file for file in facts.work.files.values() if not (file.created and file.deleted)),
@@ -69,7 +70,7 @@ def unfinished_work(facts: Facts) -> str | None:
     lines = [f"To do: {excerpt(todo, 300)}" for todo in facts.open_todos[:LISTED]]
     lines += _rest(len(facts.open_todos), "to-do item")
     if lines and (since := sum(made.at > facts.todos_at for made in facts.work.commits)):
-        lines.append(f"That list was last updated {_counted(since, 'commit')} before the end.")
+        lines.append(f"That list was last updated {counted(since, 'commit')} before the end.")
     if facts.last_reply and not facts.answered and facts.prompts and _stands_alone(facts.prompts[-1]):
         lines.append(f"No reply to the last prompt: {excerpt(facts.prompts[-1], 300)}")
     if (command := facts.last_command) and command.exit_code:
@@ -109,8 +110,4 @@ def _folder(facts: Facts) -> str:
 
 
 def _rest(count: int, noun: str) -> list[str]:
-    return ["and " + _counted(count - LISTED, f"more {noun}")] if count > LISTED else []
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return ["and " + counted(count - LISTED, f"more {noun}")] if count > LISTED else []
