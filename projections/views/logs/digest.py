@@ -10,14 +10,14 @@ from ingest.fields import Id
 from ingest.times import parse_time
 from projections.listing import Answer, Cursor, Question, SessionId, TerminalId, Time, cursor_position
 from projections.scope import BEGINNING, Scope
-from projections.views.logs.queries import SQL, LogsQuestion, decode_log, log_filters
+from projections.views.logs.queries import LogsQuestion, decode_log, log_rows
 from projections.views.logs.view import text_of
 from projections.views.sessions.queries import sessions_by_id
 
 TURN_CHARS = 2000
 _LABELS = {"user": "User: ", "assistant": "AI: "}
 _BETWEEN_TURNS = "\n\n"
-_TURNS_A_FETCH = 100
+_FEWEST_A_FETCH, _MOST_A_FETCH = 100, 5000
 
 
 class DigestQuestion(Question, kw_only=True):
@@ -77,22 +77,20 @@ async def _turns_after(
     scope: Scope, question: DigestQuestion, position: int
 ) -> AsyncGenerator[asyncpg.Record, None]:
     since = parse_time(question.since_timestamp, "since_timestamp") if question.since_timestamp else BEGINNING
-    filters = await log_filters(
-        scope,
-        LogsQuestion(
-            session_id=question.session_id,
-            session_name=question.session_name,
-            immorterm_id=question.immorterm_id,
-            ai_tool=question.ai_tool,
-        ),
+    filters = LogsQuestion(
+        session_id=question.session_id,
+        session_name=question.session_name,
+        immorterm_id=question.immorterm_id,
+        ai_tool=question.ai_tool,
     )
+    head, limit = scope.freshness.head, _FEWEST_A_FETCH
     while True:
-        rows = await scope.fetch(SQL["turns"], **filters, since=since, after=position, limit=_TURNS_A_FETCH)
+        rows = await log_rows(scope, "turns", filters, since=since, after=position, head=head, limit=limit)
         for row in rows:
             yield row
-        if len(rows) < _TURNS_A_FETCH:
+        if len(rows) < limit:
             return
-        position = rows[-1]["position"]
+        position, limit = rows[-1]["position"], min(limit * 4, _MOST_A_FETCH)
 
 
 async def _tool_of(scope: Scope, turn: asyncpg.Record) -> str | None:

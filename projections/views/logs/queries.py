@@ -49,9 +49,19 @@ class Logs(PageOf, kw_only=True):
 
 async def list_terminal_logs(scope: Scope, question: LogsQuestion) -> Logs:
     """List prompts, replies and shell commands, newest first. Use it to read what was said in a session."""
-    rows = await scope.fetch(SQL["list"], **await log_filters(scope, question), **question.bounds(scope))
+    rows = await log_rows(scope, "list", question, **question.bounds(scope))
     page, next_cursor = question.page(rows)
     return Logs(logs=[log_entry(row) for row in page], count=len(page), next_cursor=next_cursor)
+
+
+async def log_rows(
+    scope: Scope, query: str, question: LogsQuestion, **values: object
+) -> list[asyncpg.Record]:
+    """Runs `list` or `turns`. A terminal's logs are reached through its sessions."""
+    terminal = question.immorterm_id
+    filters = await log_filters(scope, msgspec.structs.replace(question, immorterm_id=None))
+    statement = SQL[f"{query}_in_terminal" if terminal else query]
+    return await scope.fetch(statement, **filters, **values, in_terminal=terminal)
 
 
 async def log_filters(scope: Scope, question: LogsQuestion) -> dict[str, Any]:

@@ -22,6 +22,32 @@ WHERE @log_filters AND @log_page
 ORDER BY at DESC, position DESC
 LIMIT :limit;
 
+-- name: newest_of_session
+SELECT @log_columns FROM visible.logs l
+WHERE l.session = hosted.session AND l.terminal IS NULL AND @log_filters AND @log_page
+ORDER BY at DESC, position DESC
+LIMIT :limit
+
+-- name: list_in_terminal
+-- Any page's worth of rows shows how far back the true page can reach, and so which sessions to read.
+WITH own AS MATERIALIZED (
+    SELECT @log_columns FROM visible.logs l
+    WHERE l.terminal = :in_terminal AND @log_filters AND @log_page
+    ORDER BY at DESC, position DESC
+    LIMIT :limit
+), hosted AS MATERIALIZED (
+    SELECT session, active_at FROM visible.sessions s
+    WHERE terminal = :in_terminal AND active_at >= :since AND started_at <= :before
+    ORDER BY active_at DESC
+), any_page AS (
+    SELECT at FROM own UNION ALL SELECT at FROM hosted, LATERAL (@newest_of_session) found LIMIT :limit
+)
+SELECT * FROM own
+UNION ALL
+SELECT found.* FROM hosted, LATERAL (@newest_of_session) found WHERE active_at >= (SELECT min(at) FROM any_page)
+ORDER BY at DESC, position DESC
+LIMIT :limit;
+
 -- name: edge_of_recent
 SELECT at, position FROM visible.logs l
 WHERE @log_filters AND @log_page
@@ -43,8 +69,39 @@ WHERE @log_filters AND @log_page AND words @@ :words::text::tsquery
 ORDER BY at + interval '0' DESC, position DESC
 LIMIT :limit;
 
+-- name: turn_page
+-- Past the head, a turn's session may not be known yet to lie in the terminal, and the cursor would skip it.
+speaker IS NOT NULL AND l.position > :after AND (:head::bigint = 0 OR l.position <= :head) AND l.at > :since
+
 -- name: turns
+SELECT @log_columns FROM visible.logs l WHERE @log_filters AND @turn_page ORDER BY position LIMIT :limit;
+
+-- name: turns_of_session
+-- The addition keeps the planner from walking the turns of all sessions.
 SELECT @log_columns FROM visible.logs l
-WHERE @log_filters AND speaker IS NOT NULL AND position > :after AND at > :since
+WHERE l.session = hosted.session AND l.terminal IS NULL AND @log_filters AND @turn_page
+ORDER BY position + 0
+LIMIT :limit
+
+-- name: turns_in_terminal
+WITH own AS MATERIALIZED (
+    SELECT @log_columns FROM visible.logs l
+    WHERE l.terminal = :in_terminal AND @log_filters AND @turn_page
+    ORDER BY position
+    LIMIT :limit
+), hosted AS MATERIALIZED (
+    SELECT session, position AS first_position FROM visible.sessions s
+    WHERE terminal = :in_terminal AND last_position > :after AND active_at > :since
+    ORDER BY position
+), any_page AS (
+    SELECT position FROM own
+    UNION ALL
+    SELECT position FROM hosted, LATERAL (@turns_of_session) found
+    LIMIT :limit
+)
+SELECT * FROM own
+UNION ALL
+SELECT found.* FROM hosted, LATERAL (@turns_of_session) found
+WHERE first_position <= (SELECT max(position) FROM any_page)
 ORDER BY position
 LIMIT :limit;

@@ -1,3 +1,6 @@
+import random
+from datetime import datetime, timedelta
+
 import pytest
 
 from ingest.events.conversation import PROMPT, Command, Log
@@ -96,3 +99,41 @@ def test_a_digest_worker_gets_every_turn_once_even_a_late_one(api):
     assert seen == [f"User: {n}" for n in range(300)]
     api.post("/terminal-logs", event_type="user_prompt", content="late", timestamp=ago(hours=2))
     assert follow(cursor)[0] == ["User: late"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_terminals_pages_hold_each_log_once_however_its_sessions_overlap(api, seed):
+    chance, sent, start = random.Random(seed), [], datetime.fromisoformat(ago(hours=20))
+    for session in "abcde":
+        api.post("/sessions", session_id=session, immorterm_id="u" if session == "e" else "t")
+    for number in range(300):
+        minute = chance.choice([number, number, chance.randrange(300)])
+        session = chance.choice([None, "a", "bcde"[number // 75], "bcde"[number // 75]])
+        sent.append((minute, number, session, chance.choice([None, None, None, "t", "u"])))
+    logs = [
+        {
+            "event_type": PROMPT,
+            "content": str(number),
+            "session_id": session,
+            "immorterm_id": terminal,
+            "timestamp": (start + timedelta(minutes=minute)).isoformat(),
+        }
+        for minute, number, session, terminal in sent
+    ]
+    api.post("/terminal-logs/batch", logs=logs)
+    hosted = {each["session_id"] for each in api.get("/sessions", immorterm_id="t")["sessions"]}
+    expected = [log[:2] for log in sent if log[3] == "t" or (log[3] is None and log[2] in hosted)]
+
+    listed, page = [], {"next_cursor": ""}
+    while page["next_cursor"] is not None:
+        page = api.get("/terminal-logs/list", immorterm_id="t", limit=17, cursor=page["next_cursor"])
+        listed += (int(log["content"]) for log in page["logs"])
+    assert listed == [number for _, number in sorted(expected, reverse=True)]
+
+    digested, page = [], {"next_cursor": "", "has_more": True}
+    while page["has_more"]:
+        page = api.get(
+            "/terminal-logs/digest-window", immorterm_id="t", max_chars=1300, cursor=page["next_cursor"]
+        )
+        digested += sorted(map(int, page["transcript"].split()[1::2]))
+    assert digested == [number for _, number in expected]
