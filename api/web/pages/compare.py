@@ -6,7 +6,6 @@ from api.web.highlighting import Highlighter
 from api.web.pages.versions import Versions
 from api.web.rendering import Page, render
 from api.web.visit import open_visit
-from ingest.events.files import ABSENT
 from ingest.fields import FilePath, Id
 from ingest.patches import make_patch, unified_diff
 from ingest.requests import Fields
@@ -71,6 +70,5 @@ async def _content(scope: Scope, versions: Versions, number: int) -> bytes | Non
     """Version 0 is the file before its first edit."""
     change = await versions.change(scope, max(number, 1))
     wanted = change.edit.after if number else change.edit.before
-    if wanted == ABSENT:
-        return b""
-    return (await known_by_hash(scope, change, wanted)).content if wanted else None
+    [known] = await known_by_hash(scope, [(change, wanted)])
+    return known.content

@@ -40,7 +40,8 @@ class StoredChange(msgspec.Struct, gc=False):
 
 
 async def changes_by_id(scope: Scope, ids: Sequence[str]) -> dict[str, StoredChange]:
-    return {row["id"]: StoredChange.of(row) for row in await scope.fetch(SQL["by_id"], ids=ids)}
+    rows = await scope.fetch(SQL["by_id"], ids=ids) if ids else ()
+    return {row["id"]: StoredChange.of(row) for row in rows}
 
 
 async def change_rows(

@@ -23,3 +23,17 @@ SELECT DISTINCT ON (file) @change_columns FROM visible.changes c WHERE @change_f
 SELECT DISTINCT ON (file) @change_columns FROM visible.changes c
 WHERE @change_filters
 ORDER BY file DESC, at DESC, position DESC;
+
+-- name: by_others_since
+SELECT later.*, number
+FROM unnest(:numbers::integer[], :files::bigint[], :times::timestamptz[], :positions::bigint[])
+    AS since (number, file, at, position),
+LATERAL (
+    SELECT @change_columns FROM visible.changes c
+    WHERE c.file = since.file AND (c.at, c.position) > (since.at, since.position)
+      AND (session IS NULL OR session <> ALL (:own_sessions))
+      AND (:own_terminal::text IS NULL OR terminal IS DISTINCT FROM :own_terminal)
+    ORDER BY at DESC, position DESC
+    LIMIT :limit
+) later
+ORDER BY later.at DESC, later.position DESC;

@@ -1,16 +1,15 @@
 """Rebuilds any recorded version of a file from the nearest checkpoint, and checks it against its hash."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
-
-import asyncpg
 
 from ingest.events.files import ABSENT
 from ingest.patches import PatchMismatchError, apply_patch, content_hash, reverse_patch, split_lines
 from projections.scope import Scope, queries_beside
 from projections.views.changes.stored import changes_by_id
-from projections.views.checkpoints.stored import StoredCheckpoint, find_checkpoints
+from projections.views.checkpoints.stored import StoredCheckpoint, contents_by_hash, find_checkpoints
 
 SQL = queries_beside(__file__)
 
@@ -21,30 +20,51 @@ class Version(NamedTuple):
     checkpoint: StoredCheckpoint | None  # None when it was built from the file's creation
 
 
+class Wanted(NamedTuple):
+    file: int
+    hash: str
+    session: str | None  # where to look first
+
+
 class _Step(NamedTuple):
     change_id: str
     forward: bool
 
 
-async def version_with_hash(
-    scope: Scope, file: int, wanted: str, session: str | None = None
-) -> Version | None:
-    """The content is unmasked: pass it through `scope.reveal`. `session` is where to look first."""
-    for narrowed in dict.fromkeys((session, None)):
-        found = await find_checkpoints(scope, files=[file], session=narrowed)
-        starts: dict[str, StoredCheckpoint | None] = {ABSENT: None}
-        starts.update((checkpoint.hash, checkpoint) for checkpoint in reversed(found) if checkpoint.hash)
-        patches = [] if wanted in starts else await scope.fetch(SQL["patches"], file=file, session=narrowed)
-        if (route := _route(wanted, starts, patches)) and (
-            version := await _follow(scope, starts[route[0]], route[1])
-        ):
-            return version if content_hash(version.content) == wanted else None
-    return None
+class _Route(NamedTuple):
+    start: StoredCheckpoint | None
+    steps: list[_Step]
+
+
+async def versions_with_hashes(scope: Scope, wanted: Sequence[Wanted]) -> dict[Wanted, Version]:
+    """Those that the record determines. The content is unmasked: pass it through `scope.reveal`."""
+    by_session: dict[str | None, list[Wanted]] = defaultdict(list)
+    for one in wanted:
+        by_session[one.session].append(one)
+    routes: dict[Wanted, _Route] = {}
+    for session, own in by_session.items():
+        routes |= await _routes(scope, own, session)
+    found = await _follow(scope, routes)
+    if rest := [one for one in wanted if one.session and one not in found]:
+        found |= await _follow(scope, await _routes(scope, rest, None))
+    return {one: version for one, version in found.items() if content_hash(version.content) == one.hash}
+
+
+async def _routes(scope: Scope, wanted: list[Wanted], session: str | None) -> dict[Wanted, _Route]:
+    starts: dict[int, dict[str, StoredCheckpoint | None]] = {one.file: {ABSENT: None} for one in wanted}
+    for checkpoint in await find_checkpoints(scope, files=list(starts), session=session):
+        if checkpoint.hash:
+            starts[checkpoint.file.id].setdefault(checkpoint.hash, checkpoint)
+    patches = defaultdict(list)
+    if files := [one.file for one in wanted if one.hash not in starts[one.file]]:
+        for file, *patch in await scope.fetch(SQL["patches"], files=files, session=session):
+            patches[file].append(patch)
+    return {one: route for one in wanted if (route := _route(one.hash, starts[one.file], patches[one.file]))}
 
 
 def _route(
-    wanted: str, starts: Mapping[str, object], patches: Iterable[asyncpg.Record]
-) -> tuple[str, list[_Step]] | None:
+    wanted: str, starts: Mapping[str, StoredCheckpoint | None], patches: Iterable[Sequence[str]]
+) -> _Route | None:
     """The shortest way from a hash whose content is known to the wanted one."""
     leading_to: dict[str, list[tuple[str, _Step]]] = defaultdict(list)
     for change_id, before, after in patches:
@@ -59,7 +79,7 @@ def _route(
             while link := onward[here]:
                 here = link[0]
                 steps.append(link[1])
-            return reached, steps
+            return _Route(starts[reached], steps)
         for neighbour, step in leading_to[reached]:
             if neighbour not in onward:
                 onward[neighbour] = reached, step
@@ -67,14 +87,18 @@ def _route(
     return None
 
 
-async def _follow(scope: Scope, start: StoredCheckpoint | None, steps: list[_Step]) -> Version | None:
-    lines = split_lines((await start.content(scope) if start else None) or b"")
-    changes = await changes_by_id(scope, [step.change_id for step in steps]) if steps else {}
-    try:
-        for step in steps:
-            patch = changes[step.change_id].edit.patch or []
-            apply_patch(lines, patch if step.forward else reverse_patch(patch))
-    except (PatchMismatchError, KeyError):
-        return None
-    senders = {change.actor for change in changes.values()} | ({start.actor} if start else set())
-    return Version(b"".join(lines), frozenset(senders), start)
+async def _follow(scope: Scope, routes: Mapping[Wanted, _Route]) -> dict[Wanted, Version]:
+    contents = await contents_by_hash(scope, [start for start, _ in routes.values() if start])
+    changes = await changes_by_id(scope, [step.change_id for _, steps in routes.values() for step in steps])
+    versions = {}
+    for wanted, (start, steps) in routes.items():
+        with suppress(PatchMismatchError, KeyError):
+            lines = split_lines(contents[start.hash or ""] if start else b"")
+            senders = {start.actor} if start else set()
+            for step in steps:
+                change = changes[step.change_id]
+                patch = change.edit.patch or []
+                apply_patch(lines, patch if step.forward else reverse_patch(patch))
+                senders.add(change.actor)
+            versions[wanted] = Version(b"".join(lines), frozenset(senders), start)
+    return versions

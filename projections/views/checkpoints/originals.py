@@ -1,6 +1,6 @@
 """Each file as it was before a session, or a terminal, first touched it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from msgspec import UNSET, UnsetType
 from ingest.events.files import ABSENT
 from projections.scope import Scope
 from projections.views.changes.stored import StoredChange, change_rows
-from projections.views.checkpoints.content import version_with_hash
-from projections.views.checkpoints.stored import StoredCheckpoint, find_checkpoints
+from projections.views.checkpoints.content import Version, Wanted, versions_with_hashes
+from projections.views.checkpoints.stored import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.views.files.view import File
 
 CREATING = frozenset({"added", "add", "created", "create"})
@@ -33,18 +33,27 @@ def text_fields(content: bytes | None) -> tuple[str | None, bytes | UnsetType]:
         return None, content or UNSET
 
 
-async def known_by_hash(scope: Scope, change: StoredChange, wanted: str) -> Known:
-    version = await version_with_hash(scope, change.file.id, wanted, change.session)
+async def known_by_hash(scope: Scope, asked: Sequence[tuple[StoredChange, str | None]]) -> list[Known]:
+    """For each edit, the version of its file that has that hash. An absent file counts as empty."""
+    wanted = [Wanted(change.file.id, hash_ or "", change.session) for change, hash_ in asked]
+    versions = await versions_with_hashes(scope, [one for one in wanted if one.hash not in ("", ABSENT)])
+    return [
+        Known(b"", exact=True) if one.hash == ABSENT else _shown(scope, versions.get(one)) for one in wanted
+    ]
+
+
+def _shown(scope: Scope, version: Version | None) -> Known:
     if version is None:
         return Known()
     shown = scope.reveal(version.content, *version.senders)
     return Known(shown, shown == version.content, shown != version.content, version.checkpoint)
 
 
-async def known_from(scope: Scope, checkpoint: StoredCheckpoint, proof: str | None = None) -> Known:
+def known_from(
+    scope: Scope, checkpoint: StoredCheckpoint, contents: Mapping[str, bytes], proof: str | None = None
+) -> Known:
     """`proof` is the hash, or its start, that an edit reported for this content."""
-    content = await checkpoint.content(scope)
-    if content is None or checkpoint.hash is None:
+    if checkpoint.hash is None or (content := contents.get(checkpoint.hash)) is None:
         return Known(checkpoint=checkpoint)
     shown = scope.reveal(content, checkpoint.actor)
     proven = proof is not None and len(proof) >= _SHORTEST_PROOF and checkpoint.hash.startswith(proof.lower())
@@ -69,13 +78,21 @@ class Touched:
             return False
         return self.first.edit.before == ABSENT or self.first.edit.change_type.lower() in CREATING
 
-    async def original(self, scope: Scope) -> Known:
-        before = None
-        if isinstance(self.first, StoredChange) and (before := self.first.edit.before):
-            known = await known_by_hash(scope, self.first, before)
-            if known.content is not None:
-                return known
-        return await known_from(scope, self.guess, before) if self.guess else Known()
+    @property
+    def hash_before(self) -> str | None:
+        return self.first.edit.before if isinstance(self.first, StoredChange) else None
+
+
+async def originals(scope: Scope, touched: Sequence[Touched]) -> dict[File, Known]:
+    """Rebuilt from the hash that the first edit reported, else as a client posted it."""
+    edits = [(entry.first, entry.hash_before) for entry in touched if isinstance(entry.first, StoredChange)]
+    known = {entry.file: Known() for entry in touched}
+    known.update(zip((edit.file for edit, _ in edits), await known_by_hash(scope, edits), strict=True))
+    guesses = [(entry, entry.guess) for entry in touched if entry.guess and known[entry.file].content is None]
+    contents = await contents_by_hash(scope, [guess for _, guess in guesses])
+    return known | {
+        entry.file: known_from(scope, guess, contents, entry.hash_before) for entry, guess in guesses
+    }
 
 
 async def touched_files(

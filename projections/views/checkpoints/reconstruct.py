@@ -12,10 +12,11 @@ from projections.views.checkpoints.originals import (
     Known,
     known_by_hash,
     known_from,
+    originals,
     text_fields,
     touched_files,
 )
-from projections.views.checkpoints.stored import find_checkpoints
+from projections.views.checkpoints.stored import contents_by_hash, find_checkpoints
 from projections.views.files.queries import matching_ids, one_file
 
 
@@ -69,11 +70,8 @@ async def _after_change(scope: Scope, change_id: str, wanted: str) -> tuple[str,
         raise NotFoundError(f"that change is to {edit.path}, not to {wanted}")
     if edit.after == ABSENT:
         raise NotFoundError(f"that change deleted {edit.path}")
-    return (
-        edit.path,
-        change.session,
-        await known_by_hash(scope, change, edit.after) if edit.after else Known(),
-    )
+    [known] = await known_by_hash(scope, [(change, edit.after)])
+    return edit.path, change.session, known
 
 
 async def _before_session(scope: Scope, question: ReconstructQuestion) -> tuple[str, str | None, Known]:
@@ -85,7 +83,7 @@ async def _before_session(scope: Scope, question: ReconstructQuestion) -> tuple[
     touched = min((entry for entry in matches if entry.file in copies), key=lambda entry: entry.first.at)
     if touched.created:
         raise NotFoundError(f"{touched.path} did not exist before that session, which created it")
-    return touched.path, touched.first.session, await touched.original(scope)
+    return touched.path, touched.first.session, (await originals(scope, [touched]))[touched.file]
 
 
 async def _latest_checkpoint(scope: Scope, wanted: str) -> tuple[str, str | None, Known]:
@@ -94,4 +92,4 @@ async def _latest_checkpoint(scope: Scope, wanted: str) -> tuple[str, str | None
     if not copies:
         raise NotFoundError(f"there is no checkpoint of {wanted}")
     latest = next(checkpoint for checkpoint in reversed(checkpoints) if checkpoint.file in copies)
-    return latest.path, latest.session, await known_from(scope, latest)
+    return latest.path, latest.session, known_from(scope, latest, await contents_by_hash(scope, [latest]))

@@ -5,10 +5,10 @@ from msgspec import UNSET, Struct, UnsetType
 from ingest.refusals import NotFoundError
 from projections.scope import Scope
 from projections.views.changes.queries import Change, change_of
-from projections.views.changes.stored import StoredChange, change_rows
-from projections.views.checkpoints.originals import Known, Touched, text_fields, touched_files
+from projections.views.changes.stored import SQL, StoredChange
+from projections.views.checkpoints.originals import Known, Touched, originals, text_fields, touched_files
 from projections.views.files.queries import copies_of
-from projections.views.sessions.queries import sessions_by_id, terminal_filter
+from projections.views.sessions.queries import sessions_by_id, sessions_in_terminal
 
 _MOST_LATER_CHANGES = 100
 
@@ -25,36 +25,48 @@ class FileRevert(Struct, kw_only=True):
 
 async def plan_revert(scope: Scope, session: str | None, terminal: str | None) -> list[FileRevert]:
     touched = await touched_files(scope, session, terminal)
-    own = {session} if session else set((await terminal_filter(scope, terminal))["terminal_sessions"] or ())
+    own = [session] if session else await sessions_in_terminal(scope, terminal)
     if not touched and not await sessions_by_id(scope, own):
         raise NotFoundError(f"nothing is recorded for {session or terminal!r}")
-    plan = []
-    for entry in touched:
-        known = Known() if entry.created else await entry.original(scope)
-        content, content_base64 = text_fields(None if known.masked else known.content)
-        restorable = known.content is not None and not known.masked
-        later = [
-            change
-            for change in await _changes_since(scope, entry)
-            if change.session not in own and (session or change.edit.terminal != terminal)
-        ]
-        plan.append(
-            FileRevert(
-                file_path=entry.path,
-                action="delete" if entry.created else "restore" if restorable else "unavailable",
-                content=content,
-                content_base64=content_base64,
-                exact=entry.created or known.exact,
-                git_ref=known.checkpoint.git_ref if known.checkpoint else None,
-                later_changes=[change_of(change) for change in later[:_MOST_LATER_CHANGES]],
-            )
-        )
-    return plan
+    known = await originals(scope, [entry for entry in touched if not entry.created])
+    later = await _later_changes(scope, touched, own, None if session else terminal)
+    return [
+        _revert(entry, known.get(entry.file, Known()), since)
+        for entry, since in zip(touched, later, strict=True)
+    ]
 
 
-async def _changes_since(scope: Scope, entry: Touched) -> list[StoredChange]:
-    first = entry.first
+def _revert(entry: Touched, known: Known, later: list[Change]) -> FileRevert:
+    content, content_base64 = text_fields(None if known.masked else known.content)
+    restorable = known.content is not None and not known.masked
+    return FileRevert(
+        file_path=entry.path,
+        action="delete" if entry.created else "restore" if restorable else "unavailable",
+        content=content,
+        content_base64=content_base64,
+        exact=entry.created or known.exact,
+        git_ref=known.checkpoint.git_ref if known.checkpoint else None,
+        later_changes=later,
+    )
+
+
+async def _later_changes(
+    scope: Scope, touched: list[Touched], own_sessions: list[str], own_terminal: str | None
+) -> list[list[Change]]:
+    later: list[list[Change]] = [[] for _ in touched]
     # Through a symlink, what looks like another clone is the very same file.
-    files = [file.id for file in await copies_of(scope, entry.file)]
-    rows = await change_rows(scope, "newest_first", files=files, since=first.at)
-    return [StoredChange.of(row) for row in rows if (row["at"], row["position"]) > (first.at, first.position)]
+    copies = await copies_of(scope, [entry.file for entry in touched])
+    asked = [(number, file.id) for number, files in enumerate(copies) for file in files]
+    for row in await scope.fetch(
+        SQL["by_others_since"],
+        numbers=[number for number, _ in asked],
+        files=[file for _, file in asked],
+        times=[touched[number].first.at for number, _ in asked],
+        positions=[touched[number].first.position for number, _ in asked],
+        own_sessions=own_sessions,
+        own_terminal=own_terminal,
+        limit=_MOST_LATER_CHANGES,
+    ):
+        if len(changes := later[row["number"]]) < _MOST_LATER_CHANGES:
+            changes.append(change_of(StoredChange.of(row)))
+    return later

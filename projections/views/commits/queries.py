@@ -12,7 +12,7 @@ from projections.scope import Scope, queries_beside
 from projections.views.commits.view import link
 from projections.views.files.queries import Identity, identities
 from projections.views.files.view import repository_marks
-from projections.views.sessions.queries import terminal_filter
+from projections.views.sessions.queries import sessions_in_terminal
 
 SQL = queries_beside(__file__)
 _decode = msgspec.msgpack.Decoder(Commit).decode
@@ -78,7 +78,7 @@ async def list_git_commits(scope: Scope, question: CommitsQuestion) -> Commits:
 
 async def _owners(scope: Scope, question: CommitsQuestion) -> list[int] | None:
     terminal = question.immorterm_id
-    sessions = [question.session_id, *((await terminal_filter(scope, terminal))["terminal_sessions"] or ())]
+    sessions = [question.session_id, *await sessions_in_terminal(scope, terminal)]
     links = [link(scope.space, "session", session) for session in sessions if session]
     return [*links, link(scope.space, "terminal", terminal)] if terminal else links or None
 

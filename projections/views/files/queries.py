@@ -22,14 +22,14 @@ class Identity(NamedTuple):
         return self == other or (self.path == other.path and not self.marks.isdisjoint(other.marks))
 
 
-async def matching_files(scope: Scope, wanted: str) -> list[File]:
-    """The recorded files that a path names: itself if it is absolute, else all that end in it."""
-    path = normal_path(wanted)
-    if is_absolute(path):
-        return [file_at(path)]
-    return [
-        File(*row) for row in await scope.fetch(SQL["ending_in"], name=digest(file_name(path)), path=path)
-    ]
+async def matching_files(scope: Scope, *wanted: str) -> list[File]:
+    """The recorded files that some paths name: one that is absolute itself, any other all that end in it."""
+    paths = list(dict.fromkeys(map(normal_path, wanted)))
+    files = [file_at(path) for path in paths if is_absolute(path)]
+    if ends := [path for path in paths if not is_absolute(path)]:
+        names = [digest(file_name(end)) for end in ends]
+        files += (File(*row) for row in await scope.fetch(SQL["ending_in"], names=names, ends=ends))
+    return files
 
 
 async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:
@@ -39,17 +39,21 @@ async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:
 async def files_named(scope: Scope, wanted: str, with_copies: bool) -> list[File]:
     """One file, as `one_file` chooses it."""
     files = await one_file(scope, wanted, await matching_files(scope, wanted))
-    return await copies_of(scope, files[0]) if files and with_copies else files
+    return (await copies_of(scope, files[:1]))[0] if files and with_copies else files
 
 
-async def copies_of(scope: Scope, file: File) -> list[File]:
-    """The file in every clone and worktree, and under every spelling that a symlink gives its root."""
-    [own] = await identities(scope, [file.path])
-    others = [other for other in await matching_files(scope, own.path) if other != file] if own.marks else []
-    theirs = await identities(scope, [other.path for other in others]) if others else []
+async def copies_of(scope: Scope, files: Sequence[File]) -> list[list[File]]:
+    """Each file in every clone and worktree, and under every spelling that a symlink gives its root."""
+    known = dict(zip(files, await identities(scope, [file.path for file in files]), strict=True))
+    matches = await matching_files(scope, *(own.path for own in known.values() if own.marks))
+    others = [match for match in matches if match not in known]
+    known.update(zip(others, await identities(scope, [other.path for other in others]), strict=True))
+    namesakes = defaultdict(list)
+    for file, identity in known.items():
+        namesakes[identity.path].append(file)
     return [
-        file,
-        *(other for other, identity in zip(others, theirs, strict=True) if own.agrees_with(identity)),
+        [other for other in namesakes[known[file].path] if known[file].agrees_with(known[other])]
+        for file in files
     ]
 
 
@@ -69,6 +73,8 @@ async def one_file(scope: Scope, wanted: str, matches: Iterable[File]) -> list[F
 
 
 async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
+    if not paths:
+        return []
     folders = {folder: digest(folder) for path in paths for folder in _folders_of(path)}
     marks: dict[int, set[int]] = defaultdict(set)
     roots = set()

@@ -35,7 +35,7 @@ class Repository(NamedTuple):
     async def names(self, scope: Scope, paths: Collection[str]) -> dict[str, str]:
         """For each of the paths that lies in this repository, the path within it."""
         names = {}
-        for path, identity in zip(paths, await identities(scope, list(paths)) if paths else (), strict=True):
+        for path, identity in zip(paths, await identities(scope, list(paths)), strict=True):
             if not self.marks.isdisjoint(identity.marks):
                 names[path] = identity.path
             elif not is_absolute(path) or (self.root and path.startswith(f"{self.root}/")):
@@ -45,5 +45,5 @@ class Repository(NamedTuple):
     async def copies(self, scope: Scope, names: Iterable[str]) -> dict[str, str]:
         """The recorded paths of the files that have these names within the repository."""
         wanted = set(names)
-        paths = [file.path for name in sorted(wanted) for file in await matching_files(scope, name)]
+        paths = [file.path for file in await matching_files(scope, *sorted(wanted))]
         return {path: name for path, name in (await self.names(scope, paths)).items() if name in wanted}

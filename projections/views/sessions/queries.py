@@ -79,7 +79,8 @@ async def list_sessions(scope: Scope, question: SessionsQuestion) -> Sessions:
 
 async def sessions_by_id(scope: Scope, ids: Iterable[str | None]) -> dict[str, Session]:
     wanted = [session for session in set(ids) if session]
-    return {row["session"]: _session(scope, row) for row in await scope.fetch(SQL["by_id"], sessions=wanted)}
+    rows = await scope.fetch(SQL["by_id"], sessions=wanted) if wanted else ()
+    return {row["session"]: _session(scope, row) for row in rows}
 
 
 async def session_by_id(scope: Scope, session_id: str) -> Session:
@@ -98,10 +99,14 @@ async def session_starting_with(scope: Scope, start: str) -> str:
     return found[0]
 
 
+async def sessions_in_terminal(scope: Scope, terminal: str | None) -> list[str]:
+    rows = await scope.fetch(SQL["in_terminal"], terminal=terminal) if terminal else ()
+    return [session for (session,) in rows]
+
+
 async def terminal_filter(scope: Scope, terminal: str | None) -> dict[str, str | Sequence[str] | None]:
     """Values for matching a row by its own terminal, else by its session's."""
-    rows = await scope.fetch(SQL["in_terminal"], terminal=terminal) if terminal else ()
-    return {"terminal": terminal, "terminal_sessions": [session for (session,) in rows]}
+    return {"terminal": terminal, "terminal_sessions": await sessions_in_terminal(scope, terminal)}
 
 
 def _session(scope: Scope, row: asyncpg.Record) -> Session:

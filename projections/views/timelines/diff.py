@@ -3,13 +3,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ingest.events.files import ABSENT
 from ingest.patches import make_patch, unified_diff
 from ingest.refusals import NotFoundError
 from projections.listing import Question, SessionId, WantedPath
 from projections.scope import Scope
 from projections.views.changes.stored import StoredChange, change_rows
-from projections.views.checkpoints.originals import Known, known_by_hash
+from projections.views.checkpoints.originals import known_by_hash
 from projections.views.files.queries import matching_ids, one_file
 from projections.views.sessions.queries import Session, session_by_id, sessions_by_id
 from projections.views.timelines.hunks import DiffHunk, hunks_of
@@ -68,7 +67,7 @@ async def _on_branch(
 
 async def _diff(scope: Scope, path: str, changes: list[StoredChange]) -> FileDiff:
     first, last = changes[0], changes[-1]
-    before, after = await _known(scope, first, first.edit.before), await _known(scope, last, last.edit.after)
+    before, after = await known_by_hash(scope, [(first, first.edit.before), (last, last.edit.after)])
     if before.content is not None and after.content is not None:
         patch = await asyncio.to_thread(make_patch, before.content, after.content)
         hunks = hunks_of(unified_diff(patch).decode(errors="replace"))
@@ -76,9 +75,3 @@ async def _diff(scope: Scope, path: str, changes: list[StoredChange]) -> FileDif
     if not (hunks := [hunk for change in changes for hunk in hunks_of(change.diff(scope) or "")]):
         raise NotFoundError(f"the record says that {path} changed, but holds neither its content nor a diff")
     return FileDiff(path, hunks, exact=False)
-
-
-async def _known(scope: Scope, change: StoredChange, wanted: str | None) -> Known:
-    if wanted == ABSENT:
-        return Known(b"", exact=True)
-    return await known_by_hash(scope, change, wanted) if wanted else Known()

@@ -8,7 +8,7 @@ from ingest.patches import PatchMismatchError, apply_patch, content_hash, split_
 from ingest.secrets import MASK
 from projections.scope import Scope, queries_beside
 from projections.views.changes.stored import StoredChange, change_rows
-from projections.views.checkpoints.content import Version, version_with_hash
+from projections.views.checkpoints.content import Version, Wanted, versions_with_hashes
 from projections.views.undos.locating import Located, origins
 from projections.views.undos.work import FileState, Step
 
@@ -95,9 +95,8 @@ async def _version_before(scope: Scope, change: StoredChange, starts: Starts) ->
     wanted = change.edit.before or ""
     if wanted == ABSENT:
         return Version(b"", frozenset(), None)
-    if version := starts.get(wanted) or await version_with_hash(
-        scope, change.file.id, wanted, change.session
-    ):
+    sought = Wanted(change.file.id, wanted, change.session)
+    if version := starts.get(wanted) or (await versions_with_hashes(scope, [sought])).get(sought):
         return version
     raise NotExactError(_NO_RECORD)
 
