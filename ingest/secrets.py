@@ -1,8 +1,16 @@
-"""Recognising credentials. RE2 keeps the search linear in the text, whatever the text is."""
+"""Recognising credentials. Hyperscan rules most text out, and RE2 finds them in the rest.
 
+Both take linear time, whatever the text is.
+"""
+
+import threading
+from collections.abc import Iterable
 from typing import Any
 
+import hyperscan
 import re2
+
+from ingest.key_lines import KEY_LINE_SIGNS, key_lines_in
 
 MASK = b"[masked]"
 
@@ -30,8 +38,6 @@ _TOKENS = (
 _TOKEN = b"(" + b"|".join(_TOKENS) + b")"
 # In each pattern, the one group is the credential.
 _IN_CONTEXT = (
-    rb"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
-    rb"(?:(?s:.*?)-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|(?:[\s+\\n-]*[A-Za-z0-9+/=]{16,})+))",
     # Not `host:8765?user=you@example.com`, nor a placeholder such as ${PASSWORD}.
     rb"://[^\s/:@\"']*:([^\s/\"'$<{\[][^\s/\"'?]*|[^\s/\"'$<{\[\d][^\s/\"']*)@",
     rb"(?i:authorization)\\?[\"']?\s*[:=]\s*\\?[\"']?(?i:bearer|basic|token) +([\w.~+/=-]{8,})",
@@ -39,36 +45,67 @@ _IN_CONTEXT = (
     rb"(?i:x-api-key|aws_secret_access_key|aws_session_token)\\?[\"']?\s*[:=]\s*\\?[\"']?([\w+/=-]{20,})",
     rb"hooks\.slack\.com/services/([\w/]{20,})",
 )
-# A diff may start in the middle of a key.
 _KEY_END = rb"-END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
+_KEY = (
+    rb"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
+    rb"(?:(?s:.*?)----" + _KEY_END + rb"|(?:[\s+\\n-]*[A-Za-z0-9+/=]{16,})+))"
+)
+# A diff may start in the middle of a key.
 _KEY_TAIL = rb"((?:[A-Za-z0-9+/=]{16,}[\s+\\n-]+)+[A-Za-z0-9+/=]*[\s+\\n-]*" + _KEY_END + b")"
 _HEADER_NAMES = frozenset({"authorization", "proxy-authorization", "x-api-key"})
 
 _BYTEWISE = re2.Options()
 _BYTEWISE.encoding = re2.Options.Encoding.LATIN1
 _CREDENTIAL = re2.compile(
-    b"|".join((rb"(?:\b|\\[nrt]|_|\[[\d;]*m)" + _TOKEN, *_IN_CONTEXT, _KEY_TAIL)), _BYTEWISE
+    b"|".join((rb"(?:\b|\\[nrt]|_|\[[\d;]*m)" + _TOKEN, _KEY, *_IN_CONTEXT, _KEY_TAIL)), _BYTEWISE
 )
 
-# A set answers yes or no without building a match. It asks for no word boundary, because in an
-# encoded event the byte before a string is its length.
-_SUSPECT = re2.Set.SearchSet(_BYTEWISE)
-_SUSPECT.Add(b"|".join((_TOKEN, *_IN_CONTEXT, _KEY_END, rb"(?i:authorization|x-api-key)[\xa0-\xda]")))
-_SUSPECT.Compile()
+# These ask for no word boundary, because in an encoded event the byte before a string is its length.
+_SIGNS = [
+    *_TOKENS,
+    *_IN_CONTEXT,
+    rb"-(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY",
+    rb"(?i:authorization|x-api-key)[\xa0-\xda]",
+    *KEY_LINE_SIGNS,
+]
+
+
+class _Scanner(threading.local):
+    """Two threads cannot scan with one database."""
+
+    def __init__(self) -> None:
+        database = hyperscan.Database()
+        database.compile(_SIGNS, flags=hyperscan.HS_FLAG_SINGLEMATCH)
+        self.scan = database.scan
+
+
+_SCANNER = _Scanner()
 
 
 def may_hold_credential(encoded: bytes) -> bool:
-    return bool(_SUSPECT.Match(encoded))
+    try:
+        _SCANNER.scan(encoded, _stop_scanning)
+    except hyperscan.ScanTerminated:
+        return True
+    return False
+
+
+def _stop_scanning(*_: object) -> bool:
+    return True
 
 
 def mask_content(content: bytes) -> bytes:
     """The content without credentials, and with as many lines as before."""
     if not may_hold_credential(content):
         return content
+    content = _masked(content, (found.span(found.lastindex) for found in _CREDENTIAL.finditer(content)))
+    return _masked(content, key_lines_in(content))
+
+
+def _masked(content: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
     pieces = []
     copied = 0
-    for found in _CREDENTIAL.finditer(content):
-        start, end = found.span(found.lastindex)
+    for start, end in spans:
         pieces += [content[copied:start], MASK, b"\n" * content.count(b"\n", start, end)]
         copied = end
     return b"".join([*pieces, content[copied:]])

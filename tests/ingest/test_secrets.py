@@ -1,10 +1,21 @@
+import base64
+import hashlib
+import random
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from ingest.secrets import mask_content, mask_text
+from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 
 BODY = "Zq3" * 12  # joined to its prefix at run time, so that no scanner takes this file for a leak
 KEY_BLOCK = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{BODY}\n{BODY}\n"
+
+
+def key_lines(seed, width=64):
+    return textwrap.wrap(base64.b64encode(random.Random(seed).randbytes(400)).decode(), width)
 
 
 @pytest.mark.parametrize(
@@ -41,10 +52,77 @@ def test_credentials_are_masked(text):
         "postgres://app:${PASSWORD}@db/prod",
         "send Bearer tokens in the Authorization header",
         "commit " + "1a2b3c4d" * 5,
+        f"+{hashlib.sha256().hexdigest()}\n-{hashlib.sha256().hexdigest().upper()}\n",
+        f'"integrity": "sha384-{key_lines(0)[0]}",\n',
+        f"{base64.b64encode(hashlib.sha512().digest()).decode()}\n",
+        "    AbstractSingletonProxyFactoryBeanPostProcessorForHttp2XmlReaders,\n",
+        "src/main/java/com/Example/Shop2/billing/invoices/export/Handlers\n",
+        "\n".join(["-----BEGIN CERTIFICATE-----", *key_lines(0), "-----END CERTIFICATE-----"]),
+        "\n+".join(["+-----BEGIN PUBLIC KEY-----", *key_lines(0), ""]),
+        "\n".join(["-----BEGIN PGP SIGNATURE-----\n", *key_lines(0), "=abcd\n-----END PGP SIGNATURE-----"]),
     ],
 )
 def test_other_text_is_kept(text):
     assert mask_text(text) == text
+
+
+@pytest.mark.parametrize("width", [64, 70])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}\n",
+        "+{}\n",
+        "-{}\r\n",
+        "     {}\n",
+        '+  "{}\\n" +\n',
+        " b'{}',\n",
+        "    12\t{}\n",
+        "@@ -3,7 +3,7 @@ {}\n",
+    ],
+)
+def test_lines_from_the_middle_or_end_of_a_key_are_masked(form, width):
+    for seed in range(20):
+        lines = key_lines(seed, width)
+        part = lines[seed % 7 :][: 1 if "@@" in form else seed + 1]
+        masked = mask_text("before\n" + "".join(map(form.format, part)) + "after\n")
+        assert not any(line[1:] in masked for line in part)
+        assert masked.splitlines()[:: len(part) + 1] == ["before", "after"]
+
+
+def test_a_certificate_in_the_same_diff_does_not_excuse_key_lines():
+    first, second = key_lines(1)[:2]
+    diff = (
+        f" -----BEGIN CERTIFICATE-----\n@@ -9 +9 @@\n-{first}\n+{second}\n@@ -30 +30 @@\n -----END X-----\n"
+    )
+    assert mask_text(diff) == diff.replace(first, "[masked]").replace(second, "[masked]")
+
+
+def test_only_its_sender_sees_an_edit_that_lies_within_a_key(team, api):
+    sender, reader = (team.member(api.space).at(api.space) for _ in range(2))
+    lines = [*key_lines(1)[:8], *key_lines(2)[:8]]
+    before = "\n".join([KEY_BLOCK.splitlines()[0], *lines, "-----END RSA PRIVATE KEY-----\n"]).encode()
+    work, new = Recording(), key_lines(3)[0]
+    exact = work.edit("/w/fixture.txt", before, before.replace(lines[8].encode(), new.encode()))
+    work.send(sender)
+    sender.post(
+        "/code-changes",
+        file_path="/w/b.txt",
+        change_type="edit",
+        diff_content=f"@@ -9 +9 @@\n-{lines[8]}\n+{new}",
+    )
+    for member in (sender, reader):
+        answers = [
+            member.get("/code-changes/diff", change_id=exact),
+            member.get("/code-changes/diff", file_path="b.txt"),
+            member.post("/files/blame", file_path="b.txt"),
+        ]
+        shown = [any(line[1:] in str(answer) for line in (*lines, new)) for answer in answers]
+        assert shown == [member is sender] * 3
+
+
+def test_threads_can_mask_at_once():
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(mask_content, [b"plain " * 200_000] * 16)) == {b"plain " * 200_000}
 
 
 def test_masked_content_keeps_its_line_numbers():
