@@ -1,16 +1,27 @@
 import os
 import sys
 from getpass import getpass
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from api.cli.terminal import JsonFlag, plain, print_json
 from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.destination import Destination, keep_token, normal_url
 from ingest.capture.spool.draining import deliver_spool
+from ingest.capture.spool.queue import Queue, all_queues
+from projections.wording import counted
 from sql.errors import BackstoryError
 
 
-def login(url: str, /, *, token: str | None = None, json: JsonFlag = False) -> None:
+def login(
+    url: str,
+    /,
+    *,
+    token: str | None = None,
+    adopt: Annotated[bool, Parameter(negative="")] = False,
+    json: JsonFlag = False,
+) -> None:
     """Keep a token for a team server, in a file that only you can read.
 
     Example: backstory login https://backstory.example.com
@@ -21,6 +32,8 @@ def login(url: str, /, *, token: str | None = None, json: JsonFlag = False) -> N
         The server's address.
     token
         By default BACKSTORY_TOKEN, else what you type or pipe in, which keeps it out of the shell's history.
+    adopt
+        Send events that wait under a refused token to your own space, whatever space they were made for.
     """
     url = server_url(url)
     token = (token or os.environ.get("BACKSTORY_TOKEN") or _asked(url)).strip()
@@ -30,13 +43,26 @@ def login(url: str, /, *, token: str | None = None, json: JsonFlag = False) -> N
         )
     identity = who_am_i(Destination(url, token))
     keep_token(url, token)
+    Queue(Destination(url, token)).bind_to(identity["actor"])
+    earlier = [
+        queue
+        for queue in all_queues()
+        if queue.destination == Destination(url, queue.destination.token) and queue.destination.token != token
+    ]
+    if adopt:
+        for queue in filter(len, earlier):
+            queue.bind_to(identity["actor"])
     deliver_spool(url)
+    waiting = sum(map(len, earlier))
     if json:
-        print_json({"url": url, **identity})
-    else:
-        print(plain(f"Logged in to {url} as {identity['actor']} ({identity['role']})."))
+        print_json({"url": url, **identity, "waiting": waiting})
+        return
+    print(plain(f"Logged in to {url} as {identity['actor']} ({identity['role']})."))
+    print(plain(f"To record a repository there, run in it: backstory install --server {url} --space NAME"))
+    if waiting:
         print(
-            plain(f"To record a repository there, run in it: backstory install --server {url} --space NAME")
+            f"The spool keeps {counted(waiting, 'event')} from before this login, perhaps another person's. "
+            "To send them to your space, log in again with --adopt."
         )
 
 

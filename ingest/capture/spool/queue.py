@@ -54,6 +54,15 @@ class Queue:
     def __len__(self) -> int:
         return _count(self._events)
 
+    @property
+    def space(self) -> str:
+        """The named space, else the one that the server gave this token. Empty if it never said."""
+        return self.destination.space or (read_bytes(f"{self._folder}/space") or b"").decode()
+
+    def bind_to(self, space: str) -> None:
+        if space != self.space and not self.destination.space:
+            write_private(f"{self._folder}/space", space.encode())
+
     def backoff(self) -> float:
         """For how many more seconds the server asked to be left alone."""
         until: float = load(f"{self._folder}/backoff").get("until", 0)
@@ -83,14 +92,16 @@ class Queue:
     def _send(self, names: list[str], post: "Callable[[Destination, bytes], Answer]") -> bool:
         parts = (read_bytes(f"{self._events}/{name}") for name in names)
         body = b'{"events":[%b]}' % b",".join(filter(None, parts))
-        url, space = self.destination.url, self.destination.space
+        url = self.destination.url
         status, pause, answer = post(self.destination, body)
-        if status == 401 and (renewed := token_for(url)) not in (None, self.destination.token):
-            status, pause, answer = post(Destination(url, renewed, space), body)
+        if status == 401 and (renewed := self._with_new_token()):
+            status, pause, answer = post(renewed, body)
         if status == 200 and b'"stored"' in answer:
             for name in names:
                 remove(f"{self._events}/{name}")
-            for skipped in decode_object(answer).get("skipped", [])[:3]:
+            receipt = decode_object(answer)
+            self.bind_to(receipt.get("space", ""))
+            for skipped in receipt.get("skipped", [])[:3]:
                 note_problem(f"{url} skipped an event: {skipped['reason']}")
             return True
         if status in _BUSY:
@@ -103,6 +114,12 @@ class Queue:
             make_folder(refused_folder())
             os.replace(f"{self._events}/{names[0]}", f"{refused_folder()}/{names[0]}")
         return status in _BAD_BATCH
+
+    def _with_new_token(self) -> Destination | None:
+        """It names the space, because the new token's own may be another person's."""
+        token, space = token_for(self.destination.url), self.space
+        is_new = token not in (None, self.destination.token)
+        return Destination(self.destination.url, token, space) if is_new and space else None
 
 
 if TYPE_CHECKING:

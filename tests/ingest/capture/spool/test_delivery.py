@@ -124,16 +124,40 @@ def test_a_429_is_waited_out(fake, repository):
     assert fake.requests[1].at - fake.requests[0].at >= 2
 
 
-def test_a_refused_token_keeps_the_events_until_there_is_a_good_one(fake, repository, monkeypatch):
-    fake.answer = lambda request: (
-        STORED if request.headers["Authorization"] == "Bearer new" else (401, {}, {})
-    )
-    monkeypatch.setenv("BACKSTORY_TOKEN", "old")
-    Agent(repository.root).prompt("one")
-    assert spooled_count() == 1
-    monkeypatch.setenv("BACKSTORY_TOKEN", "new")
-    deliver_spool(fake.url)
-    assert spooled_count() == 0
+@pytest.fixture
+def stranded(team, repository, monkeypatch):
+    """A member whose token was revoked after one prompt, so that a second waits in the spool."""
+    member = team.member()
+    monkeypatch.setenv("BACKSTORY_URL", team.server.url)
+    monkeypatch.setenv("BACKSTORY_TOKEN", member.token)
+    Agent(repository.root).prompt("accepted")
+    team.revoke(member)
+    wait_until(lambda: member.request("GET", "/whoami").status_code == 401)
+    Agent(repository.root).prompt("stranded")
+    monkeypatch.delenv("BACKSTORY_TOKEN")
+    return member
+
+
+def test_events_of_a_refused_token_wait_for_one_that_reaches_their_space(stranded, team, cli):
+    other, renewed = team.member(), team.member(name=stranded.name)
+    assert "keeps 1 event" in cli("login", team.server.url, stdin=other.token)
+    assert (prompts(other), spooled_count()) == ([], 1)
+    assert "keeps" not in cli("login", team.server.url, stdin=renewed.token)
+    assert prompts(renewed) == ["stranded", "accepted"]
+
+
+def test_events_of_a_token_that_never_worked_go_only_to_one_who_adopts_them(
+    team, repository, cli, monkeypatch
+):
+    member = team.member()
+    monkeypatch.setenv("BACKSTORY_URL", team.server.url)
+    monkeypatch.setenv("BACKSTORY_TOKEN", "mistyped")
+    Agent(repository.root).prompt("whose")
+    monkeypatch.delenv("BACKSTORY_TOKEN")
+    assert "--adopt" in cli("login", team.server.url, stdin=member.token)
+    assert prompts(member) == []
+    cli("login", team.server.url, "--adopt", stdin=member.token)
+    assert (prompts(member), spooled_count()) == (["whose"], 0)
 
 
 def test_another_program_on_the_port_does_not_swallow_events(fake, repository):
