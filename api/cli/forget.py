@@ -36,7 +36,7 @@ def forget(
     Example: `backstory forget --text hunter2`
 
     Args:
-        text: The exact text. `-` reads it from standard input, which keeps it out of the shell's history.
+        text: Matches in any letter case. `-` reads it from standard input, out of the shell's history.
         session: A session's whole id.
         before: An ISO 8601 date or time, in UTC unless it has an offset.
         space: Erase only in this space; by default, in all.

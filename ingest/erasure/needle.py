@@ -1,4 +1,4 @@
-"""The text to forget: finding it in bytes, and taking it out of any event."""
+"""The text to forget: finding it in any letter case, as search does, and taking it out of any event."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from sql.errors import BackstoryError
 
 SHORTEST_CHARS, LONGEST_CHARS = 4, 65_536
 MARK = "[erased]"
+_CLUE_CHARS = 100
 
 # As a file, a diff or a quoted string spells it.
 _LINE_BREAK = r"(?:\r?\n[-+ ]?|(?:\\r)?\\n)"
@@ -22,17 +23,18 @@ class Needle:
         lines = re.split(r"\r?\n", text.strip())
         if not SHORTEST_CHARS <= len(text.strip()) <= LONGEST_CHARS:
             raise BackstoryError(f"The text must have {SHORTEST_CHARS} to {LONGEST_CHARS:,} characters.")
-        pattern = _LINE_BREAK.join(map(re.escape, lines))
-        self._in_text = re.compile(pattern)
-        self._in_bytes = re.compile(pattern.encode(errors="surrogateescape"))
+        pattern = _LINE_BREAK.join(map(_in_any_case, lines))
+        self._in_text = re.compile(pattern, re.IGNORECASE | re.ASCII)
+        self._in_bytes = _over_bytes(pattern)
         # Patches hold whole lines, so any file that ever held the text has an event with its longest line.
-        self._clue = max(lines, key=len).encode(errors="surrogateescape")
+        self._clue = _over_bytes(_in_any_case(max(lines, key=len)[:_CLUE_CHARS]))
         self._number = _number_in(text)
         self._packed_number = None if self._number is None else msgspec.msgpack.encode(self._number)
 
     def has_clue_in(self, encoded: bytes) -> bool:
         """A quick test of an encoded event. If no event of a file passes, no version of it held the text."""
-        return self._clue in encoded or (self._packed_number is not None and self._packed_number in encoded)
+        number = self._packed_number
+        return bool(self._clue.search(encoded)) or (number is not None and number in encoded)
 
     def is_in(self, value: str | bytes) -> bool:
         return bool(self._in_text.search(value) if isinstance(value, str) else self._in_bytes.search(value))
@@ -66,6 +68,21 @@ class Needle:
         while self.is_in(text):  # the mark and its neighbours spell the text again
             text = self._in_text.sub("*", text)
         return text
+
+
+def _in_any_case(line: str) -> str:
+    """Over bytes, `re` knows the cases of ASCII letters alone, so this spells out those of the others."""
+    return "".join(re.escape(char) if char.isascii() else f"(?:{'|'.join(_cases(char))})" for char in line)
+
+
+def _cases(char: str) -> list[str]:
+    upper = char.upper()
+    word_final = f"a{upper}".lower()[1:]  # sigma has a second lower case
+    return sorted({char, char.lower(), upper, upper.lower(), word_final})
+
+
+def _over_bytes(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode(errors="surrogateescape"), re.IGNORECASE)
 
 
 def _number_in(text: str) -> int | None:
