@@ -1,10 +1,11 @@
 import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from api.cli.connection import connect
 from api.cli.terminal import JsonFlag, plain, print_json
@@ -31,25 +32,28 @@ def run(*paths: Annotated[Path, Parameter(name="PATH")], json: JsonFlag = False)
     destination = destination_of(os.getcwd())
     is_team = destination.is_remote or destination.space is not None
     rules = ImportRules(only_for=destination if is_team and not paths else None)
-    console = Console(stderr=True)
-    columns = ("Importing", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with (
-        connect(destination) as client,
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
-        task = progress.add_task("", total=None)
-        report = import_transcripts(
-            sources,
-            client,
-            rules.keep,
-            on_progress=lambda done, total: progress.update(task, completed=done, total=total),
-        )
+    with connect(destination) as client, _progress_bar() as on_progress:
+        report = import_transcripts(sources, client, rules.select, on_progress)
     if paths and not report.transcripts:
         raise BackstoryError(_nothing_found(sources, report))
     if json:
         print_json(report)
     else:
         print(plain(_summary(report) if report.transcripts else _nothing_found(usual_folders(), report)))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], object]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console  # slow to load
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = ("Importing", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
 def _nothing_found(sources: list[Path], report: Report) -> str:

@@ -84,6 +84,6 @@ def _import_transcript(session: Session) -> None:
         return
     try:
         with Client(destination.url, destination.token, destination.space) as client:
-            import_transcripts([transcript], client, ImportRules(only_for=destination).keep)
+            import_transcripts([transcript], client, ImportRules(only_for=destination).select)
     except UnreachableError:
         return

@@ -3,7 +3,6 @@
 import os
 import zlib
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ingest.capture.client import Client
@@ -15,28 +14,28 @@ from ingest.capture.transcripts.resume import Mark, Marks
 from ingest.capture.transcripts.sender import Sender
 from ingest.events.delivery import Delivery
 
-_MARK_EVERY_BYTES = 1024 * 1024
+_STRETCH_BYTES = 1024 * 1024
+
+Select = Callable[[list[Delivery]], list[Delivery]]
 
 
 def import_transcripts(
     paths: Iterable[str | os.PathLike[str]],
     client: Client,
-    keep: Callable[[Delivery], bool] = lambda delivery: True,
+    select: Select = list,
     on_progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Report:
     """Import files, each with its subagents, and folders. Progress is in bytes.
 
-    Only deliveries that `keep` accepts are sent; the others are offered again by the next import.
+    Only deliveries that `select` returns are sent; the others are offered again by the next import.
     Each has a `timestamp` and, where the transcript names a folder, `event.place.cwd`.
     """
     report = Report()
     sessions = find_sessions(map(Path, paths), report.passed_over)
     report.transcripts = sum(map(len, sessions))
     marks = Marks(client.destination())
-    with ThreadPoolExecutor(1) as thread:
-        sender = Sender(client, marks, report, thread)
-        _Reading(sender, marks, report, keep, on_progress).read_all(sessions)
-        sender.finish()
+    with Sender(client, marks, report) as sender:
+        _Reading(sender, marks, report, select, on_progress).read_all(sessions)
     return report
 
 
@@ -48,11 +47,11 @@ class _Reading:
         sender: Sender,
         marks: Marks,
         report: Report,
-        keep: Callable[[Delivery], bool],
+        select: Select,
         on_progress: Callable[[int, int], object],
     ) -> None:
         self._sender, self._marks, self._report = sender, marks, report
-        self._keep, self._on_progress = keep, on_progress
+        self._select, self._on_progress = select, on_progress
         self._out: list[Delivery] = []
         self._done = self._total = 0
 
@@ -67,6 +66,7 @@ class _Reading:
                     try:
                         self._read_file(adapter, transcript)
                     except FILE_ERRORS as error:
+                        self._send(transcript.path)
                         self._report.passed_over.append(unreadable(transcript.path, error))
                 self._done += transcript.size
                 self._on_progress(self._done, self._total)
@@ -85,26 +85,22 @@ class _Reading:
                     self._skip_line(error)
             if not is_new:
                 out.clear()
-            elif out:
-                self._send(path)
             if not is_whole:  # still being written, so its rest must not pass for a line
                 break
             lines, checksum, position = lines + 1, zlib.crc32(line, checksum), position + len(line)
-            if position - marked > _MARK_EVERY_BYTES:
+            if position - marked > _STRETCH_BYTES:
                 marked = position
-                self._on_progress(self._done + min(position, transcript.size), self._total)
                 if is_new:
+                    self._send(path)
                     self._sender.reached(path, Mark(lines, checksum))
+                self._on_progress(self._done + min(position, transcript.size), self._total)
         adapter.end_file()
         self._send(path)
         self._sender.reached(path, Mark(lines, checksum, (transcript.size, transcript.modified)))
 
     def _send(self, path: Path) -> None:
-        for delivery in self._out:
-            if self._keep(delivery):
-                self._sender.add(path, delivery)
-            else:
-                self._sender.leave_out(path)
+        selected = self._select(self._out)
+        self._sender.add(path, selected, left_out=len(self._out) - len(selected))
         self._out.clear()
 
     def _skip_line(self, error: Exception) -> None:

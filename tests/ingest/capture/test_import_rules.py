@@ -5,7 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.capture import pauses
+from ingest.capture.import_rules import ImportRules
 from ingest.capture.worktree import find_worktree
+from ingest.events.delivery import Delivery
+from ingest.events.files import Edit
 from tests.harness.agent import Agent
 from tests.harness.server import wait_until
 from tests.ingest.capture.repositories import Repository
@@ -86,6 +89,14 @@ def test_no_import_brings_in_what_was_paused_or_ignored(transcribed, live, repos
     assert changed(live) == []
     assert "ignored" in logged(live)
     assert not any("paused" in text or "content" in text for text in logged(live))
+
+
+def test_a_path_through_a_symlink_does_not_let_ignored_files_in(repository):
+    repository.write({".gitignore": "*.log\n"})
+    (repository.root / "link").symlink_to(".")
+    edits = [Edit(path=f"{repository.root}/{name}", change_type="added") for name in ("a.log", "link/b", "c")]
+    selected = ImportRules().select([Delivery(event=edit, id="1") for edit in edits])
+    assert [delivery.event for delivery in selected] == edits[1:]
 
 
 def test_a_pause_outlives_its_repository(repository):

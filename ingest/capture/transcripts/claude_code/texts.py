@@ -21,8 +21,9 @@ _LOCAL_COMMAND_NOTICE = ("<local-command-caveat>", "Caveat: The messages below w
 
 
 def texts_of(content: "str | list[Block] | None") -> list[str]:
-    texts = [content] if isinstance(content, str) else [block.text for block in content or ()]
-    return [text for text in map(_without_reminders, texts) if text]
+    if isinstance(content, str):
+        return [text] if (text := _without_reminders(content)) else []
+    return [text for block in content or () if block.text and (text := _without_reminders(block.text))]
 
 
 def typed_text(texts: list[str], *, local: bool = False) -> str:
@@ -47,8 +48,8 @@ def between(text: str, tag: str) -> str:
 
 
 def _without_reminders(text: str) -> str:
-    kept, *rest = text.split("<system-reminder>")
-    if not rest:
+    if "<" not in text:  # one character is found many times as fast as a word
         return text
+    kept, *rest = text.split("<system-reminder>")
     for_model = (part.partition("</system-reminder>") for part in rest)
     return kept + "".join(after if end else f"<system-reminder>{inside}" for inside, end, after in for_model)

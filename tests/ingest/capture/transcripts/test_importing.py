@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from ingest.capture.client import Client, UnreachableError
 from ingest.capture.transcripts import importing, lines, sender
 from ingest.events.files import Edit
 from tests.harness.history import Recording
@@ -14,7 +15,7 @@ from tests.ingest.capture.transcripts.builders import Claude, busy_claude, busy_
 
 
 def noting(offered):
-    return lambda delivery: offered.append(delivery) or True
+    return lambda deliveries: offered.extend(deliveries) or deliveries
 
 
 def test_a_second_import_sends_nothing_and_a_forgetful_one_adds_nothing(run_import, tmp_path):
@@ -22,9 +23,9 @@ def test_a_second_import_sends_nothing_and_a_forgetful_one_adds_nothing(run_impo
     busy_codex().save(tmp_path / "deep/b.jsonl")
     first, offered = run_import(tmp_path), []
     assert (first.sessions, first.prompts, first.edits, first.skip_reasons) == (2, 3, 5, {})
-    assert (run_import(tmp_path, keep=noting(offered)).new_events, offered) == (0, [])
+    assert (run_import(tmp_path, select=noting(offered)).new_events, offered) == (0, [])
     shutil.rmtree(Path(os.environ["BACKSTORY_HOME"], "imports"))
-    assert run_import(tmp_path, keep=noting(offered)).new_events == 0
+    assert run_import(tmp_path, select=noting(offered)).new_events == 0
     assert len(offered) == first.new_events
 
 
@@ -33,8 +34,8 @@ def test_a_file_imported_as_it_grows_gives_the_same_events_as_the_whole(run_impo
     text, path, piecemeal, whole = build().text(), tmp_path / "t.jsonl", [], []
     for end in [*range(len(text.partition("\n")[0]), len(text), 211), len(text)]:
         path.write_text(text[:end])
-        assert run_import(path, keep=noting(piecemeal)).skipped_lines == 0
-    run_import(path, space=f"{api.space}-whole", keep=noting(whole))
+        assert run_import(path, select=noting(piecemeal)).skipped_lines == 0
+    run_import(path, space=f"{api.space}-whole", select=noting(whole))
     assert {repr(each) for each in piecemeal} == {repr(each) for each in whole}
     assert sum(isinstance(each.event, Edit) for each in piecemeal) <= 4
 
@@ -44,7 +45,7 @@ def test_a_new_subagent_file_finds_its_prompt_in_an_unchanged_session(run_import
     run_import(path)
     Claude(agent="a").write("x").save(tmp_path / "s1/subagents/agent-a.jsonl")
     offered = []
-    assert run_import(path, keep=noting(offered)).edits == 1
+    assert run_import(path, select=noting(offered)).edits == 1
     assert [each.event.prompt_id for each in offered] == ["p"]
 
 
@@ -69,14 +70,15 @@ def test_another_space_or_database_gets_everything(run_import, api, start_server
 
 def test_what_was_left_out_is_offered_again(run_import, tmp_path):
     path = busy_claude().save(tmp_path / "t.jsonl")
-    first = run_import(path, keep=lambda delivery: not isinstance(delivery.event, Edit))
+    first = run_import(path, select=lambda offered: [d for d in offered if not isinstance(d.event, Edit)])
     assert (first.edits, first.left_out_events) == (0, 3)
     assert run_import(path).edits == 3
 
 
 def test_an_interrupted_import_resumes_where_the_server_had_got_to(run_import, api, tmp_path, monkeypatch):
     monkeypatch.setattr(sender, "_BATCH_EVENTS", 10)
-    monkeypatch.setattr(importing, "_MARK_EVERY_BYTES", 100)
+    monkeypatch.setattr(sender, "_BATCHES_AHEAD", 1)
+    monkeypatch.setattr(importing, "_STRETCH_BYTES", 100)
     session, offered = Claude(), []
     for number in range(100):
         session.user(f"prompt {number}")
@@ -88,9 +90,30 @@ def test_an_interrupted_import_resumes_where_the_server_had_got_to(run_import, a
 
     with pytest.raises(KeyboardInterrupt):
         run_import(path, on_progress=interrupt)
-    run_import(path, keep=noting(offered))
+    run_import(path, select=noting(offered))
     assert len(offered) < 60
     assert api.get("/terminal-logs/list", start_date="2026-01-01", limit=1000)["count"] == 100
+
+
+def test_nothing_is_sent_or_marked_after_a_batch_that_failed(run_import, tmp_path, monkeypatch):
+    monkeypatch.setattr(sender, "_BATCH_EVENTS", 2)
+    monkeypatch.setattr(importing, "_STRETCH_BYTES", 100)
+    session, attempts, deliver = Claude(), [], Client.deliver
+    for number in range(20):
+        session.user(f"prompt {number}")
+    path = session.save(tmp_path / "t.jsonl")
+
+    def failing_once(client, batch):
+        attempts.extend(batch[:1])
+        if batch and len(attempts) == 2:
+            raise UnreachableError("gone")
+        return deliver(client, batch)
+
+    monkeypatch.setattr(Client, "deliver", failing_once)
+    with pytest.raises(UnreachableError):
+        run_import(path)
+    assert len(attempts) == 2
+    assert run_import(path).prompts == 19
 
 
 def test_lines_that_cannot_be_read_are_counted_and_harm_no_others(run_import, tmp_path, monkeypatch):
