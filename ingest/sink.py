@@ -2,9 +2,9 @@
 
 import itertools
 import secrets
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Protocol
+from collections.abc import Coroutine, Sequence
+from datetime import datetime
+from typing import Any, Protocol
 
 import msgspec
 
@@ -42,14 +42,13 @@ class Sink:
     ) -> Row:
         """`own_id` is what the source calls this event; a space stores it once."""
         kind = KIND_NAMES[type(event)]
-        at = at or datetime.now(UTC)
         body = _masked_body(event.admitted(at))
         key = self._key(kind, getattr(event, "source", "api"), own_id)
         return Row(self.space, key, self.actor, kind, event.version, session, at, body)
 
-    async def append(self, rows: Sequence[Row]) -> list[int]:
+    def append(self, rows: Sequence[Row]) -> Coroutine[Any, Any, list[int]]:
         """Returns once the rows are committed, with the indexes of those that the log already held."""
-        return await self._writer.append(rows)
+        return self._writer.append(rows)
 
     async def record(
         self, event: Event, session: str | None, at: datetime | None = None, own_id: Sequence[str] = ()

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-from itertools import chain
 from math import inf
 from time import monotonic
 from typing import NamedTuple
 
 import structlog
+from msgspec import Struct
 from prometheus_client import Counter, Summary
 
 from ingest.refusals import InvalidError, RefusedError, UnavailableError
@@ -28,6 +28,7 @@ BATCH_BYTES = 4 * 1024 * 1024
 ROW_OVERHEAD_BYTES = 300
 BULK_ROWS = 20
 BULK_BACKLOG = 4000  # about a quarter of a second of the projector's work
+BACKLOG_CHECK_ROWS = 1000
 
 _STORED = Counter("backstory_events_stored", "Events that this node added to the log.")
 _DUPLICATES = Counter("backstory_events_duplicate", "Events that the log already held.")
@@ -41,11 +42,11 @@ class Row(NamedTuple):
     kind: str
     version: int
     session: str | None
-    at: datetime
+    at: datetime | None  # None for the time of the append
     body: bytes
 
 
-class _Append(NamedTuple):
+class _Append(Struct, gc=False):
     rows: Sequence[Row]
     size: int
     deadline: float
@@ -57,7 +58,7 @@ class Writer:
         self._pool = pool
         self._queue: deque[_Append] = deque()
         self._queued_bytes = 0
-        self._backlog = 0
+        self._rows_since_check = 0
         self._first_failure = self._last_failure = -inf
         self._work_arrived = asyncio.Event()
         self._room_made = asyncio.Event()
@@ -76,16 +77,19 @@ class Writer:
     async def append(self, rows: Sequence[Row]) -> list[int]:
         if not rows:
             return []
-        if len(rows) >= BULK_ROWS and self._backlog > BULK_BACKLOG:
+        if len(rows) >= BULK_ROWS and self._rows_since_check >= BACKLOG_CHECK_ROWS:
             await self._let_views_catch_up()
         deadline = monotonic() + PATIENCE_SECONDS
         if self._queued_bytes >= QUEUE_BYTES:
             await self._wait_for_room()
-        size = sum([len(row.body) + ROW_OVERHEAD_BYTES for row in rows])
+        size = 0
+        for row in rows:
+            size += len(row.body) + ROW_OVERHEAD_BYTES
         duplicates: asyncio.Future[list[int]] = asyncio.Future()
         self._queue.append(_Append(rows, size, deadline, duplicates))
         self._queued_bytes += size
-        self._work_arrived.set()
+        if len(self._queue) == 1:
+            self._work_arrived.set()
         return await duplicates
 
     async def _let_views_catch_up(self) -> None:
@@ -94,6 +98,7 @@ class Writer:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 while await self._pool.fetchval(SQL["backlog"]) > BULK_BACKLOG:  # noqa: ASYNC110
                     await asyncio.sleep(0.03)
+        self._rows_since_check = 0
 
     async def _wait_for_room(self) -> None:
         try:
@@ -154,22 +159,29 @@ class Writer:
         return [append for append in batch if append.deadline > cutoff]
 
     async def _commit(self, batch: list[_Append]) -> None:
-        columns = zip(*chain.from_iterable([append.rows for append in batch]), strict=True)
-        with _APPEND_SECONDS.time():
-            [(duplicates, self._backlog)] = await self._pool.fetch(
-                SQL["append"], datetime.now(UTC), *columns, timeout=STATEMENT_SECONDS
+        rows = [row for append in batch for row in append.rows]
+        began = monotonic()
+        async with self._pool.acquire() as connection:
+            duplicates = await connection.fetchval(
+                SQL["append"], datetime.now(UTC), *zip(*rows, strict=True), timeout=STATEMENT_SECONDS
             )
-        _STORED.inc(sum([len(append.rows) for append in batch]) - len(duplicates))
+            _answer(batch, duplicates)  # the replies need not wait for the pool
+        self._rows_since_check += len(rows)
+        _APPEND_SECONDS.observe(monotonic() - began)
+        _STORED.inc(len(rows) - len(duplicates))
         _DUPLICATES.inc(len(duplicates))
-        remaining = deque(duplicates)
-        start = 0
-        for append in batch:
-            own = []
-            while remaining and remaining[0] < start + len(append.rows):
-                own.append(remaining.popleft() - start)
-            start += len(append.rows)
-            if not append.duplicates.done():
-                append.duplicates.set_result(own)
+
+
+def _answer(batch: list[_Append], duplicates: list[int]) -> None:
+    remaining = deque(duplicates)
+    start = 0
+    for append in batch:
+        own = []
+        while remaining and remaining[0] < start + len(append.rows):
+            own.append(remaining.popleft() - start)
+        start += len(append.rows)
+        if not append.duplicates.done():
+            append.duplicates.set_result(own)
 
 
 def _refuse(append: _Append, refusal: RefusedError) -> None:

@@ -1,5 +1,8 @@
 -- name: append
-SELECT duplicates, backlog FROM log.append($1, $2, $3, $4, $5, $6, $7, $8, $9);
+SELECT log.append($1, $2, $3, $4, $5, $6, $7, $8, $9);
 
 -- name: backlog
-SELECT log.backlog(log.head());
+-- How far the slowest moving view is behind. Waiting would not help a view that has stopped.
+SELECT coalesce(log.head() - min(position), 0)
+FROM state.progress
+WHERE schema_name = 'views' AND advanced_at > clock_timestamp() - interval '5 seconds';

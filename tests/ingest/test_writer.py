@@ -51,7 +51,7 @@ async def test_a_reader_that_follows_positions_skips_nothing_from_several_writer
     followed = [0]
     while True:
         done = finished.done()
-        batch = await read_rows(pool, followed[-1], 2**62)
+        batch = await read_rows(pool, followed[-1])
         followed += [row["position"] for row in batch]
         if done and not batch:
             break
@@ -100,6 +100,7 @@ async def test_a_full_queue_makes_writes_wait_and_then_refuses_them(pool, sink, 
 
 async def test_only_bulk_writers_wait_for_the_views(pool, sink, monkeypatch):
     monkeypatch.setattr(writer_module, "BULK_BACKLOG", 10)
+    monkeypatch.setattr(writer_module, "BACKLOG_CHECK_ROWS", 10)
     await pool.execute("UPDATE state.progress SET advanced_at = now() + interval '1 hour'")
     await sink.append(rows(sink, *map(str, range(50))))
     bulk = asyncio.create_task(sink.append(rows(sink, *map(str, range(50, 100)))))
