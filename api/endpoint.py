@@ -10,6 +10,7 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from api.access.gate import admit
 from api.failures import refusal_for
+from api.headers import headers_of
 from api.operation import Operation
 from api.services import Services
 from ingest.limits import MAX_ID_CHARS, MAX_REQUEST_BYTES
@@ -29,8 +30,8 @@ def endpoint(operations: Mapping[str, Operation]) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != ScopeType.HTTP:
             return
-        services: Services = scope["litestar_app"].state.services
-        headers = dict(scope["headers"])
+        services: Services = scope["litestar_app"].state["services"]
+        headers = headers_of(scope)
         try:
             caller = await admit(services, scope)
             if not (operation := operations.get(scope["method"])):
@@ -91,8 +92,10 @@ async def send_refusal(send: Send, refusal: RefusedError) -> None:
 
 def query_values(query: bytes, lists: Collection[str] = ()) -> dict[str, Any]:
     """A name in `lists` may be repeated; of any other, the last value counts."""
+    if not query:
+        return {}
     try:
-        given = parse_qs(query.decode(), errors="strict") if query else {}
+        given = parse_qs(query.decode(), errors="strict")
     except UnicodeDecodeError:
         raise MalformedError("the query string is not valid UTF-8") from None
     return {name: values if name in lists else values[-1] for name, values in given.items()}

@@ -1,8 +1,8 @@
 """One thing that the server can be asked to do, whichever way the request came in."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from typing import Any, Literal, NamedTuple, get_origin, get_type_hints
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, Literal, get_origin, get_type_hints
 
 from api.access.caller import Caller
 from api.services import Services
@@ -14,9 +14,8 @@ from projections.scope import FREE_HOURS, Scope, Views
 Method = Literal["GET", "POST", "PATCH", "DELETE"]
 
 
-class Outcome(NamedTuple):
-    reply: Any
-    incomplete: set[str]  # the views that answered although they set an event of this space aside
+# The reply, and the views that answered although they set an event of this space aside.
+Outcome = tuple[Any, Collection[str]]
 
 
 class Operation:
@@ -55,10 +54,10 @@ class Operation:
         if self._appends:
             given[Sink] = caller.sink(services.writer, space, request_key)
         if not self._reads:
-            return Outcome(await self.function(*[given[need] for need in self.needs]), set())
+            return await self.function(*map(given.get, self.needs)), ()
         eventual = isinstance(fields, Question) and fields.consistency == "eventual"
         scope = given[Scope] = await services.views.scope(space, caller.actor, eventual=eventual)
-        reply = await self.function(*[given[need] for need in self.needs])
+        reply = await self.function(*map(given.get, self.needs))
         if isinstance(reply, Answer) and scope.tier == "free":
             reply.tier, reply.retention_window = "free", f"{FREE_HOURS}h"
-        return Outcome(reply, scope.freshness.incomplete)
+        return reply, scope.freshness.incomplete

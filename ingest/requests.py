@@ -1,18 +1,22 @@
 """From the bytes of a request to its typed fields."""
 
+from collections.abc import Collection
+from itertools import chain, compress
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ingest.fields import WITHOUT_NUL, Id
+from ingest.fields import Id
 from ingest.json_text import decode_json
 from ingest.limits import MAX_JSON_DEPTH
+from ingest.nul import place_of_nul
 from ingest.refusals import InvalidError, MalformedError
 
 T = TypeVar("T")
 
 _JSON = msgspec.json.Decoder()
+_CONTAINERS = frozenset({dict, list})
 _TOO_DEEP = f"the body is nested more than {MAX_JSON_DEPTH} levels deep"
 
 
@@ -29,7 +33,7 @@ F = TypeVar("F", bound=Fields)
 
 
 def decode_body(body: bytes, *, msgpack: bool = False) -> dict[str, Any]:
-    if not body.strip():
+    if not body or body.isspace():
         return {}
     try:
         value = (
@@ -47,13 +51,12 @@ def decode_body(body: bytes, *, msgpack: bool = False) -> dict[str, Any]:
         raise MalformedError(str(error)) from None
     if not isinstance(value, dict):
         raise InvalidError("the body must be a JSON object")
-    if msgpack or body.count(b"{") + body.count(b"[") > MAX_JSON_DEPTH:
-        _check_depth(value)
+    _check_depth(value)
     return value
 
 
 def typed_fields(values: object, kind: type[F]) -> F:
-    if isinstance(values, dict):
+    if isinstance(values, dict) and (None in values.values() or "" in values.values()):
         keep = kind.may_be_empty
         values = {
             name: value
@@ -65,22 +68,19 @@ def typed_fields(values: object, kind: type[F]) -> F:
 
 def typed(value: object, kind: type[T]) -> T:
     try:
-        return msgspec.convert(value, kind, strict=False)
+        converted = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise InvalidError(
-            str(error).replace(f"matching regex {WITHOUT_NUL!r}", "without NUL characters")
-        ) from None
+        raise InvalidError(str(error)) from None
+    if (place := place_of_nul(converted)) is not None:
+        raise InvalidError(f"Expected `str` without NUL characters - at `${place}`")
+    return converted
 
 
 def _check_depth(value: dict[str, Any]) -> None:
-    level: list[Any] = [value]
+    level: Collection[Any] = value.values()
     for _ in range(MAX_JSON_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+        if _CONTAINERS.isdisjoint(map(type, level)):
             return
+        parents = compress(level, map(_CONTAINERS.__contains__, map(type, level)))
+        level = list(chain.from_iterable([part.values() if type(part) is dict else part for part in parents]))
     raise InvalidError(_TOO_DEEP)

@@ -1,11 +1,11 @@
 """The one door. Every way in calls `admit` first, with its ASGI scope."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from api.access.caller import Caller
 from api.access.local import require_local
+from api.headers import headers_of
 from api.services import Services
 from ingest.refusals import ForbiddenError, UnauthorizedError, UnavailableError
 from ingest.writer import PATIENCE_SECONDS
@@ -13,13 +13,12 @@ from ingest.writer import PATIENCE_SECONDS
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="backstory"'}
 
 
-async def admit(services: Services, scope: Mapping[str, Any], cookie_token: str | None = None) -> Caller:
+async def admit(services: Services, scope: Any, cookie_token: str | None = None) -> Caller:
     """Who is asking. `cookie_token` is a browser's token; a bearer token comes before it."""
-    headers = dict(scope["headers"])
-    token = _bearer(headers) or cookie_token
+    token = _bearer(scope) or cookie_token
     # Existing hooks never retry, so a write outlasts a short absence of Postgres here as in the writer.
     await services.keyring.freshen(token, PATIENCE_SECONDS if scope["method"] == "POST" else 0)
-    return _identify(services, scope, headers, token)
+    return _identify(services, scope, token)
 
 
 async def caller_for_token(services: Services, token: str) -> Caller:
@@ -28,12 +27,12 @@ async def caller_for_token(services: Services, token: str) -> Caller:
     return _owner(services, token)
 
 
-async def admit_probe(services: Services, scope: Mapping[str, Any]) -> None:
+async def admit_probe(services: Services, scope: Any) -> None:
     """For health checks and the sign-in page: they need no token, and answer while Postgres is away."""
     if services.keyring.team:
         return
     try:
-        require_local(scope, dict(scope["headers"]))
+        require_local(scope)
     except ForbiddenError:
         with suppress(UnavailableError):
             await services.keyring.freshen(None)
@@ -41,19 +40,16 @@ async def admit_probe(services: Services, scope: Mapping[str, Any]) -> None:
             raise
 
 
-async def admit_monitor(services: Services, scope: Mapping[str, Any]) -> None:
+async def admit_monitor(services: Services, scope: Any) -> None:
     """For metrics, which must be able to say that Postgres is away: then the last known tokens count."""
-    headers = dict(scope["headers"])
     with suppress(UnavailableError):
-        await services.keyring.freshen(_bearer(headers))
-    _identify(services, scope, headers, _bearer(headers)).require_admin()
+        await services.keyring.freshen(_bearer(scope))
+    _identify(services, scope, _bearer(scope)).require_admin()
 
 
-def _identify(
-    services: Services, scope: Mapping[str, Any], headers: Mapping[bytes, bytes], token: str | None
-) -> Caller:
+def _identify(services: Services, scope: Any, token: str | None) -> Caller:
     if not services.keyring.team:
-        require_local(scope, headers)
+        require_local(scope)
         return services.local_caller
     if not token:
         raise UnauthorizedError(
@@ -73,6 +69,8 @@ def _owner(services: Services, token: str) -> Caller:
     return key.caller
 
 
-def _bearer(headers: Mapping[bytes, bytes]) -> str | None:
-    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+def _bearer(scope: Any) -> str | None:
+    if not (authorization := headers_of(scope).get(b"authorization")):
+        return None
+    scheme, _, token = authorization.partition(b" ")
     return token.strip().decode("latin-1") if scheme.lower() == b"bearer" else None

@@ -7,7 +7,7 @@ import msgspec
 
 from api.operation import Operation
 from api.routes import OPERATIONS
-from ingest.fields import WITHOUT_NUL
+from ingest.nul import WITHOUT_NUL
 from ingest.sink import Sink
 
 TOOLS = {operation.name: operation for operation in OPERATIONS if operation.tool}
@@ -45,4 +45,6 @@ def _plain(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]
         plain["properties"] = {name: _plain(one, components) for name, one in schema["properties"].items()}
     if "enum" in plain and all(isinstance(value, str) for value in plain["enum"]):
         plain["type"] = "string"
-    return {key: value for key, value in plain.items() if value is not None and value != WITHOUT_NUL}
+    return {
+        key: value for key, value in plain.items() if value is not None and value != WITHOUT_NUL["pattern"]
+    }

@@ -16,7 +16,7 @@ _series = cache(REQUEST_SECONDS.labels)
 def measured(app: Any) -> Any:
     """Wraps an ASGI app. A route is labelled by its template, which holds no id and no user's text."""
 
-    async def measure(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    def measure(scope: dict[str, Any], receive: Any, send: Any) -> Any:
         began = perf_counter()
 
         def observe_and_send(message: dict[str, Any]) -> Any:
@@ -25,6 +25,6 @@ def measured(app: Any) -> Any:
                 series.observe(perf_counter() - began)
             return send(message)
 
-        await app(scope, receive, observe_and_send)
+        return app(scope, receive, observe_and_send)
 
     return measure

@@ -19,6 +19,7 @@ async def serve_http(listener: socket.socket, database_url: str, on_ready: Calla
     app = create_app(load_settings(), database_url)
     config = uvicorn.Config(
         measured(with_direct_routes(app)),
+        interface="asgi3",
         http=Protocol,
         ws="none",
         lifespan="off",

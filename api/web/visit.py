@@ -54,7 +54,7 @@ class Visit:
         """Runs an operation of the REST API."""
         operation = next(operation for operation in OPERATIONS if operation.function is function)
         values["user_id"] = self.scope.space
-        return (await operation.run(self.services, self.caller, values, request_key)).reply
+        return (await operation.run(self.services, self.caller, values, request_key))[0]
 
 
 async def open_visit(request: AnyRequest) -> Visit:

@@ -9,7 +9,7 @@ from api.web.browser import AnyRequest
 from api.web.rendering import Page, render
 from api.web.snippets import in_context, marked
 from api.web.visit import PageNumber, Visit, open_visit
-from ingest.fields import WITHOUT_NUL
+from ingest.nul import WITHOUT_NUL
 from ingest.requests import Fields
 from projections.views.files.search import FoundFile, search_paths
 from projections.views.logs.search import SearchQuestion, search_terminal_logs
@@ -30,7 +30,7 @@ _KINDS: dict[str, dict[str, Any]] = {
 
 
 class SearchAddress(Fields, kw_only=True):
-    q: Annotated[str, Meta(max_length=1000, pattern=WITHOUT_NUL)] = ""
+    q: Annotated[str, Meta(max_length=1000, extra_json_schema=WITHOUT_NUL)] = ""
     kind: Literal["all", "prompts", "replies", "commands"] = "all"
     cursor: str | None = None
     page: PageNumber = 1
