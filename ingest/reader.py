@@ -52,7 +52,9 @@ class Undecodable(msgspec.Struct):
     space: str
 
 
-async def read_rows(pool: Pool, after: int, until: int, most: int = BATCH_EVENTS) -> list[asyncpg.Record]:
+async def read_rows(
+    pool: Pool, after: int, until: int | None = None, most: int = BATCH_EVENTS
+) -> list[asyncpg.Record]:
     return await pool.fetch(SQL["batch"], after, until, most, BATCH_BYTES)
 
 

@@ -4,7 +4,7 @@ SELECT position, key, space, actor, session, happened_at, recorded_at, body, kin
 FROM (
     SELECT *, sum(octet_length(body)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS bytes
     FROM log.events
-    WHERE position > $1 AND position <= $2
+    WHERE position > $1 AND position <= coalesce($2::bigint, 9223372036854775807)
     ORDER BY position
     LIMIT $3
 ) events

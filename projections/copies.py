@@ -20,7 +20,7 @@ async def prepare_database(pool: Pool) -> None:
         existing = await positions(connection, LIVE)
         missing = [view for view in VIEWS.values() if view.name not in existing]
         await create_tables(connection, LIVE, missing)
-        await create_indexes(connection, LIVE, missing)
+        await create_indexes(connection, LIVE, [index for view in missing for index in view.indexes])
 
 
 async def positions(source: Connection | Pool, schema: str) -> dict[str, int]:
@@ -44,11 +44,10 @@ async def create_tables(connection: Connection, schema: str, views: Iterable[Vie
         await connection.execute(SQL["register"], schema, view.name, view.version, view.tables)
 
 
-async def create_indexes(connection: Connection, schema: str, views: Iterable[View]) -> None:
+async def create_indexes(connection: Connection, schema: str, statements: Iterable[str]) -> None:
     await enter_schema(connection, schema)
-    for view in views:
-        if "indexes" in view.sql:
-            await connection.execute(view.sql["indexes"])
+    for statement in statements:
+        await connection.execute(statement)
 
 
 async def analyze(connection: Connection, schema: str, views: Iterable[View]) -> None:

@@ -7,15 +7,16 @@ SELECT view, version FROM state.progress WHERE schema_name = 'views';
 -- name: enter_schema
 -- A growing table outruns its statistics, and then a scan of it looks cheaper than it is.
 SELECT set_config('search_path', $1, true), set_config('enable_seqscan', 'off', true),
+       set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
        set_config('plan_cache_mode', $2, true);
 
 -- name: register
 INSERT INTO state.progress (schema_name, view, version, tables) VALUES ($1, $2, $3, $4);
 
 -- name: analyze
--- A small sample: autovacuum takes a full one later.
+-- A small sample: autovacuum takes a full one later. This also ends the plans kept from when the tables were small.
 SELECT format(
-    'SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) %s',
+    'SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) log.events, %s',
     string_agg(format('%I.%I', schema_name, name), ', ')
 )
 FROM state.progress, unnest(tables) name

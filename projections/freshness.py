@@ -22,6 +22,9 @@ REPLICA_PATIENCE_SECONDS = 0.5
 _REPLICA_REST_SECONDS = 5
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 
+# Of each view: its name, version and checkpoint, and whether it set an event of the space aside.
+Progress = list[tuple[str, int, int, bool]] | None
+
 
 @dataclass
 class Databases:
@@ -30,16 +33,25 @@ class Databases:
     replica_rests_until: float = 0
 
 
+async def read_opening(primary: Pool, space: str) -> asyncpg.Record:
+    """All that a read needs to begin, in one round trip: the log's head, the space's tier, and `Progress`."""
+    [opening] = await primary.fetch(SQL["opening"], space)
+    return opening
+
+
 class Freshness:
     """What one read knows about the views."""
 
-    def __init__(self, databases: Databases, views: Sequence[View], space: str, head: int) -> None:
+    def __init__(
+        self, databases: Databases, views: Sequence[View], space: str, head: int, progress: Progress
+    ) -> None:
         self._databases, self._space, self.head = databases, space, head
         self._views = views
         self._use_replica = databases.reads is not databases.primary
         self._fresh: set[str] = set()
         self._damaged: set[str] = set()
         self.incomplete: set[str] = set()  # the views that were read, and lack an event of this space
+        self._note(progress)
 
     async def fetch(self, tables: frozenset[str], statement: str, *arguments: object) -> list[asyncpg.Record]:
         """Runs a query on these tables: on the replica if it keeps up, else on the primary."""
@@ -50,6 +62,7 @@ class Freshness:
                 # Another connection might lead to a replica that is further behind.
                 async with databases.reads.acquire() as replica:
                     self._fresh.clear()
+                    await self._look(replica)
                     if await self._catches_up(replica, needed, REPLICA_PATIENCE_SECONDS):
                         return await replica.fetch(statement, *arguments)
             except (*DATABASE_AWAY, asyncpg.UndefinedTableError) as error:
@@ -65,22 +78,22 @@ class Freshness:
 
     async def _catches_up(self, source: Connection | Pool, needed: set[str], patience: float) -> bool:
         started = monotonic()
-        woken = False
+        if not needed <= self._fresh:
+            await self._databases.primary.execute(SQL["wake_projector"], WAKE_CHANNEL)
         while not needed <= self._fresh:
+            if (waited := monotonic() - started) > patience:
+                return False
+            await asyncio.sleep(min(max(waited / 5, _SHORTEST_PAUSE), _LONGEST_PAUSE))
             await self._look(source)
-            if not needed <= self._fresh:
-                if (waited := monotonic() - started) > patience:
-                    return False
-                if not woken:
-                    await self._databases.primary.execute(SQL["wake_projector"], WAKE_CHANNEL)
-                    woken = True
-                await asyncio.sleep(min(max(waited / 5, _SHORTEST_PAUSE), _LONGEST_PAUSE))
         self.incomplete |= needed & self._damaged
         return True
 
     async def _look(self, source: Connection | Pool) -> None:
+        self._note(await source.fetchval(SQL["progress"], self._space))
+
+    def _note(self, progress: Progress) -> None:
         versions = {view.name: view.version for view in self._views}
-        for name, version, position, damaged in await source.fetch(SQL["progress"], self._space):
+        for name, version, position, damaged in progress or ():
             if not self.head or (position >= self.head and version == versions.get(name)):
                 self._fresh.add(name)
             if damaged:

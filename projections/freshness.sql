@@ -1,8 +1,12 @@
 -- name: progress
-SELECT view, version, position,
-       view IN (SELECT view FROM state.set_aside WHERE space = $1 AND schema_name = 'views')
+SELECT array_agg((
+    view, version, position, view IN (SELECT view FROM state.set_aside WHERE space = $1 AND schema_name = 'views')
+))
 FROM state.progress
-WHERE schema_name = 'views';
+WHERE schema_name = 'views'
+
+-- name: opening
+SELECT log.head(), (SELECT tier FROM state.tiers WHERE space = $1), (@progress);
 
 -- name: wake_projector
 -- A hint need not wait for the disk, or for a synchronous replica.

@@ -1,9 +1,9 @@
 """The worker that keeps the live views up with the log."""
 
 import asyncio
-import sys
 from collections import defaultdict
 from contextlib import aclosing, suppress
+from math import inf
 from time import monotonic
 
 import structlog
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 # Waiting lets events gather into larger, cheaper batches. A reader that needs them ends the wait.
 GATHER_SECONDS = 0.25
-ENOUGH_GATHERED = 1500
+BATCH_EVENTS = 1000
 IDLE_SECONDS = 0.5
 TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
 FIRST_ANALYSIS_AT = 500
@@ -32,8 +32,6 @@ EVICTION_INTERVAL_SECONDS = 60
 
 
 async def run_projector(database_url: str, stop: asyncio.Event) -> None:
-    # Batches are prepared in a thread; the loop must get the GIL back quickly between statements.
-    sys.setswitchinterval(0.0005)
     async with standing_pool(database_url, size=8) as pool, asyncio.TaskGroup() as tasks:
         jobs = Projector(pool).run(), rebuild_outdated(pool), finish_interrupted_erasures(pool)
         running = [tasks.create_task(job) for job in jobs]
@@ -90,7 +88,7 @@ class Projector:
                 if name in held and version == VIEWS[name].version and position < head:
                     views_at[position].append(VIEWS[name])
             gathering = monotonic() < gathering_until
-            if views_at and (awaited or not gathering or head - min(views_at) >= ENOUGH_GATHERED):
+            if views_at and (awaited or not gathering or head - min(views_at) >= BATCH_EVENTS):
                 gathering_until = monotonic() + GATHER_SECONDS
                 with suppress(OvertakenError):
                     for position in sorted(views_at, reverse=True):
@@ -99,14 +97,20 @@ class Projector:
                 await self._rest(GATHER_SECONDS / 5 if gathering else IDLE_SECONDS)
 
     async def _take_turn(self, views: list[View], start: int, head: int) -> None:
-        deadline = monotonic() + TURN_SECONDS
-        async with aclosing(Replay(self._pool, LIVE, views).run(start, head)) as checkpoints:
+        # Views that are apart must stop at the same head, to go on together.
+        alone = len(views) == len(VIEWS)
+        deadline = inf if alone else monotonic() + TURN_SECONDS
+        replay = Replay(self._pool, LIVE, views, BATCH_EVENTS)
+        async with aclosing(replay.run(start, None if alone else head)) as checkpoints:
             async for position in checkpoints:
-                if position < head and monotonic() > deadline:
+                await self._analyze_if_grown(position)
+                if monotonic() > deadline:
                     return
+
+    async def _analyze_if_grown(self, position: int) -> None:
         # After a first import autovacuum is a minute away, and queries need statistics now.
-        if head >= self._analyze_at:
-            self._analyze_at = head * 3
+        if position >= self._analyze_at:
+            self._analyze_at = position * 3
             async with self._pool.acquire() as connection:
                 await analyze(connection, LIVE, VIEWS.values())
 

@@ -58,9 +58,7 @@ async def rebuild_holding(
     async with connection.transaction():
         await copies.create_tables(connection, ASIDE, views)
     await _catch_up(pool, views, on_progress)
-    async with connection.transaction():
-        await copies.create_indexes(connection, ASIDE, views)
-        await copies.analyze(connection, ASIDE, views)
+    await _index(pool, connection, views)
     while True:
         await _catch_up(pool, views, on_progress)
         with suppress(asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
@@ -84,6 +82,23 @@ async def rebuild_outdated(pool: Pool) -> None:
 async def outdated_views(pool: Pool) -> list[View]:
     stored = (await copies.live_versions(pool)).items()
     return [VIEWS[name] for name, version in stored if name in VIEWS and version < VIEWS[name].version]
+
+
+async def _index(pool: Pool, connection: Connection, views: Sequence[View]) -> None:
+    """An inverted index takes as long as all the others, so a second connection builds those beside it."""
+    indexes = [index for view in views for index in view.indexes]
+
+    async def create(connection: Connection, *, inverted: bool) -> None:
+        async with connection.transaction():
+            chosen = [index for index in indexes if ("USING gin" in index) == inverted]
+            await copies.create_indexes(connection, ASIDE, chosen)
+
+    async with pool.acquire() as second:
+        jobs = create(connection, inverted=False), create(second, inverted=True)
+        for failure in await asyncio.gather(*jobs, return_exceptions=True):
+            if failure:
+                raise failure
+    await copies.analyze(connection, ASIDE, views)
 
 
 async def _catch_up(pool: Pool, views: Sequence[View], on_progress: OnProgress) -> None:

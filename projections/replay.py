@@ -1,6 +1,7 @@
 """Carries a stretch of the log into one copy of some views."""
 
 import asyncio
+import sys
 from collections.abc import AsyncGenerator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -41,25 +42,32 @@ class Replay:
         self, pool: Pool, schema: str, views: Sequence[View], batch_events: int = BATCH_EVENTS
     ) -> None:
         self._pool, self._schema, self._views, self._batch_events = pool, schema, views, batch_events
+        # Batches are prepared in a thread; the loop must get the GIL back quickly between statements.
+        sys.setswitchinterval(0.0002)
 
-    async def run(self, start: int, end: int) -> AsyncGenerator[int, None]:
-        """Yields each checkpoint once it is committed. Python works a batch ahead of Postgres."""
-        upcoming = asyncio.create_task(self._prepare(start, end)) if start < end else None
+    async def run(self, start: int, end: int | None = None) -> AsyncGenerator[int, None]:
+        """Yields each checkpoint once it is committed. Python works a batch ahead of Postgres.
+
+        Without an `end`, it goes on for as long as the log has whole batches waiting.
+        """
+        upcoming = asyncio.create_task(self._prepare(start, end)) if start != end else None
         try:
-            while upcoming:
-                batch = await upcoming
-                upcoming = asyncio.create_task(self._prepare(batch.end, end)) if batch.end < end else None
+            while upcoming and (batch := await upcoming):
+                more = len(batch.events) == self._batch_events if end is None else batch.end < end
+                upcoming = asyncio.create_task(self._prepare(batch.end, end)) if more else None
                 await self._commit(batch)
                 yield batch.end
+            if upcoming and end is not None:
+                raise OvertakenError  # a failover brought back a shorter log
         finally:
             if upcoming:
                 upcoming.cancel()
                 await asyncio.gather(upcoming, return_exceptions=True)
 
-    async def _prepare(self, start: int, end: int) -> _Batch:
+    async def _prepare(self, start: int, end: int | None) -> _Batch | None:
         rows = await read_rows(self._pool, start, end, self._batch_events)
         if not rows:
-            raise OvertakenError  # a failover brought back a shorter log
+            return None
         if len(rows) <= FEW_EVENTS:
             return self._project(start, rows)
         return await asyncio.to_thread(self._project, start, rows)

@@ -11,13 +11,12 @@ from typing import Literal, NamedTuple
 import asyncpg
 
 from ingest.secrets import mask_content
-from projections.freshness import Databases, Freshness
+from projections.freshness import Databases, Freshness, read_opening
 from projections.view import View
 from sql.statements import NamedStatement, statements_beside
 
 Tier = Literal["free", "pro"]
 
-SQL = statements_beside(__file__)
 FREE_HOURS = 72
 BEGINNING = datetime.min.replace(tzinfo=UTC) + timedelta(days=2)
 END = datetime.max.replace(tzinfo=UTC) - timedelta(days=2)
@@ -35,9 +34,7 @@ class Query(NamedTuple):
 
 def queries_beside(module_file: str) -> dict[str, Query]:
     return {
-        name: Query(
-            NamedStatement.parse(_VISIBLE.sub(_NARROWED, source)), frozenset(_VISIBLE.findall(source))
-        )
+        name: Query(NamedStatement(_VISIBLE.sub(_NARROWED, source)), frozenset(_VISIBLE.findall(source)))
         for name, source in statements_beside(module_file).items()
     }
 
@@ -51,8 +48,8 @@ class Views:
     default_tier: Tier = "pro"
 
     async def scope(self, space: str, reader: str, *, eventual: bool = False) -> "Scope":
-        [(head, tier)] = await self.databases.primary.fetch(SQL["head_and_tier"], space)
-        freshness = Freshness(self.databases, self.views, space, 0 if eventual else head)
+        head, tier, progress = await read_opening(self.databases.primary, space)
+        freshness = Freshness(self.databases, self.views, space, 0 if eventual else head, progress)
         return Scope(self, freshness, space, reader, tier or self.default_tier)
 
 
@@ -66,8 +63,8 @@ class Scope:
         self.horizon = self.now - timedelta(hours=FREE_HOURS) if tier == "free" else None
 
     async def fetch(self, query: Query, /, **values: object) -> list[asyncpg.Record]:
-        arguments = query.statement.arguments({**values, "space": self.space, "horizon": self.horizon})
-        return await self.freshness.fetch(query.tables, query.statement.text, *arguments)
+        values.update(space=self.space, horizon=self.horizon)
+        return await self.freshness.fetch(query.tables, *query.statement.bound(values))
 
     async def renewed(self) -> "Scope":
         """A scope that also sees what this request has appended."""

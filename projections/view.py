@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ingest.events.base import Event
+from ingest.events.kinds import KINDS
 from ingest.reader import Recorded
 from sql.statements import statements_beside
 
@@ -20,8 +21,9 @@ class View:
     """Tables that are a pure function of the log.
 
     The `.sql` file beside the module has `tables`, with the indexes that writing needs; `indexes`, which
-    only queries need and a rebuild makes last; and the statements that `project` names. Every table that
-    is queried has `space` and `dated`. Raise `version` whenever the same log would give other rows.
+    only queries need and a rebuild makes last; and the statements that `project` names, which may join
+    `log.recorded` for what they copy unchanged. Every table that is queried has `space` and `dated`. Raise
+    `version` whenever the same log would give other rows.
     """
 
     def __init__(
@@ -33,12 +35,14 @@ class View:
         kinds: tuple[type[Event], ...],
         project: Callable[[Events], Iterable[Write]],
     ) -> None:
-        self.name, self.version, self.kinds, self._project = name, version, kinds, project
+        self.name, self.version, self._project = name, version, project
+        self._kinds = frozenset(kind for kind in KINDS.values() if issubclass(kind, kinds))
         self.sql = statements_beside(module_file)
         self.tables: list[str] = re.findall(r"CREATE TABLE (\w+)", self.sql["tables"])
+        self.indexes: list[str] = re.findall(r"[^;]+;", self.sql.get("indexes", ""))
 
     def statements_for(self, events: Events) -> list[tuple[str, list[tuple[Any, ...]]]]:
-        own = [recorded for recorded in events if isinstance(recorded.event, self.kinds)]
+        own = [recorded for recorded in events if type(recorded.event) in self._kinds]
         writes = self._project(own) if own else ()
         statements = [(self.sql[write.statement], list(zip(*write.rows, strict=True))) for write in writes]
         return [(statement, columns) for statement, columns in statements if columns]

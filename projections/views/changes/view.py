@@ -16,7 +16,7 @@ def project(events: Events) -> Iterator[Write]:
         rival = best.setdefault(row[:2], row)
         if row[2] > rival[2]:
             best[row[:2]] = row
-    yield Write("write", best.values())
+    yield Write("write", (row[1:] for row in best.values()))
 
 
 def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
@@ -27,19 +27,14 @@ def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
         edit.id or (change_id_of(edit.tool_use_id, edit.path) if edit.tool_use_id else str(recorded.key)),
         2 * exact + (edit.source == "hook"),
         recorded.position,
-        recorded.at,
         recorded.until,
-        recorded.dated,
         file_at(edit.path).id,
-        recorded.actor,
-        recorded.session,
         edit.terminal,
         edit.change_type,
         edit.lines_added,
         edit.lines_removed,
         edit.before if exact else None,
         edit.after if exact else None,
-        recorded.body,
     )
 
 

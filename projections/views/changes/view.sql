@@ -32,10 +32,13 @@ INSERT INTO changes AS old (
     space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
     lines_added, lines_removed, patched_from, patched_to, body
 )
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::smallint[]), unnest($4::bigint[]),
-       unnest($5::timestamptz[]), unnest($6::timestamptz[]), unnest($7::timestamptz[]), unnest($8::bigint[]),
-       unnest($9::text[]), unnest($10::text[]), unnest($11::text[]), unnest($12::text[]), unnest($13::integer[]),
-       unnest($14::integer[]), unnest($15::text[]), unnest($16::text[]), unnest($17::bytea[])
+SELECT space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
+       lines_added, lines_removed, patched_from, patched_to, body
+FROM unnest(
+    $1::text[], $2::smallint[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::text[], $7::text[],
+    $8::integer[], $9::integer[], $10::text[], $11::text[]
+) new (id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to)
+JOIN log.recorded USING (position)
 ON CONFLICT (space, id) DO UPDATE
 SET (
     rank, position, at, until, dated, file, actor, session, terminal, change_type,

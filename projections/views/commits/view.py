@@ -4,51 +4,46 @@ Of two hooks' reports, the one that names more sessions wins: git's hook runs be
 that committed are known.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
 
 from ingest.events.commits import Commit
 from ingest.ids import digest
 from ingest.paths import file_name
+from ingest.reader import Recorded
 from projections.view import Events, View, Write
 
 
+@lru_cache(maxsize=4096)
 def link(space: str, kind: str, name: str) -> int:
     """A session, terminal or file name by which a commit can be looked up."""
     return digest(f"{space}\0{kind}\0{name}")
 
 
 def _links(space: str, session: str | None, commit: Commit) -> str:
-    links = {
-        *(link(space, "session", name) for name in (session, *commit.contributing_sessions) if name),
-        *(
-            link(space, "terminal", name)
-            for name in (commit.terminal, *commit.contributing_terminals)
-            if name
-        ),
-        *(link(space, "file", file_name(path)) for path in commit.files),
+    names: dict[str, Iterable[str | None]] = {
+        "session": (session, *commit.contributing_sessions),
+        "terminal": (commit.terminal, *commit.contributing_terminals),
+        "file": map(file_name, commit.files),
     }
+    links = {link(space, kind, name) for kind in names for name in names[kind] if name}
     return ",".join(map(str, sorted(links)))
 
 
 def project(events: Events) -> Iterator[Write]:
-    yield Write(
-        "write",
-        (
-            (
-                r.space,
-                r.event.hash,
-                r.event.source == "transcript",
-                r.position,
-                r.at,
-                r.dated,
-                r.session,
-                r.event.branch,
-                _links(r.space, r.session, r.event),
-                r.body,
-                len(r.event.contributing_sessions),
-            )
-            for r in events
-        ),
+    yield Write("write", map(_row, events))
+
+
+def _row(recorded: Recorded[Commit]) -> tuple[Any, ...]:
+    commit = recorded.event
+    return (
+        recorded.position,
+        commit.hash,
+        commit.source == "transcript",
+        commit.branch,
+        _links(recorded.space, recorded.session, commit),
+        len(commit.contributing_sessions),
     )
 
 

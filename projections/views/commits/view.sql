@@ -21,12 +21,11 @@ CREATE INDEX commits_by_link ON commits USING gin (links) WITH (gin_pending_list
 
 -- name: write
 INSERT INTO commits AS old (space, hash, partial, position, at, dated, session, branch, links, body, contributors)
-SELECT DISTINCT ON (space, partial, hash) *
-FROM (
-    SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::boolean[]), unnest($4::bigint[]),
-           unnest($5::timestamptz[]), unnest($6::timestamptz[]), unnest($7::text[]), unnest($8::text[]),
-           string_to_array(unnest($9::text[]), ',')::bigint[], unnest($10::bytea[]), unnest($11::integer[])
-) new (space, hash, partial, position, at, dated, session, branch, links, body, contributors)
+SELECT DISTINCT ON (space, partial, hash)
+       space, hash, partial, position, at, dated, session, branch, string_to_array(links, ',')::bigint[], body, contributors
+FROM unnest($1::bigint[], $2::text[] COLLATE "C", $3::boolean[], $4::text[], $5::text[], $6::integer[])
+    AS new (position, hash, partial, branch, links, contributors)
+JOIN log.recorded USING (position)
 ORDER BY space, partial, hash, contributors DESC, position
 ON CONFLICT (space, partial, hash) DO UPDATE
 SET (position, at, dated, session, branch, links, body, contributors) = (

@@ -25,6 +25,7 @@ def space_word(space: str) -> str:
     return f"_s{digest(space) & 0xFFFF_FFFF:x}"
 
 
+@lru_cache(maxsize=1024)
 def day_word(day: date) -> str:
     """A word that all of a day's logs share, by which a search looks at recent days first."""
     return f"_d{day.toordinal()}"
@@ -46,7 +47,7 @@ def terminal_of(event: Log | Command) -> str | None:
 def project(events: Events) -> Iterator[Write]:
     rows = [_row(recorded) for recorded in events]
     yield Write("write_sightings", (row[:5] for row in rows if row[2] is not None))
-    yield Write("write", rows)
+    yield Write("write", (row[1:] for row in rows))
 
 
 def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
@@ -70,18 +71,13 @@ def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
         fact,
         event.source == "transcript",
         same_prompt,
-        recorded.at,
-        recorded.dated,
-        recorded.key,
-        session,
         terminal_of(event),
         session_name,
         canonical_tool(event.ai_tool),
         event_type,
         speaker,
         prompt_id,
-        _tsvector(text, space_word(recorded.space), day_word(recorded.at)),
-        recorded.body,
+        _tsvector(text, space_word(recorded.space), day_word(recorded.at.date())),
     )
 
 

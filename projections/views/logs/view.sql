@@ -47,33 +47,30 @@ SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4
 INSERT INTO logs (
     space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id, words, body
 )
-SELECT space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
+SELECT space, position, at, dated, key, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
        words, body
 FROM (
-    SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::boolean[]),
-           unnest($5::bigint[]), unnest($6::timestamptz[]), unnest($7::timestamptz[]), unnest($8::uuid[]),
-           unnest($9::text[]), unnest($10::text[]), unnest($11::text[]), unnest($12::text[]), unnest($13::text[]),
-           unnest($14::text[]), unnest($15::text[]), unnest($16::tsvector[]), unnest($17::bytea[])
-) new (
-    space, position, fact, imported, prompt, at, dated, id, session, terminal, session_name, ai_tool,
-    event_type, speaker, prompt_id, words, body
-)
+    SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]), unnest($5::text[]),
+           unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]),
+           unnest($11::tsvector[])
+) new (position, fact, imported, prompt, terminal, session_name, ai_tool, event_type, speaker, prompt_id, words)
+JOIN log.recorded USING (position)
 WHERE CASE
     WHEN fact IS NULL THEN true
     WHEN prompt IS NOT NULL AND (
         SELECT true FROM sightings s
-        WHERE s.space = new.space AND s.prompt = new.prompt AND s.imported <> new.imported
+        WHERE s.space = recorded.space AND s.prompt = new.prompt AND s.imported <> new.imported
           AND s.position < new.position
         LIMIT 1
     ) THEN false
     ELSE (
         SELECT CASE WHEN count(*) = 0 THEN true ELSE count(*) <= (
             SELECT count(*) FROM sightings own
-            WHERE own.space = new.space AND own.imported = new.imported AND own.fact = new.fact
+            WHERE own.space = recorded.space AND own.imported = new.imported AND own.fact = new.fact
               AND own.position < new.position
         ) END
         FROM sightings s
-        WHERE s.space = new.space AND s.imported = (NOT new.imported) AND s.fact = new.fact
+        WHERE s.space = recorded.space AND s.imported = (NOT new.imported) AND s.fact = new.fact
           AND s.position < new.position AND (s.prompt IS NULL OR new.prompt IS NULL)
     )
 END;

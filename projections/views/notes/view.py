@@ -12,7 +12,7 @@ from projections.views.files.view import folded
 
 
 def project(events: Events) -> Iterator[Write]:
-    yield Write("write", ((r.space, r.position, r.key, r.at, r.dated, r.actor, r.body) for r in events))
+    yield Write("write", ((recorded.position,) for recorded in events))
     yield Write("write_subjects", (row for recorded in events for row in _subjects(recorded)))
 
 

@@ -25,8 +25,7 @@ CREATE INDEX note_subjects_by_name ON note_subjects (space, name);
 
 -- name: write
 INSERT INTO notes (space, position, id, at, dated, actor, body)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
-       unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::bytea[]);
+SELECT space, position, key, at, dated, actor, body FROM log.recorded WHERE position = ANY ($1);
 
 -- name: write_subjects
 INSERT INTO note_subjects (space, position, dated, name, path, folded)

@@ -27,7 +27,10 @@ def mark_of(key: bytes, cut_by: str = "") -> int:
 def sampled_keys(texts: list[bytes], most: int = _MOST_MARKS) -> Iterator[bytes]:
     """The longest of every few lines. One hit is enough to have the whole file compared."""
     size = max(_LINES_PER_MARK, -(-len(texts) // most))
-    for start in range(0, len(texts), size):
-        key = max(map(key_of, texts[start : start + size]), key=lambda key: not is_import(key) and len(key))
+    keys = list(map(key_of, texts))
+    for start in range(0, len(keys), size):
+        group = keys[start : start + size]
+        if is_import(key := max(group, key=len)):
+            key = max(group, key=lambda key: not is_import(key) and len(key))
         if len(key) >= SHORTEST_MARKED:
             yield key

@@ -11,30 +11,22 @@ from projections.view import Events, View, Write
 
 
 def project(events: Events) -> Iterator[Write]:
-    usage: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+    usage: dict[tuple[str, str, int], tuple[Any, ...]] = {}
     marks, todo_lists = [], []
     for recorded in events:
         event = recorded.event
         if not recorded.session:
             continue
         if isinstance(event, TimelineMark):
-            marks.append(_mark(recorded))
+            marks.append((recorded.position, event.t, event.type, event.tokens))
         elif not isinstance(event, TodoList):
             # A reply's count only grows, so its largest report is its last, whenever that arrives.
             row = _usage(recorded)
-            if row[3] >= usage.setdefault(row[:3], row)[3]:
-                usage[row[:3]] = row
+            key = recorded.space, recorded.session, row[0]
+            if row[1] >= usage.setdefault(key, row)[1]:
+                usage[key] = row
         elif not event.agent_id:
-            todo_lists.append(
-                (
-                    recorded.space,
-                    recorded.session,
-                    recorded.position,
-                    recorded.at,
-                    recorded.dated,
-                    recorded.body,
-                )
-            )
+            todo_lists.append((recorded.position,))
     yield Write("write_usage", usage.values())
     yield Write("write_marks", marks)
     yield Write("write_todo_lists", todo_lists)
@@ -42,32 +34,8 @@ def project(events: Events) -> Iterator[Write]:
 
 def _usage(recorded: Recorded[Usage | UsageReport]) -> tuple[Any, ...]:
     event = recorded.event
-    return (
-        recorded.space,
-        recorded.session,
-        digest(event.message_id if isinstance(event, Usage) else str(recorded.key)),
-        event.tokens,
-        event.cost,
-        isinstance(event, UsageReport),
-        event.model,
-        recorded.position,
-        recorded.at,
-        recorded.dated,
-    )
-
-
-def _mark(recorded: Recorded[TimelineMark]) -> tuple[Any, ...]:
-    mark = recorded.event
-    return (
-        recorded.space,
-        recorded.session,
-        recorded.position,
-        recorded.dated,
-        mark.t,
-        mark.type,
-        mark.tokens,
-        recorded.body,
-    )
+    message = digest(event.message_id if isinstance(event, Usage) else str(recorded.key))
+    return message, event.tokens, event.cost, isinstance(event, UsageReport), event.model, recorded.position
 
 
 VIEW = View(

@@ -42,9 +42,10 @@ CREATE INDEX todo_lists_by_session ON todo_lists (space, session, at, position);
 
 -- name: write_usage
 INSERT INTO usage AS old (space, session, message, tokens, cost, reported, model, position, at, dated)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::text[])::numeric,
-       unnest($6::boolean[]), unnest($7::text[]), unnest($8::bigint[]), unnest($9::timestamptz[]),
-       unnest($10::timestamptz[])
+SELECT space, session, message, tokens, cost::numeric, reported, model, position, at, dated
+FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::boolean[], $5::text[], $6::bigint[])
+    AS new (message, tokens, cost, reported, model, position)
+JOIN log.recorded USING (position)
 ON CONFLICT (space, session, message) DO UPDATE
 SET (tokens, cost, reported, model, position, at, dated) = (
     excluded.tokens, excluded.cost, excluded.reported, excluded.model, excluded.position, excluded.at, excluded.dated
@@ -53,10 +54,10 @@ WHERE excluded.tokens >= old.tokens;
 
 -- name: write_marks
 INSERT INTO marks (space, session, position, dated, t, type, tokens, body)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::timestamptz[]), unnest($5::integer[]),
-       unnest($6::text[]), unnest($7::integer[]), unnest($8::bytea[]);
+SELECT space, session, position, dated, t, type, tokens, body
+FROM unnest($1::bigint[], $2::integer[], $3::text[], $4::integer[]) AS new (position, t, type, tokens)
+JOIN log.recorded USING (position);
 
 -- name: write_todo_lists
 INSERT INTO todo_lists (space, session, position, at, dated, body)
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::timestamptz[]),
-       unnest($5::timestamptz[]), unnest($6::bytea[]);
+SELECT space, session, position, at, dated, body FROM log.recorded WHERE position = ANY ($1);
