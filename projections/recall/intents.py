@@ -12,10 +12,9 @@ from projections.excerpts import without_middle
 from projections.recall.stored import SQL
 from projections.scope import END, Scope
 from projections.views.changes.stored import StoredChange, change_rows
-from projections.views.chronicles.facts import BRIEFING_OPENING
+from projections.views.chronicles.conversations import BRIEFING_OPENING
 from projections.views.logs.prompts import Prompt, prompts_behind
-from projections.views.logs.queries import decode_log
-from projections.views.logs.view import text_of
+from projections.views.logs.said import decode_said
 
 SNIPPET_CHARS = 500
 MOST_EDITS_READ = 20_000
@@ -88,7 +87,7 @@ async def _requests(scope: Scope, prompts: list[Prompt]) -> list[tuple[str, str]
     earlier: dict[int, str] = {}
     if empty := [position for position, text in typed.items() if not asks_something(text)]:
         for asked, body in await scope.fetch(SQL["earlier_prompts"], positions=empty, most=_MOST_STEPS_BACK):
-            if asked not in earlier and asks_something(text := _typed(text_of(decode_log(body)))):
+            if asked not in earlier and asks_something(text := _typed(decode_said(body).content)):
                 earlier[asked] = text
     return [
         (snippet(earlier[position]), text) if position in earlier else (snippet(text), "")

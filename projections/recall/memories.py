@@ -14,7 +14,8 @@ from ingest.paths import file_name, normal_path
 from projections.recall.intents import snippet
 from projections.recall.stored import SQL, PathSearch
 from projections.scope import Scope
-from projections.views.chronicles.queries import chronicles_of_sessions
+from projections.views.chronicles.gists import gists_of
+from projections.views.sessions.queries import Session
 
 MOST_NOTES = 20
 MOST_CHRONICLES = 5
@@ -34,14 +35,14 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
 
 
 async def memories_matching(
-    scope: Scope, search: PathSearch, files: Sequence[int], sessions: Sequence[str]
+    scope: Scope, search: PathSearch, files: Sequence[int], sessions: Sequence[Session]
 ) -> list[Memory]:
     rows = await scope.fetch(SQL["notes_by_substring"], **search._asdict(), files=files, most=MOST_NOTES)
     return [*(_note(row, whole=False) for row in rows), *await _chronicles(scope, sessions)]
 
 
 async def memories_of_file(
-    scope: Scope, wanted: str, files: Sequence[int], sessions: Sequence[str], since: datetime
+    scope: Scope, wanted: str, files: Sequence[int], sessions: Sequence[Session], since: datetime
 ) -> list[Memory]:
     path = normal_path(wanted)
     rows = await scope.fetch(
@@ -69,18 +70,15 @@ def _note(row: asyncpg.Record, *, whole: bool) -> Memory:
     )
 
 
-async def _chronicles(scope: Scope, sessions: Sequence[str]) -> list[Memory]:
-    latest = sessions[:MOST_CHRONICLES]
-    found = await chronicles_of_sessions(scope, latest) if latest else {}
+async def _chronicles(scope: Scope, sessions: Sequence[Session]) -> list[Memory]:
     return [
         Memory(
-            id=chronicle.id,
+            id=chronicle_id,
             kind="chronicle",
-            entity=chronicle.title or chronicle.project or chronicle.session_id,
-            preview=snippet(chronicle.summary or "\n".join(chronicle.key_changes)),
-            timestamp=chronicle.updated_at,
-            session_id=chronicle.session_id,
+            entity=session.title or session.project or session.session_id,
+            preview=snippet(text),
+            timestamp=updated_at,
+            session_id=session.session_id,
         )
-        for session in latest
-        if (chronicle := found.get(session))
+        for chronicle_id, session, text, updated_at in await gists_of(scope, sessions[:MOST_CHRONICLES])
     ]

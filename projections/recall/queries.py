@@ -1,8 +1,6 @@
-import asyncio
 from datetime import date, datetime
 from typing import Annotated
 
-import asyncpg
 from msgspec import Meta, Struct
 
 from ingest.fields import FilePath
@@ -11,7 +9,7 @@ from projections.recall.intents import IntentSource, recent_intents
 from projections.recall.memories import MOST_CHRONICLES, Memory, memories_matching
 from projections.recall.stored import SQL, PathSearch
 from projections.scope import Scope
-from projections.views.files.view import File
+from projections.views.sessions.queries import sessions_by_id
 
 MOST_PATHS = 200
 
@@ -58,26 +56,16 @@ async def recall_file(scope: Scope, question: RecallQuestion) -> Recall:
     for, and notes about it. Use it before you change code that you do not know."""
     search = PathSearch.of(question.path_substring, question.roots if question.scope_to_roots else [])
     [(files, paths)] = await scope.fetch(SQL["edited_files"], **search._asdict(), most=MOST_PATHS)
-    return await _recall(scope, search, files, paths, question.max_intents)
-
-
-async def recall_exactly(scope: Scope, file: File, max_intents: int) -> Recall:
-    """One file's history, without that of the paths that hold its own."""
-    return await _recall(scope, PathSearch.of(file.path, []), [file.id], [file.path], max_intents)
-
-
-async def _recall(
-    scope: Scope, search: PathSearch, files: list[int] | None, paths: list[str] | None, max_intents: int
-) -> Recall:
-    (days, memories), intents = await asyncio.gather(
-        _days_and_memories(scope, search, files or []),
-        recent_intents(scope, files or [], max_intents),
-    )
+    files = files or []
+    days = await scope.fetch(SQL["totals"], files=files, most=MOST_CHRONICLES) if files else []
+    intents = await recent_intents(scope, files, question.max_intents)
+    latest = await sessions_by_id(scope, days[0]["sessions"] if days else ())
+    memories = await memories_matching(scope, search, files, list(latest.values()))
     first = min((day["first"] for day in days), default=None)
     last = max((day["last"] for day in days), default=None)
     return Recall(
         paths_matched=paths or [],
-        path_count=len(files or ()),
+        path_count=len(files),
         total_edits=sum(day["edits"] for day in days),
         first_edit=first.date() if first else None,
         last_edit=last.date() if last else None,
@@ -90,10 +78,3 @@ async def _recall(
         linked_memories=memories,
         daily_breakdown=[DailyEdits(day["day"].date(), day["operation"], day["edits"]) for day in days],
     )
-
-
-async def _days_and_memories(
-    scope: Scope, search: PathSearch, files: list[int]
-) -> tuple[list[asyncpg.Record], list[Memory]]:
-    days = await scope.fetch(SQL["totals"], files=files, most=MOST_CHRONICLES) if files else []
-    return days, await memories_matching(scope, search, files, days[0]["sessions"] if days else [])

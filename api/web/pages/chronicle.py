@@ -15,9 +15,9 @@ from projections.views.chronicles.queries import (
     Chronicle,
     OneChronicle,
     chronicles_from,
-    chronicles_of_sessions,
+    latest_chronicle,
 )
-from projections.views.chronicles.stored import chain_ids, stored_chronicles
+from projections.views.chronicles.stored import chain_ids, chronicles_by_id
 from projections.views.sessions.queries import Session
 
 _SHOWN_OF_CHAIN = 20
@@ -26,11 +26,11 @@ _EDITABLE = ("summary", "key_changes", "unfinished_work", "tags", "status")
 
 async def chronicle_values(visit: Visit, session: Session, *, is_blank: bool) -> dict[str, Any]:
     scope = visit.scope
-    if not (chronicle := (await chronicles_of_sessions(scope, [session.session_id])).get(session.session_id)):
+    if not (chronicle := await latest_chronicle(scope, session.session_id)):
         return {"chronicle": None, "briefing": None}
     parent = chronicle.parent_chronicle_id
     above = await chain_ids(scope, parent) if parent else []
-    stored = await stored_chronicles(scope, "by_id", ids=above[-_SHOWN_OF_CHAIN:]) if above else []
+    stored = await chronicles_by_id(scope, above[-_SHOWN_OF_CHAIN:])
     plan = await preview_reforge(scope, OneChronicle(chronicle_id=parent)) if parent and is_blank else None
     texts = _as_texts(chronicle)
     return {

@@ -1,7 +1,6 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any
 
 from litestar import get
@@ -17,7 +16,7 @@ from api.web.rendering import Page, render
 from api.web.source import COLOURS, source_blocks
 from api.web.visit import PageNumber, Visit, open_visit
 from ingest.refusals import NotFoundError
-from projections.recall.queries import DailyEdits, recall_exactly
+from projections.recall.intents import recent_intents
 from projections.views.provenance.blame import Blame, BlameQuestion, blame_of
 from projections.views.provenance.tracing import trace
 from projections.views.sessions.queries import sessions_by_id
@@ -61,7 +60,6 @@ async def file_page(request: AnyRequest) -> Page:
     change = await versions.change(scope, number)
     highlighter = Highlighter(_FULL_COLOUR_SECONDS if address.full_colour else _COLOUR_SECONDS)
     source = await _source(visit, address, versions, highlighter)
-    recall = await recall_exactly(scope, change.file, _INTENTS)
     return render(
         request,
         "file.html",
@@ -73,8 +71,8 @@ async def file_page(request: AnyRequest) -> Page:
         source=source,
         diff=None if source else await shown_edit(scope, highlighter, change, _DIFF_LINES),
         sessions=await sessions_by_id(scope, [*(source.shares if source else ()), change.session]),
-        recall=recall,
-        chart=_edits_chart(recall.daily_breakdown),
+        intents=await recent_intents(scope, [change.file.id], _INTENTS),
+        chart=_edits_chart(versions),
     )
 
 
@@ -109,10 +107,8 @@ async def _source(
     return source
 
 
-def _edits_chart(daily: list[DailyEdits]) -> Chart:
-    edits: Counter[date] = Counter()
-    for entry in daily:
-        edits[entry.day] += entry.edits
+def _edits_chart(versions: Versions) -> Chart:
+    edits = Counter(entry.timestamp.date() for entry in versions.entries)
     unit, days = periods(min(edits), max(edits))
     if unit != "day":
         days = [Period.of_day(day) for day in sorted(edits)[-MOST_BARS:]]

@@ -17,8 +17,9 @@ from ingest.refusals import NotFoundError
 from ingest.requests import Fields
 from projections.views.changes.stored import StoredChange
 from projections.views.sessions.queries import Session, sessions_by_id
-from projections.views.timelines.queries import BURN_SECONDS, TimelineQuestion, get_timeline
+from projections.views.timelines.queries import BURN_SECONDS, TimelineQuestion, timeline_of
 from projections.views.timelines.turns import Turn, locate, turns_of, with_logs
+from projections.views.timelines.work import Stretch, Work, work_of
 
 PROMPTS_A_PAGE = 100
 STEPS_A_PAGE = 100
@@ -40,13 +41,15 @@ class SessionAddress(Fields, kw_only=True):
 async def session_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
     address = visit.asked(SessionAddress)
-    session, turns = await _session_and_turns(visit, address)
+    session, work, turns = await _record(visit, address)
     if address.event and (found := await locate(visit.scope, address.id, turns, address.event)):
         address.prompt, address.part = found[0].number, found[1] // STEPS_A_PAGE + 1
     opened = {} if address.prompt is None else await _steps(visit, address, turns)
     page_count = max(math.ceil((len(turns) - 1) / PROMPTS_A_PAGE), 1)
     page = _page_of(address.prompt) if address.prompt else min(address.page, page_count)
-    timeline = await get_timeline(visit.scope, TimelineQuestion(session_id=address.id, type="session"))
+    timeline = await timeline_of(
+        visit.scope, session, work, TimelineQuestion(session_id=address.id, type="session")
+    )
     return render(
         request,
         "session.html",
@@ -66,14 +69,15 @@ async def session_page(request: AnyRequest) -> Page:
 async def steps_part(request: AnyRequest) -> Page:
     visit = await open_visit(request)
     address = visit.asked(SessionAddress)
-    session, turns = await _session_and_turns(visit, address)
+    session, _, turns = await _record(visit, address)
     return render(request, "steps.html", session=session, opened=await _steps(visit, address, turns))
 
 
-async def _session_and_turns(visit: Visit, address: SessionAddress) -> tuple[Session, list[Turn]]:
+async def _record(visit: Visit, address: SessionAddress) -> tuple[Session, Work, list[Turn]]:
     if not (session := (await sessions_by_id(visit.scope, [address.id])).get(address.id)):
         raise NotFoundError(f"no session has the id `{address.id}`")
-    return session, await turns_of(visit.scope, session)
+    [work] = await work_of(visit.scope, [Stretch(session)])
+    return session, work, await turns_of(visit.scope, session, work)
 
 
 def _page_of(prompt: int) -> int:

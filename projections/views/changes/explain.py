@@ -13,7 +13,7 @@ from projections.views.commits.queries import CommitEntry, CommitsQuestion, list
 from projections.views.files.queries import files_named
 from projections.views.logs.prompts import prompts_behind
 from projections.views.provenance.blame import BlamedLine, BlameQuestion, LineNumber, blame_file
-from projections.views.sessions.queries import sessions_by_id
+from projections.views.sessions.queries import Session, sessions_by_id
 
 
 class ExplainQuestion(Question, kw_only=True):
@@ -58,13 +58,13 @@ async def explain_change(scope: Scope, question: ExplainQuestion) -> Explanation
     commits = await list_git_commits(
         scope, CommitsQuestion(file_path=path, hours_ago=question.hours_ago, limit=question.limit)
     )
-    sessions = list(dict.fromkeys(change.session for change in changes if change.session))
+    sessions = await sessions_by_id(scope, (change.session for change in changes))
     decisions = await memories_of_file(
-        scope, question.file_path, [file.id for file in files], sessions, since
+        scope, question.file_path, [file.id for file in files], list(sessions.values()), since
     )
     return Explanation(
         file_path=question.file_path,
-        code_changes_by_terminal=await _grouped(scope, changes),
+        code_changes_by_terminal=await _grouped(scope, changes, sessions),
         git_commits=commits.commits,
         line=await _line(scope, question),
         related_decisions=decisions,
@@ -84,8 +84,9 @@ async def _line(scope: Scope, question: ExplainQuestion) -> BlamedLine | None:
     return next(iter(blame.lines), None)
 
 
-async def _grouped(scope: Scope, changes: list[StoredChange]) -> list[EditGroup]:
-    sessions = await sessions_by_id(scope, (change.session for change in changes))
+async def _grouped(
+    scope: Scope, changes: list[StoredChange], sessions: dict[str, Session]
+) -> list[EditGroup]:
     groups: dict[str | None, EditGroup] = {}
     for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
         session = sessions.get(change.session or "")

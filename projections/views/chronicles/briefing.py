@@ -5,14 +5,15 @@ from typing import NamedTuple
 from projections.excerpts import excerpt, shortened, without_middle
 from projections.scope import Scope
 from projections.views.chronicles import drafts
-from projections.views.chronicles.facts import BRIEFING_OPENING, Facts
+from projections.views.chronicles.conversations import BRIEFING_OPENING
+from projections.views.chronicles.facts import Facts
 from projections.views.chronicles.queries import (
     Chronicle,
     OneChronicle,
     chronicles_from,
     chronicles_with_facts,
 )
-from projections.views.chronicles.stored import chain_ids, stored_chronicle, stored_chronicles
+from projections.views.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
 
 # Even at four bytes a character, a briefing fits in one argument of a command, which Linux ends at 128 KB.
 _LATEST_CHARS = 20_000
@@ -39,10 +40,10 @@ class Briefing(NamedTuple):
 async def briefing_for(scope: Scope, question: OneChronicle) -> Briefing:
     stored = await stored_chronicle(scope, question.chronicle_id)
     [(latest, facts)] = await chronicles_with_facts(scope, [stored], _LATEST_PROMPTS)
-    *ancestors, _ = await chain_ids(scope, stored.id)
+    ancestors = await chain_ids(scope, stored.parent) if stored.parent else []
     # In a very long chain, the first sessions say what the work is for and the last where it stands.
     told = ancestors if len(ancestors) <= _MOST_SESSIONS else ancestors[:5] + ancestors[5 - _MOST_SESSIONS :]
-    earlier = await chronicles_from(scope, await stored_chronicles(scope, "by_id", ids=told))
+    earlier = await chronicles_from(scope, await chronicles_by_id(scope, told))
     parts = [BRIEFING_OPENING, _INTRODUCTION, _setting(latest)]
     if earlier:
         parts.append("## Earlier sessions, oldest first")
@@ -76,16 +77,16 @@ def _earlier(chronicle: Chronicle, room: int) -> str:
 
 
 def _latest(chronicle: Chronicle, facts: Facts, summary_is_written: bool) -> str:
-    first, *later = drafts.requests(facts.prompts) or [""]
+    first, *later = drafts.requests(facts.conversation.prompts) or [""]
     asked = [excerpt(first, 1500), *(excerpt(prompt, 300) for prompt in later)]
     sections = {
         "Summary": shortened(chronicle.summary or "", 4000)
         if summary_is_written
-        else drafts.own_title(facts),
+        else drafts.own_title(chronicle.title, facts.conversation),
         "Unfinished work": shortened(chronicle.unfinished_work or "Nothing on record.", 4000),
         "What was asked (the first and the latest requests)": _listed(asked),
         "Key changes": shortened(_listed(chronicle.key_changes), 3000),
-        "The last reply": _quoted(without_middle(facts.last_reply or "", 4000)),
+        "The last reply": _quoted(without_middle(facts.conversation.last_reply or "", 4000)),
     }
     heading = f"## The last session ({facts.session.last_active_at:%Y-%m-%d}, id {chronicle.session_id})"
     return "\n\n".join([heading, *(f"### {name}\n{text}" for name, text in sections.items() if text)])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ingest.paths import is_absolute, normal_path, path_matches
 from projections.assent import asks_something
 from projections.excerpts import both_ends, excerpt
+from projections.views.chronicles.conversations import Conversation
 from projections.views.chronicles.facts import Facts
 from projections.views.timelines.work import SHORT_HASH, ChangedFile, MadeCommit, Work
 from projections.wording import counted
@@ -14,22 +15,22 @@ _LATER_PROMPTS = 3
 _VERBS = {"new": "Added", "mod": "Changed", "del": "Deleted"}
 
 
-def summary(facts: Facts) -> str | None:
-    first, *later = requests(facts.prompts) or [""]
+def summary(title: str | None, said: Conversation) -> str | None:
+    first, *later = requests(said.prompts) or [""]
     asked = excerpt(first, 400)
-    lines = [title] if (title := own_title(facts)) else []
+    lines = [heading] if (heading := own_title(title, said)) else []
     if asked:
         lines.append(f"Asked: {asked}" if lines else asked)
     lines += (f"Later: {excerpt(prompt, 200)}" for prompt in later[-_LATER_PROMPTS:])
-    if facts.last_reply:
-        lines.append(f"Last reply: {both_ends(facts.last_reply, 700)}")
+    if said.last_reply:
+        lines.append(f"Last reply: {both_ends(said.last_reply, 700)}")
     return "\n".join(lines) or None
 
 
-def own_title(facts: Facts) -> str:
+def own_title(title: str | None, said: Conversation) -> str:
     """Empty when the title only repeats the first prompt."""
-    title = excerpt(facts.session.title or "", 200)
-    opening = excerpt(facts.prompts[0], 200) if facts.prompts else ""
+    title = excerpt(title or "", 200)
+    opening = excerpt(said.prompts[0], 200) if said.prompts else ""
     return "" if opening.startswith(title.removesuffix("…")) else title
 
 
@@ -71,8 +72,9 @@ def unfinished_work(facts: Facts) -> str | None:
     lines += _rest(len(facts.open_todos), "to-do item")
     if lines and (since := sum(made.at > facts.todos_at for made in facts.work.commits)):
         lines.append(f"That list was last updated {counted(since, 'commit')} before the end.")
-    if facts.last_reply and not facts.answered and facts.prompts and _stands_alone(facts.prompts[-1]):
-        lines.append(f"No reply to the last prompt: {excerpt(facts.prompts[-1], 300)}")
+    said = facts.conversation
+    if said.last_reply and not said.answered and said.prompts and _stands_alone(said.prompts[-1]):
+        lines.append(f"No reply to the last prompt: {excerpt(said.prompts[-1], 300)}")
     if (command := facts.last_command) and command.exit_code:
         lines.append(f"The last command failed (exit {command.exit_code}): {excerpt(command.command, 300)}")
         if output := " ".join(command.output[-300:].split()):

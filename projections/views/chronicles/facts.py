@@ -10,15 +10,12 @@ import msgspec
 
 from ingest.events.conversation import Command, TodoList
 from projections.scope import Scope, queries_beside
+from projections.views.chronicles.conversations import Conversation, conversations_of
 from projections.views.logs.queries import decode_log
 from projections.views.sessions.queries import Session
-from projections.views.timelines.queries import decode_said
 from projections.views.timelines.work import Stretch, Work, decode_mark, stretch_values, work_of
 
 SQL = queries_beside(__file__)
-
-# How a briefing begins. It reaches the agent as a prompt, but nobody asked for anything in it.
-BRIEFING_OPENING = "# Briefing from Backstory"
 
 _decode_todos = msgspec.msgpack.Decoder(TodoList).decode
 
@@ -26,9 +23,7 @@ _decode_todos = msgspec.msgpack.Decoder(TodoList).decode
 class Facts(NamedTuple):
     session: Session
     work: Work
-    prompts: list[str]  # the first few and the last few, in order
-    last_reply: str | None
-    answered: bool  # whether a reply follows the last prompt
+    conversation: Conversation
     last_command: Command | None
     open_todos: list[str]
     todos_at: datetime
@@ -37,14 +32,11 @@ class Facts(NamedTuple):
     seconds: int
 
 
-async def facts_of(scope: Scope, stretches: Sequence[Stretch], latest_prompts: int = 5) -> list[Facts]:
-    rows = await scope.fetch(
-        SQL["facts"],
-        **stretch_values(stretches),
-        in_part=[_in_part(scope, stretch) for stretch in stretches],
-        latest_prompts=latest_prompts,
-    )
-    return list(map(_facts, stretches, await work_of(scope, stretches), rows))
+async def facts_of(scope: Scope, stretches: Sequence[Stretch], latest_prompts: int) -> list[Facts]:
+    in_part = [_in_part(scope, stretch) for stretch in stretches]
+    rows = await scope.fetch(SQL["facts"], **stretch_values(stretches), in_part=in_part)
+    conversations = await conversations_of(scope, stretches, latest_prompts)
+    return list(map(_facts, stretches, await work_of(scope, stretches), conversations, rows))
 
 
 def _in_part(scope: Scope, stretch: Stretch) -> bool:
@@ -54,9 +46,8 @@ def _in_part(scope: Scope, stretch: Stretch) -> bool:
     return too_old or (session.ended_at or session.last_active_at) > stretch.until
 
 
-def _facts(stretch: Stretch, work: Work, row: asyncpg.Record) -> Facts:
+def _facts(stretch: Stretch, work: Work, conversation: Conversation, row: asyncpg.Record) -> Facts:
     session = stretch.session
-    prompts = (decode_said(body).content for body in row["prompts"])
     seconds = row["seconds"]
     if seconds is None:
         seconds = ((session.ended_at or session.last_active_at) - session.started_at).total_seconds()
@@ -64,9 +55,7 @@ def _facts(stretch: Stretch, work: Work, row: asyncpg.Record) -> Facts:
     return Facts(
         session=session,
         work=work,
-        prompts=[prompt for prompt in prompts if not prompt.startswith(BRIEFING_OPENING)],
-        last_reply=decode_said(row["reply"]).content if row["reply"] else None,
-        answered=row["answered"],
+        conversation=conversation,
         last_command=_last_command(row),
         open_todos=[item.text for item in _decode_todos(row["todos"]).items if not item.done]
         if row["todos"]

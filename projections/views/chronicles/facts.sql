@@ -5,8 +5,7 @@ session = stretch.id AND dated <= stretch.until
 ORDER BY at DESC, position DESC LIMIT
 
 -- name: facts
-SELECT asked.prompts, reply.body AS reply, coalesce(reply.at >= asked.last_at, false) AS answered,
-       (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @latest 1) AS command,
+SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @latest 1) AS command,
        todos.body AS todos, todos.at AS todos_at,
        spent.*, posted.*,
        CASE WHEN posted.commands THEN (
@@ -22,17 +21,6 @@ SELECT asked.prompts, reply.body AS reply, coalesce(reply.at >= asked.last_at, f
        ) END AS seconds
 FROM unnest(:sessions::text[], :untils::timestamptz[], :in_part::boolean[])
     WITH ORDINALITY AS stretch (id, until, in_part, number)
-CROSS JOIN LATERAL (
-    SELECT coalesce(array_agg(body ORDER BY at, position), '{}') AS prompts, max(at) AS last_at
-    FROM (
-        SELECT DISTINCT ON (at, position) * FROM (
-            (SELECT at, position, body FROM visible.logs l WHERE @own AND speaker = 'user' ORDER BY at, position LIMIT 2)
-            UNION ALL
-            (SELECT at, position, body FROM visible.logs l WHERE @own AND speaker = 'user' @latest :latest_prompts)
-        ) ends
-    ) distinct_ends
-) asked
-LEFT JOIN LATERAL (SELECT at, body FROM visible.logs l WHERE @own AND speaker = 'assistant' @latest 1) reply ON true
 LEFT JOIN LATERAL (SELECT at, body FROM visible.todo_lists t WHERE @own @latest 1) todos ON true
 CROSS JOIN LATERAL (
     -- A sum that left out the replies of a model with no known price would be too low.

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any
@@ -9,20 +9,22 @@ from ingest.events.chronicles import ChronicleStatus
 from ingest.fields import Count, Id, Label
 from ingest.refusals import NotFoundError
 from projections.listing import Question, SessionId
-from projections.scope import END, Scope
+from projections.scope import Scope
 from projections.views.chronicles import drafts
+from projections.views.chronicles.conversations import LATEST_PROMPTS
 from projections.views.chronicles.facts import Facts, facts_of
 from projections.views.chronicles.kept import Kept, revisions
 from projections.views.chronicles.stored import (
     SQL,
     StoredChronicle,
     chain_ids,
+    chronicles_by_id,
+    latest_chronicles,
     stored_chronicle,
     stored_chronicles,
 )
 from projections.views.files.view import repository_name
 from projections.views.sessions.queries import sessions_by_id
-from projections.views.timelines.work import Stretch
 
 
 class Chronicle(Struct, kw_only=True, frozen=True):
@@ -99,41 +101,41 @@ async def get_chronicle(scope: Scope, question: OneChronicle) -> Chronicle:
 async def get_chronicle_chain(scope: Scope, question: OneChronicle) -> list[Chronicle]:
     """Get a chronicle and those it was reforged from, oldest first. Use it to follow work across sessions."""
     ids = await chain_ids(scope, question.chronicle_id)
-    return await chronicles_from(scope, await stored_chronicles(scope, "by_id", ids=ids))
+    return await chronicles_from(scope, await chronicles_by_id(scope, ids))
 
 
 async def get_session_chronicle(scope: Scope, question: OneSession) -> Chronicle:
     """Get a session's latest chronicle."""
-    if not (found := await chronicles_of_sessions(scope, [question.session_id])):
+    if not (found := await latest_chronicle(scope, question.session_id)):
         raise NotFoundError(f"session {question.session_id} has no chronicle; POST /chronicles starts one")
-    return found[question.session_id]
+    return found
 
 
-async def chronicles_of_sessions(scope: Scope, sessions: Iterable[str | None]) -> dict[str, Chronicle]:
-    """The latest chronicle of each of these sessions that has one, by session."""
-    stored = await stored_chronicles(scope, "of_sessions", sessions=[id_ for id_ in set(sessions) if id_])
-    latest = {one.session: one for one in reversed(stored) if not one.deleted}
-    return {one.session_id: one for one in await chronicles_from(scope, list(latest.values()))}
+async def latest_chronicle(scope: Scope, session: str) -> Chronicle | None:
+    stored = await latest_chronicles(scope, [session])
+    return next(iter(await chronicles_from(scope, list(stored.values()))), None)
 
 
 async def chronicles_from(scope: Scope, stored: Sequence[StoredChronicle]) -> list[Chronicle]:
     revised = await revisions(scope, stored) if stored else {}
     found = {one.id: _KEPT.get(scope, one.id, revised.get(one.id)) for one in stored}
-    for chronicle, _ in await chronicles_with_facts(scope, [one for one in stored if not found[one.id]]):
+    for chronicle, facts in await chronicles_with_facts(scope, [one for one in stored if not found[one.id]]):
         found[chronicle.id] = chronicle
-        if chronicle.id in revised and not scope.freshness.incomplete:
+        if chronicle.id in revised and not (
+            scope.freshness.incomplete or facts.conversation.rests_on_terminal
+        ):
             _KEPT.keep(scope, chronicle.id, revised[chronicle.id], chronicle)
     return [chronicle for chronicle in found.values() if chronicle]
 
 
 async def chronicles_with_facts(
-    scope: Scope, stored: Sequence[StoredChronicle], latest_prompts: int = 5
+    scope: Scope, stored: Sequence[StoredChronicle], latest_prompts: int = LATEST_PROMPTS
 ) -> list[tuple[Chronicle, Facts]]:
     if not stored:
         return []
     sessions = await sessions_by_id(scope, (one.session for one in stored))
     stored = [one for one in stored if one.session in sessions]
-    stretches = [Stretch(sessions[one.session], one.completed_at or END) for one in stored]
+    stretches = [one.stretch_of(sessions[one.session]) for one in stored]
     found = await facts_of(scope, stretches, latest_prompts)
     return [(_chronicle(one, facts), facts) for one, facts in zip(stored, found, strict=True)]
 
@@ -152,7 +154,9 @@ def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
         ai_tool=session.ai_tool,
         folder=session.folder,
         config_snapshot=session.config,
-        summary=written["summary"] if "summary" in written else drafts.summary(facts),
+        summary=written["summary"]
+        if "summary" in written
+        else drafts.summary(session.title, facts.conversation),
         key_changes=written["key_changes"] if "key_changes" in written else drafts.key_changes(facts),
         unfinished_work=written["unfinished_work"]
         if "unfinished_work" in written
@@ -163,9 +167,7 @@ def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
         tags=written.get("tags", []),
         parent_chronicle_id=stored.parent,
         created_at=stored.created_at,
-        updated_at=stored.updated_at
-        if stored.completed_at
-        else max(stored.updated_at, session.last_active_at),
+        updated_at=stored.last_change(session),
     )
 
 

@@ -1,12 +1,15 @@
 """Chronicles as the view holds them: where they stand, and what was written in them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ingest.refusals import NotFoundError
-from projections.scope import Scope, queries_beside
+from projections.scope import END, Scope, queries_beside
+from projections.views.sessions.queries import Session
+from projections.views.timelines.work import Stretch
 
 SQL = queries_beside(__file__)
 
@@ -27,14 +30,30 @@ class StoredChronicle(NamedTuple):
         """A person's value comes after a program's, and so takes its place."""
         return dict(zip(self.fields, map(msgspec.msgpack.decode, self.values), strict=True))
 
+    def stretch_of(self, session: Session) -> Stretch:
+        return Stretch(session, self.completed_at or END)
+
+    def last_change(self, session: Session) -> datetime:
+        return self.updated_at if self.completed_at else max(self.updated_at, session.last_active_at)
+
 
 async def stored_chronicles(scope: Scope, query: str, **values: object) -> list[StoredChronicle]:
     """Runs `page`, `by_id` or `of_sessions`."""
     return [StoredChronicle(*row) for row in await scope.fetch(SQL[query], **values)]
 
 
+async def chronicles_by_id(scope: Scope, ids: Sequence[str]) -> list[StoredChronicle]:
+    return await stored_chronicles(scope, "by_id", ids=ids) if ids else []
+
+
+async def latest_chronicles(scope: Scope, sessions: Sequence[str]) -> dict[str, StoredChronicle]:
+    """Of each of these sessions that has one."""
+    stored = await stored_chronicles(scope, "of_sessions", sessions=sessions) if sessions else []
+    return {one.session: one for one in reversed(stored) if not one.deleted}
+
+
 async def stored_chronicle(scope: Scope, chronicle_id: str) -> StoredChronicle:
-    if not (found := await stored_chronicles(scope, "by_id", ids=[chronicle_id.lower()])):
+    if not (found := await chronicles_by_id(scope, [chronicle_id.lower()])):
         raise _unknown(chronicle_id)
     return found[0]
 

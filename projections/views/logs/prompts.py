@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from projections.scope import Scope, queries_beside
 from projections.views.changes.stored import StoredChange
-from projections.views.logs.queries import decode_log
-from projections.views.logs.view import text_of
+from projections.views.logs.said import decode_said
+from projections.views.sessions.terminal_turns import terminal_turns_of
 
 SQL = queries_beside(__file__)
 
@@ -22,7 +22,12 @@ class Prompt(NamedTuple):
 async def numbered_prompts(scope: Scope, session: str) -> dict[int, Prompt]:
     """A session's prompts, counted from 1 in time order, as `undo --prompt` and the web page count them."""
     rows = await scope.fetch(SQL["of_session"], session=session)
-    return {number: _prompt(*row) for number, row in enumerate(rows, 1)}
+    prompts = [_prompt(*row) for row in rows] or [
+        _prompt(turn.position, turn.at, None, turn.body)
+        for turn in await terminal_turns_of(scope, session)
+        if turn.speaker == "user"
+    ]
+    return dict(enumerate(prompts, 1))
 
 
 async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Prompt | None]:
@@ -55,4 +60,4 @@ async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
 
 
 def _prompt(position: int, at: datetime, session: str | None, body: bytes) -> Prompt:
-    return Prompt(position, at, session, text_of(decode_log(body)))
+    return Prompt(position, at, session, decode_said(body).content)

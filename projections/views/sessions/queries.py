@@ -6,13 +6,14 @@ import asyncpg
 import msgspec
 from msgspec import Meta, Struct
 
-from ingest.events.conversation import Log
 from ingest.fields import Id, Label
 from ingest.refusals import InvalidError, NotFoundError
 from projections.excerpts import excerpt
 from projections.listing import Hours, Limit, Listing, PageOf, TerminalId
-from projections.scope import Scope, queries_beside
+from projections.scope import END, Scope, queries_beside
 from projections.views.files.view import repository_name
+from projections.views.logs.said import decode_said
+from projections.views.sessions.terminal_turns import TerminalTurn, terminal_turns
 from projections.views.sessions.view import canonical_tool
 
 SQL = queries_beside(__file__)
@@ -72,15 +73,18 @@ async def list_sessions(scope: Scope, question: SessionsQuestion) -> Sessions:
     """List recent agent sessions, the last started first. Use it to find a session's id."""
     rows = await scope.fetch(SQL["list"], **question.filters(scope))
     page, next_cursor = question.page(rows)
-    found = await sessions_by_id(scope, [row["session"] for row in page])
-    sessions = [found[row["session"]] for row in page]
+    sessions = list((await sessions_by_id(scope, [row["session"] for row in page])).values())
     return Sessions(sessions=sessions, count=len(sessions), next_cursor=next_cursor)
 
 
 async def sessions_by_id(scope: Scope, ids: Iterable[str | None]) -> dict[str, Session]:
-    wanted = [session for session in set(ids) if session]
+    """Those that exist, in the order asked for."""
+    wanted = [session for session in dict.fromkeys(ids) if session]
     rows = await scope.fetch(SQL["by_id"], sessions=wanted) if wanted else ()
-    return {row["session"]: _session(scope, row) for row in rows}
+    untitled = (row for row in rows if row["terminal"] and not (row["visible_title"] or row["first_prompt"]))
+    turns = await terminal_turns(scope, ((row["session"], END) for row in untitled), first=1)
+    found = {row["session"]: row for row in rows}
+    return {id_: _session(scope, found[id_], turns[id_, END]) for id_ in wanted if id_ in found}
 
 
 async def session_by_id(scope: Scope, session_id: str) -> Session:
@@ -109,14 +113,14 @@ async def terminal_filter(scope: Scope, terminal: str | None) -> dict[str, str |
     return {"terminal": terminal, "terminal_sessions": await sessions_in_terminal(scope, terminal)}
 
 
-def _session(scope: Scope, row: asyncpg.Record) -> Session:
+def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn]) -> Session:
     active_at = row["active_at"] or row["ended_at"]
     ended = row["ended_at"] is not None and row["ended_at"] >= active_at
     repo = row["repo"] or (row["remote"] and repository_name(row["remote"]))
     return Session(
         session_id=row["session"],
         status="ended" if ended else "alive" if active_at >= scope.now - ALIVE_FOR else "idle",
-        title=_title(row),
+        title=_title(row, turns),
         ai_tool=row["ai_tool"],
         started_at=row["started_at"],
         last_active_at=active_at,
@@ -134,10 +138,10 @@ def _session(scope: Scope, row: asyncpg.Record) -> Session:
     )
 
 
-def _title(row: asyncpg.Record) -> str | None:
+def _title(row: asyncpg.Record, turns: list[TerminalTurn]) -> str | None:
     if row["visible_title"]:
         return str(row["visible_title"], "utf-8")
-    if row["first_prompt"]:
-        return excerpt(msgspec.msgpack.decode(row["first_prompt"], type=Log).content, TITLE_CHARS)
+    if prompt := row["first_prompt"] or next((turn.body for turn in turns if turn.speaker == "user"), None):
+        return excerpt(decode_said(prompt).content, TITLE_CHARS)
     name: str | None = row["terminal_name"]
     return name

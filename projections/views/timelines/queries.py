@@ -3,7 +3,6 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct, field
 
 from ingest.events.conversation import ERROR
@@ -13,27 +12,19 @@ from ingest.routes.timelines import Moment
 from projections.excerpts import excerpt
 from projections.listing import Question, SessionId
 from projections.scope import Scope, queries_beside
+from projections.views.logs.said import Said, decode_said
 from projections.views.logs.view import COMMAND
 from projections.views.sessions.queries import Session, session_by_id
+from projections.views.sessions.terminal_turns import terminal_turns_of
 from projections.views.timelines.work import SHORT_HASH, Stretch, Work, action_of, decode_mark, work_of
 
 SQL = queries_beside(__file__)
 BURN_SECONDS = 300
 LABEL_CHARS = 200
+_TYPES_WITH_TEXTS = (None, "message", "terminal", "error")
 
 # Seconds since the session's start and the position in the log, by which events are ordered.
 Placed = tuple[float, int, Moment]
-
-
-class Said(Struct, gc=False):
-    """The few fields of a `Log` or a `Command` that are shown; the others are not worth decoding."""
-
-    content: str = ""
-    command: str = ""
-    exit_code: int | None = None
-
-
-decode_said = msgspec.msgpack.Decoder(Said).decode
 
 
 class TimelineQuestion(Question, kw_only=True):
@@ -66,7 +57,11 @@ async def get_timeline(scope: Scope, question: TimelineQuestion) -> Timeline:
     """Get a session's prompts, replies, edits, commands and commits in order. Use it to see how work went."""
     session = await session_by_id(scope, question.session_id)
     [work] = await work_of(scope, [Stretch(session)])
-    events = await _events(scope, session, work)
+    return await timeline_of(scope, session, work, question)
+
+
+async def timeline_of(scope: Scope, session: Session, work: Work, question: TimelineQuestion) -> Timeline:
+    events = await _events(scope, session, work, with_texts=question.type in _TYPES_WITH_TEXTS)
     burn = [0] * (events[-1].t // BURN_SECONDS + 1 if events else 0)
     for event in events:
         if event.tokens and event.type == "message":
@@ -85,9 +80,15 @@ async def get_timeline(scope: Scope, question: TimelineQuestion) -> Timeline:
     )
 
 
-async def _events(scope: Scope, session: Session, work: Work) -> list[Moment]:
+async def _events(scope: Scope, session: Session, work: Work, *, with_texts: bool) -> list[Moment]:
     values = {"session": session.session_id, "start": session.started_at}
-    placed = [(at, position, _said(*log)) for at, position, *log in await scope.fetch(SQL["logs"], **values)]
+    logs = await scope.fetch(SQL["logs"], **values, with_texts=with_texts)
+    placed = [(at, position, _said(*log)) for at, position, *log in logs]
+    if session.immorterm_id and not {"user", "assistant"} <= {log["speaker"] for log in logs}:
+        placed += [
+            (_seconds(session, turn.at), turn.position, _said("turn", turn.speaker, turn.body))
+            for turn in await terminal_turns_of(scope, session.session_id)
+        ]
     placed += [
         (at, position, Moment(0, "file", path, None, action_of(kind), added, removed, change_id=change_id))
         for at, position, path, kind, added, removed, change_id in await scope.fetch(SQL["edits"], **values)
@@ -120,8 +121,8 @@ async def _events(scope: Scope, session: Session, work: Work) -> list[Moment]:
     return [event for _, _, event in events]
 
 
-def _said(event_type: str, speaker: str | None, body: bytes) -> Moment:
-    said = decode_said(body)
+def _said(event_type: str, speaker: str | None, body: bytes | None) -> Moment:
+    said = decode_said(body) if body else Said()
     label = excerpt(said.content or said.command, LABEL_CHARS) or event_type
     if speaker:
         return Moment(0, "message", label, role=speaker)

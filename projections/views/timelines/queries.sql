@@ -2,7 +2,10 @@
 date_part('epoch', at - :start::timestamptz), position
 
 -- name: logs
-SELECT @placed, event_type, speaker, body FROM visible.logs l WHERE session = :session ORDER BY at, position;
+SELECT @placed, event_type, speaker, CASE WHEN :with_texts THEN body END
+FROM visible.logs l
+WHERE session = :session
+ORDER BY at, position;
 
 -- name: edits
 SELECT @placed, (SELECT path FROM visible.files f WHERE f.file = c.file), change_type, lines_added, lines_removed, id

@@ -13,8 +13,9 @@ from projections.views.changes.stored import StoredChange, change_rows
 from projections.views.logs.prompts import Prompt, numbered_prompts, prompts_behind
 from projections.views.logs.queries import decode_log
 from projections.views.sessions.queries import Session
+from projections.views.sessions.terminal_turns import terminal_turns_of
 from projections.views.timelines import queries
-from projections.views.timelines.work import MadeCommit, Stretch, decode_mark, work_of
+from projections.views.timelines.work import MadeCommit, Work, decode_mark
 
 SQL = queries_beside(__file__)
 
@@ -41,7 +42,7 @@ class Turn:
         return len({change.edit.path for change in self.changes})
 
 
-async def turns_of(scope: Scope, session: Session) -> list[Turn]:
+async def turns_of(scope: Scope, session: Session, work: Work) -> list[Turn]:
     """Turn N is at index N. An edit goes where undo puts it, and all else to the last prompt before it."""
     name = session.session_id
     prompts = await numbered_prompts(scope, name)
@@ -53,9 +54,13 @@ async def turns_of(scope: Scope, session: Session) -> list[Turn]:
         turn.steps.append(step)
         return turn
 
-    for at, position, log_id, is_command in await scope.fetch(SQL["logs"], session=name):
+    logs = await scope.fetch(SQL["logs"], session=name)
+    for at, position, log_id, is_command, _ in logs:
         add(Step(at, position, log_id, None)).commands += is_command
-    [work] = await work_of(scope, [Stretch(session)])
+    if session.immorterm_id and not any(log["speaker"] for log in logs):
+        for said in await terminal_turns_of(scope, name):
+            if said.speaker == "assistant":
+                add(Step(said.at, said.position, said.id, decode_log(said.body)))
     for made in work.commits:
         add(Step(made.at, made.position, made.commit.hash, made)).commits.append(made)
     for seconds, position, body in await scope.fetch(queries.SQL["marks"], session=name):

@@ -1,5 +1,5 @@
 -- name: logs
-SELECT at, position, id::text, event_type = 'command' FROM visible.logs l
+SELECT at, position, id::text, event_type = 'command', speaker FROM visible.logs l
 WHERE session = :session AND speaker IS DISTINCT FROM 'user';
 
 -- name: prompt_with_id
