@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ingest.capture.hook.shell.script import Script
 from ingest.events.commits import Commit
 
 _COMMITTING = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
@@ -17,12 +18,7 @@ _TOTALS = re.compile(
 _CREATED_OR_DELETED = re.compile(r'^ (?:create|delete) mode \d+ ([^"\r\n]+)', re.MULTILINE)
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
-_HARMLESS_REDIRECT = re.compile(r">\s?/dev/null|>&\d")
-_SEPARATOR = re.compile(r"[;&|\n]+")
-_READER = re.compile(
-    r"\s*(?:$|(?:cat|cd|cut|diff|echo|grep|head|ls|nl|pwd|rg|stat|tail|wc|which|sed -n(?!.* -i)"
-    r"|git (?:-C \S+ )?(?:add|blame|diff|log|ls-files|rev-parse|show|status))(?:\s|$))"
-)
+_OPERATOR = re.compile(r"[;|&(){}<>\n]")
 
 
 def commits_made(command: str, output: str) -> Iterator[Commit]:
@@ -40,8 +36,7 @@ def commits_made(command: str, output: str) -> Iterator[Commit]:
 
 
 def only_reads(command: str) -> bool:
-    """Whether the command is sure to leave every working file alone."""
+    """Whether the command is sure to leave every working file alone. Unlike the hook, this heeds quotes."""
     if "`" in command or "$(" in command:
         return False
-    bare = _HARMLESS_REDIRECT.sub("", _QUOTED.sub("_", command))
-    return not any(sign in bare for sign in ">(") and all(map(_READER.match, _SEPARATOR.split(bare)))
+    return Script(_QUOTED.sub(lambda quoted: _OPERATOR.sub("_", quoted[0]), command)).only_reads

@@ -37,6 +37,8 @@ def test_commands_that_only_read(command):
         'echo "$x" > f "y"',
         'echo "$(fmt)"',
         "sed -n -i p a",
+        "sed -n 'w copy' a",
+        "git diff --output=a",
         "git commit",
         "lsd",
     ],
