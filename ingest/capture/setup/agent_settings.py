@@ -1,20 +1,16 @@
 """Adding Backstory's hooks and MCP server to an agent's settings, and taking them out again."""
 
 import json
-import re
 import tomllib
-from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 from ingest.capture.hook.agents import adapter
 from ingest.capture.quick_json import Json
 from ingest.capture.setup.blocks import block, without_block
-from ingest.capture.setup.programs import HOOK, hook_command, program
+from ingest.capture.setup.programs import hook_command, program
 from ingest.capture.setup.scope import Scope, ended, original_text, read_text
+from ingest.capture.setup.settings_json import SERVER, check_shape, essence, formatted, our_commands, stripped
 from sql.errors import BackstoryError
-
-SERVER = "backstory"
 
 
 class AgentSettings:
@@ -37,18 +33,13 @@ class AgentSettings:
         return changed
 
     def commands(self) -> dict[str, str]:
-        """Backstory's command for each event that has one."""
-        settings = self._parsed(self.hooks_file, read_text(self.hooks_file) or "")
-        return {
-            event: handler["command"]
-            for event, groups in settings.get("hooks", {}).items()
-            for group in _listed(groups)
-            for handler in _handlers(group)
-            if _is_ours(handler)
-        }
+        return our_commands(self._hook_settings())
 
     def has_hooks_disabled(self) -> bool:
-        return bool(self._parsed(self.hooks_file, read_text(self.hooks_file) or "").get("disableAllHooks"))
+        return bool(self._hook_settings().get("disableAllHooks"))
+
+    def _hook_settings(self) -> Json:
+        return self._parsed(self.hooks_file, read_text(self.hooks_file) or "")
 
     def _with_backstory(self, path: Path, text: str) -> str:
         shared = self._scope.is_shared(path)
@@ -63,12 +54,12 @@ class AgentSettings:
             self._parsed(path, ended(text) + block(table))
             return ended(text) + block(table)
         before = self._parsed(path, text)
-        settings = _stripped(before)
+        settings = stripped(before)
         if path == self.hooks_file:
             self._add_hooks(settings, hook_command(self.agent, shared))
         if path == self.servers_file:
             settings.setdefault("mcpServers", {}).setdefault(SERVER, {"command": command, "args": ["mcp"]})
-        return text if settings == before else _formatted(settings, like=text)
+        return text if settings == before else formatted(settings, like=text)
 
     def _add_hooks(self, settings: Json, command: str) -> None:
         if not self.setup.nested:
@@ -86,82 +77,21 @@ class AgentSettings:
             remainder = without_block(text)
             return original if remainder == ended(without_block(original or "")) != original else remainder
         current = self._parsed(path, text)
-        settings, earlier = _stripped(current), self._parsed(path, original or "")
+        settings, earlier = stripped(current), self._parsed(path, original or "")
         if settings == current:
             return text
-        if _essence(settings) == _essence(earlier):
+        if essence(settings) == essence(earlier):
             return original
-        return _formatted(settings, like=text) if _essence(settings) else None
+        return formatted(settings, like=text) if essence(settings) else None
 
     def _parsed(self, path: Path, text: str) -> Json:
         try:
             text = text.removeprefix("\ufeff")
             settings = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
-            _check_shape(settings, self.setup.events)
+            check_shape(settings, self.setup.events)
         except ValueError as error:
             raise BackstoryError(
                 f"{path} cannot be read as {path.suffix[1:].upper()} settings ({error}); "
                 f"repair it, or leave {self.agent} out by naming the others with --agent."
             ) from None
         return dict(settings)
-
-
-def _check_shape(settings: Any, events: Json) -> None:
-    if not isinstance(settings, dict):
-        raise ValueError("it is not an object")
-    for name in ("hooks", "mcpServers", "mcp_servers"):
-        if not isinstance(settings.get(name, {}), dict):
-            raise ValueError(f"{name} is not an object")
-    for event in events:
-        if not isinstance(settings.get("hooks", {}).get(event, []), list):
-            raise ValueError(f"hooks.{event} is not a list")
-
-
-def _stripped(settings: Json) -> Json:
-    """A copy without Backstory's entries, or the containers that held only them."""
-    settings = deepcopy(settings)
-    hooks, servers = settings.get("hooks", {}), settings.get("mcpServers", {})
-    for event, groups in list(hooks.items()):
-        for group in [group for group in _listed(groups) if any(map(_is_ours, _handlers(group)))]:
-            if others := [handler for handler in _handlers(group) if not _is_ours(handler)]:
-                group["hooks"] = others
-            else:
-                groups.remove(group)
-            if not groups:
-                del hooks[event]
-            if not hooks:
-                del settings["hooks"]
-    if isinstance(server := servers.get(SERVER), dict) and server.keys() == {"command", "args"}:
-        del servers[SERVER]  # one with more fields is the user's own
-        if not servers:
-            del settings["mcpServers"]
-    return settings
-
-
-def _essence(settings: Json) -> Json:
-    """Without what means nothing alone."""
-    hooks = {event: groups for event, groups in settings.get("hooks", {}).items() if groups != []}
-    return {
-        name: value
-        for name, value in (settings | {"hooks": hooks}).items()
-        if value != {} and name != "version"
-    }
-
-
-def _listed(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _handlers(group: Json) -> list[Json]:
-    return _listed(group.get("hooks", [group]))
-
-
-def _is_ours(handler: Json) -> bool:
-    return bool(re.search(rf"(?<![\w-]){HOOK}['\"]? ", str(handler.get("command"))))
-
-
-def _formatted(settings: Json, like: str) -> str:
-    indent = re.search(r"^[ \t]+", like, re.MULTILINE)
-    text = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-    text = text.encode(errors="backslashreplace").decode()  # half a surrogate pair stays an escape
-    return text.replace("\n", "\r\n") if "\r\n" in like else text
