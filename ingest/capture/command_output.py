@@ -22,6 +22,6 @@ def head_and_tail(text: str) -> str:
     head = head.rpartition("\n")[0] or head.rpartition(" ")[0]
     tail = tail.partition("\n")[2] or tail.partition(" ")[2]
     before_key_end, key_ends, rest = tail.partition("-----END ")
-    if key_ends and "-----BEGIN " not in before_key_end:  # a private key is recognised by its first line
+    if key_ends and "-----BEGIN " not in before_key_end:  # the cut fell inside a key
         tail = key_ends + rest
     return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"

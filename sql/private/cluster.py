@@ -49,9 +49,6 @@ class PrivateCluster:
                     raise BackstoryError(f"The private Postgres did not start ({cause}); see {self.log}.")
         return url_of(self.data)
 
-    def running_url(self) -> str | None:
-        return url_of(self.data) if greeting(self.data) == b"R" else None
-
     def alive(self) -> bool:
         return is_locked(self.data)
 

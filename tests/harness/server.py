@@ -12,7 +12,7 @@ import msgspec
 
 BACKSTORY = str(Path(sys.executable).with_name("backstory"))
 LOCAL_USER = "tester@example.com"
-_PERSONAL = ("BACKSTORY_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_")
+PERSONAL_VARIABLES = ("BACKSTORY_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_", "CURSOR_")
 # Shared, so that a machine without Postgres downloads it once and not for every test.
 _CACHE = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
 
@@ -31,7 +31,7 @@ def listening(port):
 def environment(folder, **settings):
     """A user's environment with its home in `folder`. `port=1` sets BACKSTORY_PORT, and None unsets."""
     Path(folder).mkdir(parents=True, exist_ok=True)
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_PERSONAL)}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(PERSONAL_VARIABLES)}
     settings = {"home": Path(folder) / "backstory", **settings}
     own = {f"BACKSTORY_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
     return {**inherited, "HOME": str(folder), "XDG_CACHE_HOME": _CACHE, **own}

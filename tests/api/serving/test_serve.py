@@ -101,7 +101,7 @@ def test_the_last_to_need_the_private_postgres_stops_it(laptop):
     laptop.cli("stop")
     with Roster(laptop.folder / "backstory").borrowed_cluster():
         assert laptop.cli("verify").returncode == 0
-        assert laptop.cluster.running_url()
+        assert laptop.cluster.alive()
     assert not laptop.cluster.alive()
 
 

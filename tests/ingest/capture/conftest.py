@@ -7,7 +7,7 @@ import pytest
 from ingest.capture.destination import Destination, enrol
 from ingest.capture.worktree import find_worktree
 from tests.harness.agent import Agent
-from tests.harness.server import BACKSTORY
+from tests.harness.server import BACKSTORY, PERSONAL_VARIABLES
 from tests.ingest.capture.repositories import Repository, isolated_environment
 from tests.ingest.capture.spooled import Spool
 
@@ -16,7 +16,7 @@ from tests.ingest.capture.spooled import Spool
 def home(tmp_path, monkeypatch):
     environment = isolated_environment(tmp_path / "home")
     for name in list(os.environ):
-        if name.startswith(("BACKSTORY_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")):
+        if name.startswith(PERSONAL_VARIABLES):
             monkeypatch.delenv(name)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)

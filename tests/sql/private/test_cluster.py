@@ -8,7 +8,6 @@ import pytest
 
 from sql.errors import BackstoryError
 from sql.private.cluster import PrivateCluster
-from sql.private.locks import is_locked
 
 
 async def ask(url, statement):
@@ -33,7 +32,7 @@ def private(closed_folder):
     (home / "postgres/draft").mkdir(parents=True)
     (home / "postgres/draft/PG_VERSION").write_text("15\n")
     cluster = PrivateCluster(home)
-    assert cluster.running_url() is None
+    assert not cluster.alive()
     with ThreadPoolExecutor() as starters:
         assert len(set(starters.map(lambda _: PrivateCluster(home).start(), range(3)))) == 1
     yield cluster
@@ -63,11 +62,11 @@ async def test_its_log_quotes_no_text(private):
 
 
 def test_a_stop_leaves_no_process_and_can_be_repeated(private):
-    assert private.start() == private.running_url()
+    private.start()
+    assert private.alive()
     private.stop()
     private.stop()
-    assert not is_locked(private.data)
-    assert private.running_url() is None
+    assert not private.alive()
 
 
 def test_a_failed_start_names_the_cause(private):
