@@ -1,26 +1,27 @@
-"""One server, as its history grows to a tenth of the full size and then to all of it."""
+"""A server with a large history, beside one that holds its first tenth."""
 
 import itertools
 import multiprocessing
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
 from ingest.capture.client import Client
 from tests.bench import reads
+from tests.bench.bodies import turns
 from tests.bench.history import History
 from tests.bench.stage import family, memory_samples, seconds_until_views_catch_up, timed
-from tests.bench.writes import yardstick
+from tests.bench.yardstick import eventsourcing
 from tests.harness.postgres import fetch
 from tests.harness.server import BACKSTORY
 
 BATCH = 1000
-_histories = {}  # lives in the loading process, from one load to the next
 
 
 def load(url, count, expected):
-    history = _histories.setdefault(url, History(seed=1, expected_events=expected))
+    history = History(seed=1, expected_events=expected)
     with Client(url) as client:
         for _ in range(count // BATCH):
             assert client.deliver(history.take(BATCH)).stored == BATCH
@@ -29,17 +30,17 @@ def load(url, count, expected):
 def large_history(stage):
     tenth, samples = stage.events // 10, 5 if stage.quick else 25
     with stage.server() as server, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as loader:
-        loader.submit(load, server.url, tenth, stage.events).result()
-        small = _read_times(server, samples)
         with memory_samples(server.process.pid) as memory:
-            loading = loader.submit(load, server.url, stage.events - tenth, stage.events)
+            loading = loader.submit(load, server.url, stage.events, stage.events)
             waits = _write_then_read(server, lambda _: loading.done())
             loading.result()
         stage.at_most(
             "Write then read during a bulk load, p99", statistics.quantiles(waits, n=100)[98], 1000, "ms"
         )
         _report_memory(stage, "Memory of server and projector during the load", memory)
-        _report_reads(stage, small, _read_times(server, samples))
+        with stage.server() as smaller:
+            load(smaller.url, tenth, stage.events)
+            _report_reads(stage, *_read_times([smaller, server], samples))
         _report_commands(stage, server, samples)
         stage.at_most(
             "Write then read when idle, median",
@@ -52,11 +53,18 @@ def large_history(stage):
         _report_idle(stage, server)
 
 
-def _read_times(server, count):
-    seconds_until_views_catch_up(server)
-    samples = reads.draw_samples(server, count)
-    assert reads.unmeasured(samples[0]) == []
-    return reads.median_times(server, samples, reads.questions) | reads.page_times(server, samples)
+def _read_times(servers, count):
+    """For each server, the median of each case. They take turns, so that they share any drift."""
+    times = {server: defaultdict(list) for server in servers}
+    for server in servers:
+        seconds_until_views_catch_up(server)
+    for samples in zip(*(reads.draw_samples(server, count) for server in servers), strict=True):
+        for server, sample in zip(servers, samples, strict=True):
+            assert reads.unmeasured(sample) == []
+            once = reads.median_times(server, [sample], reads.questions) | reads.page_times(server, [sample])
+            for case, milliseconds in once.items():
+                times[server][case].append(milliseconds)
+    return [{case: statistics.median(each) for case, each in cases.items()} for cases in times.values()]
 
 
 def _report_reads(stage, small, large):
@@ -106,11 +114,18 @@ def _report_size(stage, server):
 
 
 def _report_rebuild(stage, server):
-    began = time.monotonic()
-    process = subprocess.Popen([BACKSTORY, "rebuild"], env=server.env, stdout=subprocess.DEVNULL)
-    with memory_samples(server.process.pid, process.pid) as memory:
-        assert process.wait() == 0
-    stage.compare("Rebuild of every view", stage.events / (time.monotonic() - began), yardstick(stage)[1], 20)
+    count = 500 if stage.quick else 5000
+    with eventsourcing(stage) as recorders:
+        recorders.seconds_to_append(turns(2 * count))
+        theirs = recorders.seconds_to_process(count)
+        began = time.monotonic()
+        process = subprocess.Popen([BACKSTORY, "rebuild"], env=server.env, stdout=subprocess.DEVNULL)
+        with memory_samples(server.process.pid, process.pid) as memory:
+            assert process.wait() == 0
+        ours = time.monotonic() - began
+        fetch(server.database_url, "CHECKPOINT")
+        theirs += recorders.seconds_to_process(count)
+    stage.compare("Rebuild of every view", stage.events / ours, 2 * count / theirs, 20)
     _report_memory(stage, "Memory of server, projector and rebuild", memory)
 
 

@@ -62,7 +62,7 @@ async def flood(port, requests, seconds, connections):
 
 
 def one_by_one(port, requests, count):
-    """A new connection for each request, as a hook makes. Returns requests a second."""
+    """A new connection for each request, as a hook makes. Returns the seconds that all took."""
     began = time.monotonic()
     for request in itertools.islice(itertools.cycle(requests), count):
         with socket.socket() as connection:
@@ -72,4 +72,4 @@ def one_by_one(port, requests, count):
             while not reply.endswith(b"}"):
                 reply += connection.recv(65536) or b"}"
             assert reply.startswith(b"HTTP/1.1 20"), reply
-    return count / (time.monotonic() - began)
+    return time.monotonic() - began

@@ -21,7 +21,6 @@ class Stage:
     databases: Databases
     quick: bool
     events: int  # the size of the large history
-    yardstick: tuple[float, float] | None = None
     misses: int = 0
     _homes: itertools.count = field(default_factory=itertools.count)
 

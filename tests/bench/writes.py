@@ -1,85 +1,24 @@
-"""Writing: single events, batches, and appends in process."""
+"""Writing: single events, batches, and appends in process.
 
-import base64
-import gzip
-import json
-import random
+A machine's speed drifts, so each row takes turns with its yardstick, or runs between two halves of it.
+"""
+
 import time
 
 import uvloop
 
-from ingest.events.conversation import PROMPT, REPLY, Log
 from ingest.sink import Sink
 from ingest.writer import Writer
 from projections.copies import prepare_database
 from sql.connections import open_pool
-from tests.bench import text
 from tests.bench.baseline import baseline_server
-from tests.bench.load import UNIQUE, flood, http_post, one_by_one
+from tests.bench.bodies import KINDS, log_batch_requests, requests_of, turns
+from tests.bench.load import flood, one_by_one
 from tests.bench.stage import memory_samples, seconds_until_views_catch_up
-from tests.bench.yardstick import eventsourcing_rates
+from tests.bench.yardstick import BATCH, eventsourcing
 from tests.harness.postgres import fetch
 
 CONNECTIONS = 64
-
-
-def _session(chance):
-    number = chance.randrange(CONNECTIONS)
-    return {"session_id": f"00000000-0000-4000-8000-{number:012d}", "immorterm_id": f"terminal{number}"}
-
-
-def _path(chance):
-    return f"/home/person/project/src/module_{chance.randrange(2000)}.py"
-
-
-def _change(chance):
-    removed, added = text.lines(chance, 3), text.lines(chance, 7)
-    diff = b"".join([*(b"-" + line for line in removed), *(b"+" + line for line in added)]).decode()
-    counts = {"lines_added": len(added), "lines_removed": len(removed)}
-    fields = {
-        "file_path": _path(chance),
-        "file_action": "modified",
-        "tool_name": "Edit",
-        "diff_content": diff,
-    }
-    return {"id": f"00000000-0000-4000-8000-{UNIQUE}", **_session(chance), **fields, **counts}
-
-
-def _commit(chance):
-    files = json.dumps([_path(chance).removeprefix("/home/person/project/") for _ in range(3)])
-    fields = {
-        "commit_message": text.turn(chance),
-        "files_changed": files,
-        "branch": "main",
-        "lines_added": 40,
-    }
-    return {"commit_hash": f"{chance.getrandbits(112):028x}{UNIQUE}", **_session(chance), **fields}
-
-
-def _checkpoint(chance):
-    packed = base64.b64encode(gzip.compress(b"".join(text.lines(chance, 110)))).decode()
-    return {"file_path": f"{_path(chance)}.{UNIQUE}", "content_base64": packed, **_session(chance)}
-
-
-def _log(chance):
-    kind = PROMPT if chance.random() < 0.15 else REPLY
-    return {"event_type": kind, "content": f"{text.turn(chance)} {UNIQUE}", **_session(chance)}
-
-
-# Each route's body, and the table of the view that must then hold it.
-KINDS = {
-    "code-changes": (_change, "changes"),
-    "terminal-logs": (_log, "logs"),
-    "git-commits": (_commit, "commits"),
-    "file-checkpoints": (_checkpoint, "checkpoints"),
-}
-
-
-def _requests(kind, token=None):
-    chance = random.Random(kind)
-    return [
-        http_post(f"/api/v1/{kind}", json.dumps(KINDS[kind][0](chance)).encode(), token) for _ in range(3000)
-    ]
 
 
 def _rows(server, table):
@@ -87,79 +26,83 @@ def _rows(server, table):
 
 
 def single_events(stage):
-    seconds = 2 if stage.quick else 30
-    baselines, peaks = {}, []
+    peaks = []
     for kind, with_token in [*((kind, False) for kind in KINDS), ("code-changes", True)]:
-        if kind not in baselines:
-            with stage.database() as url, baseline_server(url) as port:
-                count, elapsed = uvloop.run(flood(port, _requests(kind), seconds, CONNECTIONS))
-                baselines[kind] = count / elapsed
-        with stage.server(auth="required" if with_token else None) as server:
-            token = server.cli_json("token", "create", "person")["token"] if with_token else None
-            time.sleep(with_token)  # a new token reaches a node within a second
-            requests = _requests(kind, token)
-            with memory_samples(server.process.pid) as samples:
-                count, elapsed = uvloop.run(flood(server.port, requests, seconds, CONNECTIONS))
-                lag = seconds_until_views_catch_up(server, token)
-            assert _rows(server, KINDS[kind][1]) == count
-        peaks += samples
-        work = f"POST /{kind}{' with a token' if with_token else ''}, {CONNECTIONS} connections"
-        stage.compare(work, count / elapsed, baselines[kind], 2)
-        stage.at_most("  views behind at the end", lag, 1, "s")
+        peaks += _single_events_of(stage, kind, with_token)
     stage.at_most("Memory of server and projector in those runs", max(peaks), 300, "MB")
 
 
+def _single_events_of(stage, kind, with_token):
+    seconds = 2 if stage.quick else 30
+    with (
+        stage.database() as url,
+        baseline_server(url) as port,
+        stage.server(auth="required" if with_token else None) as server,
+    ):
+        token = server.cli_json("token", "create", "person")["token"] if with_token else None
+        requests = requests_of(kind, token)
+
+        def baseline_rate():
+            count, elapsed = uvloop.run(flood(port, requests, seconds / 3, CONNECTIONS))
+            return count / elapsed
+
+        before = baseline_rate()
+        with memory_samples(server.process.pid) as samples:
+            count, elapsed = uvloop.run(flood(server.port, requests, seconds, CONNECTIONS))
+            lag = seconds_until_views_catch_up(server, token)
+        assert _rows(server, KINDS[kind][1]) == count
+        fetch(url, "CHECKPOINT")  # so that the baseline does not pay for that run
+        baseline = (before + baseline_rate()) / 2
+    work = f"POST /{kind}{' with a token' if with_token else ''}, {CONNECTIONS} connections"
+    stage.compare(work, count / elapsed, baseline, 2)
+    stage.at_most("  views behind at the end", lag, 1, "s")
+    return samples
+
+
 def new_connections(stage):
-    requests, count = _requests("code-changes"), 1000 if stage.quick else 10_000
-    with stage.database() as url, baseline_server(url) as port:
-        baseline = one_by_one(port, requests, count)
-    with stage.server() as server:
-        rate = one_by_one(server.port, requests, count)
-        seconds_until_views_catch_up(server)
-        assert _rows(server, "changes") == count
-    stage.compare("One client, a new connection for each POST", rate, baseline, 1)
-
-
-def yardstick(stage):
-    """The rates of `eventsourcing`: appending 100 a batch, and processing with tracking."""
-    if not stage.yardstick:
-        with stage.database() as url:
-            stage.yardstick = eventsourcing_rates(url, _turns(stage), 1000 if stage.quick else 10_000)
-    return stage.yardstick
-
-
-def _turns(stage):
-    chance = random.Random("turns")
-    return [
-        Log(event_type=REPLY, content=text.turn(chance)) for _ in range(30_000 if stage.quick else 300_000)
-    ]
+    requests, count, rounds = requests_of("code-changes"), 1000, 1 if stage.quick else 10
+    ours = theirs = 0
+    with stage.database() as url, baseline_server(url) as port, stage.server() as server:
+        for _ in range(rounds):
+            theirs += one_by_one(port, requests, count)
+            ours += one_by_one(server.port, requests, count)
+            seconds_until_views_catch_up(server)
+        total = count * rounds
+        assert _rows(server, "changes") == total
+    stage.compare("One client, a new connection for each POST", total / ours, total / theirs, 1)
 
 
 def appends(stage):
-    async def append_all(url, turns):
+    events, rounds = turns(10_000), 3 if stage.quick else 30
+
+    async def take_turns(url, recorders):
+        ours = theirs = 0
         async with open_pool(url) as pool, Writer.running(pool) as writer:
             await prepare_database(pool)
             await pool.execute("DELETE FROM state.progress")  # no views, so none to wait for
-            sink, began = Sink(writer, "space", "actor"), time.monotonic()
-            for start in range(0, len(turns), 100):
-                await sink.append([sink.prepare(turn, "session") for turn in turns[start : start + 100]])
-            rate = len(turns) / (time.monotonic() - began)
-            assert await pool.fetchval("SELECT count(*) FROM log.events") == len(turns)
-            return rate
+            sink = Sink(writer, "space", "actor")
+            for _ in range(rounds):
+                theirs += recorders.seconds_to_append(events)
+                began = time.perf_counter()
+                for start in range(0, len(events), BATCH):
+                    await sink.append([sink.prepare(one, "session") for one in events[start : start + BATCH]])
+                ours += time.perf_counter() - began
+            assert await pool.fetchval("SELECT count(*) FROM log.events") == total
+        return total / ours, total / theirs
 
-    with stage.database() as url:
-        rate = uvloop.run(append_all(url, _turns(stage)))
-    stage.compare("Appends in process, 100 a batch", rate, yardstick(stage)[0], 4)
+    total = len(events) * rounds
+    with stage.database() as url, eventsourcing(stage) as recorders:
+        stage.compare(f"Appends in process, {BATCH} a batch", *uvloop.run(take_turns(url, recorders)), 4)
 
 
 def log_batches(stage):
-    chance = random.Random("batches")
-    bodies = (json.dumps({"logs": [_log(chance) for _ in range(100)]}).encode() for _ in range(300))
-    requests = [http_post("/api/v1/terminal-logs/batch", body) for body in bodies]
-    with stage.server() as server:
+    requests, events = log_batch_requests(BATCH), turns(10_000 if stage.quick else 100_000)
+    with stage.server() as server, eventsourcing(stage) as recorders:
+        theirs = recorders.seconds_to_append(events)
         batches, elapsed = uvloop.run(flood(server.port, requests, 2 if stage.quick else 15, connections=4))
         elapsed += seconds_until_views_catch_up(server)
-        assert _rows(server, "logs") == batches * 100
-    stage.compare(
-        "Log batches of 100 over HTTP, until searchable", batches * 100 / elapsed, yardstick(stage)[0], 1
-    )
+        assert _rows(server, "logs") == batches * BATCH
+        fetch(server.database_url, "CHECKPOINT")
+        theirs += recorders.seconds_to_append(events)
+    work = f"Log batches of {BATCH} over HTTP, until searchable"
+    stage.compare(work, batches * BATCH / elapsed, 2 * len(events) / theirs, 1)
