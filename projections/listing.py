@@ -70,11 +70,16 @@ class Listing(Question, kw_only=True):
         if len(rows) <= self.limit:
             return rows, None
         last = rows[self.limit - 1]
-        return rows[: self.limit], f"{(last['at'] - EARLIEST) // _MICROSECOND}_{last['position']}"
+        return rows[: self.limit], cursor_at(last["at"], last["position"])
 
 
 def hours_back(scope: Scope, hours: float) -> datetime:
     return scope.now - timedelta(hours=hours) if hours else BEGINNING
+
+
+def cursor_at(at: datetime, position: int) -> str:
+    """Asks for what is older than that."""
+    return f"{(at - EARLIEST) // _MICROSECOND}_{position}"
 
 
 def cursor_position(text: str) -> int:

@@ -7,7 +7,7 @@ import msgspec
 
 from api.access.caller import Caller
 from api.failures import refusal_for
-from api.mcp.cutting import MAX_CHARS, cut_to_fit, marked, size_of
+from api.mcp.cutting import MAX_CHARS, cut_to_fit, marked, size_of, start_of_page
 from api.mcp.results import Result, UnknownToolError, failure, success
 from api.mcp.tools import TOOLS
 from api.operation import Operation
@@ -45,7 +45,7 @@ class Calls:
         return arguments | {"user_id": space}
 
     async def _fitting_reply(self, operation: Operation, values: dict[str, Any]) -> Any:
-        """A long page is asked for again as a shorter one, so that its cursor follows what it holds."""
+        """A long page gives way to a shorter one, so that its cursor follows what it holds."""
         reply = await self._reply(operation, values)
         if (size := size_of(reply)) <= MAX_CHARS:
             return reply
@@ -56,7 +56,7 @@ class Calls:
             return cut_to_fit(reply, [])
         while size > MAX_CHARS and page > 1:
             page = max(1, int(min(page, _page_held(reply) or page) * 0.9 * MAX_CHARS / size))
-            reply = await self._reply(operation, values | {knob: page})
+            reply = start_of_page(reply, page) or await self._reply(operation, values | {knob: page})
             size = size_of(reply)
         notes = [f"`{knob}` was lowered to {page}; ask for the next page, or narrow the question."]
         return marked(reply, notes) if size <= MAX_CHARS else cut_to_fit(reply, notes)

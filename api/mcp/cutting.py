@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from api.mcp.results import json_text
 from ingest.refusals import TooLargeError
+from projections.listing import cursor_at
 
 # The rest of the 80,000 is for the JSON-RPC envelope and for `truncation`.
 MAX_CHARS = 78_000
@@ -25,6 +27,20 @@ def marked(reply: Any, notes: list[str]) -> dict[str, Any]:
     body = reply if isinstance(reply, dict) else {"items": reply}
     note = " ".join(["This reply was cut to stay under 80,000 characters.", *notes])
     return {"truncated": True, "truncation": note, **body}
+
+
+def start_of_page(reply: Any, count: int) -> Any:
+    """What a `limit` of `count` would have given, or None where only asking again can tell."""
+    if isinstance(reply, list):
+        return reply[:count]
+    lists = [name for name, value in reply.items() if isinstance(value, list)]
+    if "next_cursor" not in reply or len(lists) != 1 or len(items := reply[lists[0]]) <= count:
+        return None
+    last, following = (item.get("timestamp") for item in items[count - 1 : count + 1])
+    if last == following:  # items do not show the positions that break a tie
+        return None
+    cursor = cursor_at(datetime.fromisoformat(last), 0)
+    return {**reply, lists[0]: items[:count], "count": count, "next_cursor": cursor}
 
 
 def cut_to_fit(reply: Any, notes: list[str]) -> dict[str, Any]:

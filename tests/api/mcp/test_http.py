@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from api.mcp.cutting import cut_to_fit, size_of
 from api.mcp.tools import tool_definitions
 from ingest.limits import MAX_REQUEST_BYTES
-from tests.harness.history import Recording
+from tests.harness.history import Recording, ago
 
 
 def message(method, **params):
@@ -85,9 +85,19 @@ def test_a_tool_says_when_to_use_it_and_types_its_parameters(tool):
     assert tool["annotations"]["readOnlyHint"] != writes
 
 
-def test_a_cursor_skips_nothing_that_was_cut(api):
+@pytest.mark.parametrize("at_once", [1, 3, 60])
+def test_a_cursor_skips_nothing_that_was_cut(api, at_once):
     texts = [f"{number} " + '"\n' * (200_000 if number == 30 else 900) for number in range(60)]
-    logs = [{"event_type": "user_prompt", "content": text, "session_id": "s"} for text in texts]
+    times = [ago(minutes=60 - step) for step in range(60)]
+    logs = [
+        {
+            "event_type": "user_prompt",
+            "content": text,
+            "session_id": "s",
+            "timestamp": times[number // at_once],
+        }
+        for number, text in enumerate(texts)
+    ]
     api.post("/terminal-logs/batch", logs=logs)
     pages = [call(api, "list_terminal_logs", limit=1000)]
     while cursor := pages[-1]["next_cursor"]:
