@@ -1,13 +1,16 @@
-"""Bar charts, as the numbers that `charts.html` draws."""
+"""Bar charts. `charts.html` frames them; a template takes several times as long over the bars."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from markupsafe import Markup, escape
+
 from api.web.formats import compact, day_name
+from projections.wording import counted
 
 MOST_BARS = 64
 _MOST_TICKS = 7
@@ -47,9 +50,37 @@ class Chart:
     def levels(self) -> list[str]:
         return [compact(self.top), compact(self.top // 2), "0"]
 
-    @property
-    def tick_every(self) -> int:
-        return math.ceil(len(self.bars) / _MOST_TICKS)
+    def drawn(self, height: int) -> Markup:
+        """The bars and their ticks, as SVG."""
+        slot, scale = 100 / len(self.bars), height / self.top
+        tick_every = math.ceil(len(self.bars) / _MOST_TICKS)
+        shapes = []
+        for index, bar in enumerate(self.bars):
+            middle = (index + 0.5) * slot
+            shape = (
+                f"<title>{escape(bar.label)}: {counted(bar.total, self.unit)}</title>"
+                f'<rect class="slot" x="{index * slot:.3f}%" width="{slot:.3f}%" height="{height}"/>'
+            ) + "".join(_stacked(bar.parts, middle, min(slot * 0.72, 7), height, scale))
+            is_link = bar.url and bar.total
+            shapes.append(
+                f'<a href="{escape(bar.url)}" tabindex="-1">{shape}</a>' if is_link else f"<g>{shape}</g>"
+            )
+            if index % tick_every == 0:
+                classes = "tick minor" if index // tick_every % 2 else "tick"
+                shapes.append(
+                    f'<text class="{classes}" x="{middle:.3f}%" y="{height + 17}">{escape(bar.tick)}</text>'
+                )
+        return Markup("".join(shapes))
+
+
+def _stacked(parts: Sequence[int], middle: float, width: float, height: int, scale: float) -> Iterator[str]:
+    for series, part in enumerate(parts):
+        if part:
+            tall = max(part * scale, 1.5)
+            yield (
+                f'<rect class="c{series}" x="{middle - width / 2:.3f}%" width="{width:.3f}%" rx="1.5" '
+                f'y="{height - sum(parts[:series]) * scale - tall:.1f}" height="{tall:.1f}"/>'
+            )
 
 
 class Period(NamedTuple):

@@ -1,16 +1,20 @@
 """How times, numbers and names are written."""
 
+import calendar
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
+from typing import Any, Literal
+
+from markupsafe import Markup
 
 from ingest.paths import file_name, normal_path
 from projections.excerpts import excerpt
 from projections.views.logs.words import without_colours
 from projections.wording import counted
 
+_MONTHS = list(calendar.month_abbr)
 _AGENTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "cursor": "Cursor"}
 
 
@@ -28,17 +32,21 @@ class Clock:
         return day_name(self.local(moment))
 
     def time(self, moment: datetime) -> str:
-        return f"{self.local(moment):%H:%M}"
+        return self.local(moment).time().isoformat("minutes")
 
     def both(self, moment: datetime) -> str:
         return f"{self.day(moment)}, {self.time(moment)}"
 
-    def exact(self, moment: datetime) -> str:
-        return f"{self.local(moment):%Y-%m-%d %H:%M:%S %Z}"
+    def tag(self, moment: datetime, form: Literal["day", "time", "both"] = "both") -> Markup:
+        """Nothing in it needs escaping."""
+        exact = f"{self.local(moment):%Y-%m-%d %H:%M:%S %Z}"
+        return Markup(
+            f'<time datetime="{moment.isoformat()}" title="{exact}">{getattr(self, form)(moment)}</time>'
+        )
 
 
 def day_name(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
+    return f"{day.day} {_MONTHS[day.month]} {day.year}"
 
 
 def compact(number: float) -> str:

@@ -17,9 +17,9 @@ def marked(text: str, spans: Iterable[tuple[int, int]], start: int = 0, end: int
     parts = []
     for first, last in spans:
         if start <= first < end:
-            parts += [escape(text[start:first]), Markup("<mark>%s</mark>") % text[first : min(last, end)]]
+            parts.append(f"{escape(text[start:first])}<mark>{escape(text[first : min(last, end)])}</mark>")
             start = last
-    return Markup().join([*parts, text[start:end]])
+    return Markup("".join([*parts, escape(text[start:end])]))
 
 
 def in_context(text: str, spans: Iterable[tuple[int, int]]) -> Markup:

@@ -1,8 +1,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Annotated, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from msgspec import Meta
 
@@ -43,7 +44,9 @@ class Visit:
     def url(self, path: str, /, **values: object) -> str:
         """It always names the space, so that it shows a teammate the same."""
         given = {name: value for name, value in values.items() if value not in (None, "")}
-        return f"{path}?{urlencode({'space': self.scope.space, **given}, safe='/@', quote_via=quote)}"
+        return f"{path}?" + "&".join(
+            [_field(*field) for field in {"space": self.scope.space, **given}.items()]
+        )
 
     def url_with(self, **changes: object) -> str:
         return self.url(self.path, **self.query | changes)
@@ -55,6 +58,11 @@ class Visit:
         operation = next(operation for operation in OPERATIONS if operation.function is function)
         values["user_id"] = self.scope.space
         return (await operation.run(self.services, self.caller, values, request_key))[0]
+
+
+@lru_cache(maxsize=256, typed=True)  # most of a page's links repeat its space and its subject
+def _field(name: str, value: object) -> str:
+    return f"{quote(name, '/@')}={quote(str(value), '/@')}"
 
 
 async def open_visit(request: AnyRequest) -> Visit:
