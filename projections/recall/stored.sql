@@ -1,3 +1,7 @@
+-- name: planned_each_time
+-- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
+(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
+
 -- name: in_roots
 (:roots::text[] IS NULL OR (CASE WHEN path ^@ '/' THEN path ELSE folded END || '/') ^@ ANY (:roots))
 
@@ -16,7 +20,7 @@ WITH counted AS MATERIALIZED (
     SELECT date_bin('1 day', at, 'epoch') AS day, change_type COLLATE "C" AS operation, session,
            count(*) AS edits, min(at) AS first, max(at) AS last
     FROM visible.changes c
-    WHERE file = ANY (:files)
+    WHERE file = ANY (:files) AND @planned_each_time
     GROUP BY 1, 2, 3
 )
 SELECT day, operation, sum(edits)::bigint AS edits, min(first) AS first, max(last) AS last,

@@ -21,8 +21,6 @@ EVENTS = 20_000
 SPACE = "team"
 # The most rows that one statement may read, of about 9,000 logs and usage rows and 2,000 edits.
 MOST_ROWS = {"logs": 1500, "usage": 1000, "changes": 300, "checkpoints": 150, "line_marks": 1500}
-# These walk one terminal's share of the logs until a page is full.
-UNBOUNDED = {"list_terminal_logs of a terminal", "get_digest_window"}
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +64,36 @@ async def wasteful_cases(url, statements, dropped_index=None):
         if dropped_index:
             await connection.execute(f"DROP INDEX views.{dropped_index}")
         found = set()
-        for case in statements.keys() - UNBOUNDED:
+        for case in statements:
             for text, *arguments in statements[case]:
-                [explained] = json.loads(
-                    await connection.fetchval(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", *arguments)
-                )
-                found.update((case, table) for table in tables_overread(explained["Plan"]))
+                for plan in await likely_plans(connection, text, *arguments):
+                    found.update((case, table) for table in tables_overread(plan))
         await connection.execute("ROLLBACK")
     return found
+
+
+async def likely_plans(connection, *statement):
+    """From a statement's sixth run on, Postgres keeps a generic plan unless that looks dearer."""
+    custom = (await explained(connection, "force_custom_plan", *statement))["Plan"]
+    generic = (await explained(connection, "force_generic_plan", *statement))["Plan"]
+    return [custom, generic] if generic["Total Cost"] < 2 * custom["Total Cost"] + 50 else [custom]
+
+
+async def explained(connection, mode, text, *arguments):
+    """Only EXECUTE can show a generic plan, and it takes its arguments as literals."""
+    await connection.execute(f"SET plan_cache_mode = {mode}; PREPARE asked AS {text}")
+    kinds = await connection.fetchval(
+        "SELECT parameter_types::text[] FROM pg_prepared_statements WHERE name = 'asked'"
+    )
+    quoting = ", ".join(f"quote_nullable(${number}::{kind})" for number, kind in enumerate(kinds, 1))
+    literals = ", ".join(await connection.fetchrow(f"SELECT {quoting}", *arguments))
+    [plan] = json.loads(
+        await connection.fetchval(
+            f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) EXECUTE asked({literals})"
+        )
+    )
+    await connection.execute("DEALLOCATE asked; RESET plan_cache_mode")
+    return plan
 
 
 def tables_overread(node):

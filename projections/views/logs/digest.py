@@ -83,7 +83,7 @@ async def _turns_after(
         immorterm_id=question.immorterm_id,
         ai_tool=question.ai_tool,
     )
-    head, limit = scope.freshness.head, _FEWEST_A_FETCH
+    head, limit = scope.freshness.head or None, _FEWEST_A_FETCH
     while True:
         rows = await log_rows(scope, "turns", filters, since=since, after=position, head=head, limit=limit)
         for row in rows:

@@ -71,7 +71,7 @@ LIMIT :limit;
 
 -- name: turn_page
 -- Past the head, a turn's session may not be known yet to lie in the terminal, and the cursor would skip it.
-speaker IS NOT NULL AND l.position > :after AND (:head::bigint = 0 OR l.position <= :head) AND l.at > :since
+speaker IS NOT NULL AND l.position > :after AND (:head::bigint IS NULL OR l.position <= :head) AND l.at > :since
 
 -- name: turns
 SELECT @log_columns FROM visible.logs l WHERE @log_filters AND @turn_page ORDER BY position LIMIT :limit;

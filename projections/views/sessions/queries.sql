@@ -1,6 +1,10 @@
+-- name: planned_each_time
+-- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
+(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
+
 -- name: session_filters
 greatest(active_at, ended_at) >= :since
-  AND (started_at, position) < (:before, :before_position)
+  AND (started_at, position) < (:before, :before_position) AND @planned_each_time
   AND (:ai_tool::text IS NULL OR ai_tool = :ai_tool)
   AND (:terminal::text IS NULL OR terminal = :terminal)
   AND (:project::text IS NULL OR project = :project)
