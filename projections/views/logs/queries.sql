@@ -58,9 +58,16 @@ OFFSET :recent LIMIT 1;
 -- The coalesce keeps the planner from the text index.
 SELECT @log_columns FROM visible.logs l
 WHERE @log_filters AND @log_page AND (at, position) >= (:edge, :edge_position)
-  AND coalesce(words @@ :words::text::tsquery, false)
+  AND coalesce(words @@ (SELECT :words::text::tsquery), false)
 ORDER BY at DESC, position DESC
 LIMIT :limit;
+
+-- name: has_many_words
+-- Materialized, so that the limit does not tempt the planner to scan.
+WITH found AS MATERIALIZED (
+    SELECT FROM visible.logs l WHERE @log_filters AND @log_page AND words @@ :words::text::tsquery
+)
+SELECT FROM found OFFSET :many LIMIT 1;
 
 -- name: look_up_words
 -- The addition keeps the planner from walking the time index in the hope of early matches.

@@ -16,6 +16,7 @@ from projections.views.logs.view import day_word, text_of
 
 # A common word fills a page from this many of the newest logs; a rarer one is cheap to look up.
 RECENT_LOGS = 1000
+_MANY_LOGS = 500
 _DAYS_AT_A_TIME = (2, 6, 20)
 _MOST_CANDIDATES = 5000
 
@@ -72,7 +73,8 @@ async def _candidates(scope: Scope, values: dict[str, Any]) -> AsyncGenerator[as
         return
     values = values | {"before": edge, "before_position": edge_position}
     # The index gives all matches in no order, so those of a word that is not rare are taken in stretches.
-    for count in _DAYS_AT_A_TIME if found else ():
+    is_rare = not found and not await scope.fetch(SQL["has_many_words"], **values, many=_MANY_LOGS)
+    for count in () if is_rare else _DAYS_AT_A_TIME:
         days = [values["before"].date() - timedelta(days=back) for back in range(count)]
         start = max(datetime.combine(days[-1], time.min, UTC), values["since"])
         words = f"{values['words']} & ({' | '.join(map(repr, map(day_word, days)))})"

@@ -115,3 +115,18 @@ def test_pages_cross_from_the_recent_logs_to_the_index(api):
         page = api.get("/terminal-logs/search", query='"red fox"', limit=70, hours_ago=0, cursor=cursor)
         seen, cursor = seen + [int(log["event_type"]) for log in page["logs"]], page["next_cursor"]
     assert seen == list(range(0, count, 24))[::-1]
+
+
+def test_a_word_that_was_common_long_ago_is_paged_without_gaps(api):
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    logs = [
+        {
+            "event_type": str(n),
+            "content": "old" if n < 700 else "new",
+            "timestamp": (start + timedelta(minutes=10 * n)).isoformat(),
+        }
+        for n in range(800 + RECENT_LOGS)
+    ]
+    api.post("/terminal-logs/batch", logs=logs)
+    page = api.get("/terminal-logs/search", query="old", limit=1000, hours_ago=0)
+    assert [int(log["event_type"]) for log in page["logs"]] == list(range(700))[::-1]
