@@ -7,6 +7,7 @@ from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, calc_unit_price
 
 _PER = 1_000_000
+_TABLE = get_snapshot()
 
 
 def list_price(
@@ -31,6 +32,6 @@ def list_price(
 @lru_cache(maxsize=256)
 def _model_named(model: str) -> ModelInfo | None:
     try:
-        return get_snapshot().find_provider_model(model, None, None, None)[1]
+        return _TABLE.find_provider_model(model, None, None, None)[1]
     except LookupError:
         return None

@@ -117,3 +117,10 @@ async def test_the_log_cannot_be_changed(pool, sink, change):
     await sink.append(rows(sink, "a"))
     with pytest.raises(asyncpg.RaiseError, match="append-only"):
         await pool.execute(change)
+
+
+async def test_events_without_a_time_get_rising_ones(pool, sink):
+    await sink.append(rows(sink, *"abc"))
+    await sink.append(rows(sink, *"de"))
+    times = [at for (at,) in await pool.fetch("SELECT happened_at FROM log.events ORDER BY position")]
+    assert times == sorted(set(times))
