@@ -89,6 +89,11 @@ def test_lines_from_the_middle_or_end_of_a_key_are_masked(form, width):
         assert masked.splitlines()[:: len(part) + 1] == ["before", "after"]
 
 
+def test_a_fragment_that_begins_and_ends_within_lines_of_a_key_is_masked():
+    first, second, third = key_lines(1)[:3]
+    assert mask_text(f"-{first[30:]}\n-{second}\n-{third[:30]}\n+x") == "-[masked]\n" * 3 + "+x"
+
+
 def test_a_certificate_in_the_same_diff_does_not_excuse_key_lines():
     first, second = key_lines(1)[:2]
     diff = (
