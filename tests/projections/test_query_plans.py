@@ -20,7 +20,14 @@ from tests.harness.postgres import run
 EVENTS = 20_000
 SPACE = "team"
 # The most rows that one statement may read, of about 9,000 logs and usage rows and 2,000 edits.
-MOST_ROWS = {"logs": 1500, "usage": 1000, "changes": 300, "checkpoints": 150, "line_marks": 1500}
+MOST_ROWS = {
+    "logs": 1500,
+    "usage": 1000,
+    "changes": 300,
+    "checkpoints": 150,
+    "commits": 100,
+    "line_marks": 1500,
+}
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +56,30 @@ async def _load_and_ask(url, settings, patch):
     patch.setattr(Freshness, "fetch", noting)
     [sample] = reads.draw_samples(SimpleNamespace(database_url=url), 1)
     async with open_services(settings, url) as services:
-        for case, fields in reads.questions(sample).items():
+        for case, fields in (reads.questions(sample) | _narrowed(sample)).items():
             asked = statements[case] = []
             await reads.operation_of(case).run(
                 services, services.local_caller, fields | {"hours_ago": 0, "limit": 5}
             )
     patch.undo()
     return statements
+
+
+def _narrowed(sample):
+    session, terminal = {"session_id": sample.session}, {"immorterm_id": sample.terminal}
+    root, _, name = sample.path.partition("/src/")
+    return {
+        "list_code_changes of a session": session,
+        "list_git_commits of a file": {"file_path": sample.path},
+        "list_terminal_logs of a session": session,
+        "get_digest_window of a session": session,
+        "reconstruct_file before a terminal": terminal | {"file_path": sample.path},
+        "plan_undo of a file": {
+            "place": {"root": root, "host": sample.terminal.replace("terminal", "laptop")},
+            "roots": [root],
+            "paths": [f"src/{name}"],
+        },
+    }
 
 
 async def wasteful_cases(url, statements, dropped_index=None):
@@ -109,7 +133,17 @@ async def test_no_hot_query_reads_much_of_a_table(loaded):
 
 
 @pytest.mark.parametrize(
-    "index", ["logs_by_word", "logs_by_time", "logs_by_session", "changes_by_time", "changes_by_session"]
+    "index",
+    [
+        "logs_by_word",
+        "logs_by_time",
+        "logs_by_session",
+        "changes_by_time",
+        "changes_by_session",
+        "changes_by_file",
+        "checkpoints_by_file",
+        "commits_by_link",
+    ],
 )
 async def test_a_lost_index_is_noticed(loaded, index):
     assert index.partition("_")[0] in {table for _, table in await wasteful_cases(*loaded, index)}

@@ -14,6 +14,21 @@ LATERAL (
     LIMIT 1
 ) found;
 
+-- name: latest_in_terminal
+SELECT at, position FROM visible.logs l
+WHERE speaker = 'user' AND l.terminal = known.terminal AND l.at <= edit.until
+ORDER BY at DESC, position DESC
+LIMIT 10
+
+-- name: latest_in_hosted
+SELECT at, position FROM visible.logs l
+WHERE speaker = 'user' AND l.session = hosted.session AND l.terminal IS NULL AND l.at <= edit.until
+ORDER BY at DESC, position DESC
+LIMIT 10
+
+-- name: hosted_sessions
+SELECT session FROM visible.sessions s WHERE s.terminal = known.terminal AND started_at <= edit.until
+
 -- name: latest_before
 -- Within an edit's own second the clock says little, so a prompt logged before the edit comes first.
 WITH chosen AS MATERIALIZED (
@@ -37,20 +52,20 @@ WITH chosen AS MATERIALIZED (
                 edit.terminal, (SELECT terminal FROM visible.sessions s WHERE s.session = edit.session)
             ) AS known (terminal),
             LATERAL (
-                (
-                    SELECT at, position FROM visible.logs l
-                    WHERE speaker = 'user' AND l.terminal = known.terminal AND l.at <= edit.until
-                    ORDER BY at DESC, position DESC
-                    LIMIT 10
-                )
+                -- Any prompt of the terminal rules out the sessions that were over by then.
+                SELECT least(edit.at, coalesce(
+                    (SELECT max(at) FROM (@latest_in_terminal) own),
+                    (
+                        SELECT at FROM (@hosted_sessions ORDER BY started_at DESC) hosted, LATERAL (@latest_in_hosted) latest
+                        LIMIT 1
+                    )
+                )) AS at
+                OFFSET 0
+            ) oldest,
+            LATERAL (
+                (@latest_in_terminal)
                 UNION ALL
-                SELECT latest.* FROM visible.sessions s, LATERAL (
-                    SELECT at, position FROM visible.logs l
-                    WHERE speaker = 'user' AND l.session = s.session AND l.terminal IS NULL AND l.at <= edit.until
-                    ORDER BY at DESC, position DESC
-                    LIMIT 10
-                ) latest
-                WHERE s.terminal = known.terminal
+                SELECT latest.* FROM (@hosted_sessions AND active_at >= oldest.at) hosted, LATERAL (@latest_in_hosted) latest
             ) found
             ORDER BY found.at >= edit.at AND found.position < edit.position DESC, found.at DESC, found.position DESC
             LIMIT 1

@@ -85,7 +85,8 @@ async def _named_work(scope: Scope, asker: Asker, question: UndoQuestion, sessio
 async def _standing_edits(scope: Scope, asker: Asker, paths: Sequence[str]) -> AsyncIterator[StoredChange]:
     """The edits made in this worktree that are not taken back, newest first."""
     targets = [f"{root}/{path}" for root in asker.roots for path in paths] or asker.roots
-    values = {"paths": [file_at(target).path for target in targets], **_worktree(scope, asker)}
+    files = await scope.fetch(SQL["files_within"], paths=[file_at(target).path for target in targets])
+    values = {"files": [file for (file,) in files], **_worktree(scope, asker)}
     before, position = END, 0
     while rows := await scope.fetch(SQL["standing"], **values, before=before, before_position=position):
         for change in map(StoredChange.of, rows):

@@ -9,6 +9,8 @@ SELECT id, position, at, until, actor, session, body
 FROM unnest((
     SELECT range_agg(tstzrange(moment - :span::interval, moment + :span))
     FROM unnest(:times::timestamptz[]) AS moment
-)) AS period
-JOIN visible.changes c ON at BETWEEN lower(period) AND upper(period)
-WHERE change_type = 'added';
+)) AS period,
+LATERAL (
+    SELECT * FROM visible.changes c WHERE at BETWEEN lower(period) AND upper(period) AND change_type = 'added'
+    OFFSET 0  -- or the planner reads every edit once, to join them
+) near;

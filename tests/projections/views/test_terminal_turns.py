@@ -81,3 +81,19 @@ def test_a_sessions_own_prompts_are_not_repeated(api, volundr):
         timestamp=at(11),
     )
     assert messages(volundr, "early") == ["Add a cache!", "Cached."]
+
+
+def test_an_edit_gets_the_terminals_latest_prompt_whichever_session_holds_it(api):
+    for session, start, minute in (("long", 0, 8), ("short", 2, 3)):
+        session_edits(api, session, start)
+        api.post(
+            "/terminal-logs",
+            session_id=session,
+            event_type="user_prompt",
+            content=session,
+            timestamp=at(minute),
+        )
+    daemon_reports(api, (1, "user", "first"), (11, "user", "last"))
+    session_edits(api, "silent", 1.5, 1.5, 4, 9, 12)
+    [group] = api.get("/code-changes/explain", file_path="/p/a.py")["code_changes_by_terminal"]
+    assert [edit["prompt"] for edit in group["edits"]] == ["last", "long", "short", "first"]
