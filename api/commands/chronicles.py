@@ -14,7 +14,8 @@ from ingest.fields import Id, Seconds
 from ingest.refusals import InvalidError
 from ingest.sink import Sink
 from projections.scope import Scope
-from projections.views.chronicles.queries import Chronicle, OneChronicle, OneSession, get_chronicle
+from projections.views.chronicles.assembly import Chronicle
+from projections.views.chronicles.queries import OneChronicle, OneSession, get_chronicle
 from projections.views.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
 from projections.views.sessions.queries import session_by_id, sessions_by_id
 

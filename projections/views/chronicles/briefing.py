@@ -5,14 +5,10 @@ from typing import NamedTuple
 from projections.excerpts import excerpt, shortened, without_middle
 from projections.scope import Scope
 from projections.views.chronicles import drafts
+from projections.views.chronicles.assembly import Chronicle, chronicles_from, chronicles_with_facts
 from projections.views.chronicles.conversations import BRIEFING_OPENING
 from projections.views.chronicles.facts import Facts
-from projections.views.chronicles.queries import (
-    Chronicle,
-    OneChronicle,
-    chronicles_from,
-    chronicles_with_facts,
-)
+from projections.views.chronicles.queries import OneChronicle
 from projections.views.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
 
 # Even at four bytes a character, a briefing fits in one argument of a command, which Linux ends at 128 KB.

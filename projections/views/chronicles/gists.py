@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from projections.scope import Scope
 from projections.views.chronicles import drafts
+from projections.views.chronicles.assembly import chronicles_from
 from projections.views.chronicles.conversations import conversations_of
-from projections.views.chronicles.queries import chronicles_from
 from projections.views.chronicles.stored import latest_chronicles
 from projections.views.sessions.queries import Session
 
