@@ -1,22 +1,16 @@
 """Gathering the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from itertools import groupby
 
 from ingest.events.files import ABSENT, Edit
 from ingest.events.undos import UNDO_TOOLS
 from ingest.paths import normal_path
-from projections.scope import Scope, queries_beside
+from projections.scope import Scope
 from projections.views.changes.stored import StoredChange, change_rows
 from projections.views.checkpoints.stored import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.views.files.repository import Repository
 from projections.views.files.view import file_at
-from projections.views.provenance.lines import Line, is_import, key_of
-from projections.views.provenance.marks import SHORTEST_MARKED, mark_of, turn_of
 
-SQL = queries_beside(__file__)
-_MOST_SOURCES = 8
 _MOST_RENAMES = 50
 
 
@@ -27,7 +21,6 @@ class Record:
         self.changes: list[StoredChange] = []  # oldest first
         self.checkpoints: list[StoredCheckpoint] = []
         self.contents: dict[str, bytes] = {}  # by hash, the versions that no recorded edit led to
-        self._asked: set[int] = set()
 
     @property
     def senders(self) -> set[str]:
@@ -52,17 +45,6 @@ class Record:
         self.changes = _in_order(self.changes)
         await self._load_contents()
 
-    async def add_sources_of(self, lines: Iterable[Line]) -> bool:
-        """Loads the files in which the lines were written, or from which they were cut. False if none."""
-        known = [file_at(path).id for path in self.files]
-        marks = await self._marks_of([_first_form(line) for line in lines], known) - self._asked
-        self._asked |= marks
-        rows = await self._scope.fetch(SQL["marked_files"], marks=sorted(marks), known=known) if marks else []
-        names = await self.repository.names(self._scope, [path for (path,) in rows if path])
-        if sources := dict(list(names.items())[:_MOST_SOURCES]):
-            await self.add(sources)
-        return bool(sources)
-
     def revisited(self) -> set[str | None]:
         """The hashes of versions that come up again after the file has left them."""
         hashes: set[str | None] = set()
@@ -75,19 +57,6 @@ class Record:
                 hashes.add(edit.after)
             left[edit.path] = edit.after
         return hashes
-
-    async def _marks_of(self, lines: list[Line], known: list[int]) -> set[int]:
-        """An unexplained line may have been added elsewhere, and an edit's lines cut during its turn."""
-        keys = {(line.key, "") for line in lines if not line.by}
-        turns: dict[str, list[Edit]] = defaultdict(list)
-        for change in {id(line.by): line.by for line in lines if line.by}.values():
-            turns[turn_of(change.session, change.edit)].append(change.edit)
-        cutting = {mark_of(b"", turn): turn for turn in turns}
-        for (mark,) in await self._scope.fetch(SQL["held_elsewhere"], marks=list(cutting), known=known):
-            # Only a sample is marked, so even the lines that are gone by now are looked up.
-            added = [hunk.added for edit in turns[cutting[mark]] for hunk in edit.patch or ()]
-            keys.update((key_of(text), cutting[mark]) for text in b"\n".join(added).split(b"\n"))
-        return {mark_of(*each) for each in keys if len(each[0]) >= SHORTEST_MARKED and not is_import(each[0])}
 
     async def _load_contents(self) -> None:
         checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
@@ -106,12 +75,6 @@ class Record:
 
 def may_restore(edit: Edit) -> bool:
     return edit.inferred or edit.tool_name in UNDO_TOOLS
-
-
-def _first_form(line: Line) -> Line:
-    while line.action != "written":
-        line = line.earlier[0]
-    return line
 
 
 def _in_order(changes: list[StoredChange]) -> list[StoredChange]:

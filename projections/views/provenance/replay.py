@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from ingest.events.files import ABSENT
 from ingest.events.undos import UNDO_TOOLS
@@ -17,6 +18,18 @@ from projections.views.provenance.patching import Turn, fits, patched_texts
 from projections.views.provenance.record import Record, may_restore
 
 _MOST_COPIES = 12
+
+
+class Result(NamedTuple):
+    lines: list[Line] | None  # None for a version that was neither seen nor given
+    last_seen: tuple[str | None, list[Line]] | None
+    standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
+
+
+def replayed(record: Record, path: str, version: str | None, content: bytes | None) -> Result:
+    replay = Replay(record, version)
+    last_seen = replay.latest(path)
+    return Result(replay.lines_of(path, version, content), last_seen, replay.files_by_serial(path))
 
 
 class Replay:
