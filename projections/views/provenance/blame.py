@@ -1,6 +1,5 @@
-from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -9,19 +8,14 @@ from ingest.limits import MAX_BLAMED_LINES
 from ingest.patches import count_lines, split_lines
 from ingest.refusals import InvalidError, TooLargeError
 from ingest.routes.changes import file_content
-from projections.excerpts import shortened
 from projections.listing import Answer, Question, WantedPath
 from projections.scope import Scope
 from projections.views.changes.queries import ChangeId
-from projections.views.changes.stored import StoredChange
-from projections.views.logs.prompts import prompts_behind
-from projections.views.provenance.commits import commits_holding
+from projections.views.provenance.causes import causes_of
 from projections.views.provenance.forms import forms_of
 from projections.views.provenance.lines import Action, Line, content_of
 from projections.views.provenance.rebuilding import UNKNOWN
 from projections.views.provenance.tracing import Traced, trace
-from projections.views.sessions.queries import sessions_by_id
-from projections.views.sessions.view import canonical_tool
 
 PROMPT_CHARS = 500
 
@@ -39,17 +33,6 @@ class BlameQuestion(Question, kw_only=True):
     content: Annotated[str, Meta(description="The file as it is now, if that may differ.")] | None = None
     content_base64: Annotated[bytes, Meta(description="`content`, for any bytes.")] | None = None
     place: Annotated[Place, Meta(description="The clone that holds the file.")] | None = None
-
-
-class Cause(NamedTuple):
-    session_id: str | None = None
-    change_id: str | None = None
-    prompt: str | None = None
-    actor: str | None = None
-    ai_tool: str | None = None
-    model: str | None = None
-    commit: str | None = None
-    timestamp: datetime | None = None
 
 
 class Form(Struct):
@@ -113,7 +96,7 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
     lines = traced.lines[first - 1 : last]
     forms = forms_of(lines[0]) if question.line_number else []
     edits = [*(line.author for line in lines), *(form.by for form in forms)]
-    causes = await _causes(scope, edits, None if forms else PROMPT_CHARS)
+    causes = await causes_of(scope, edits, traced.record.files, None if forms else PROMPT_CHARS)
     entries = [
         BlamedLine(number, text, _evidence(line), *causes[id(line.author)], traced.seen_in(line) or UNSET)
         for number, (line, text) in enumerate(zip(lines, texts[first - 1 :], strict=False), first)
@@ -147,28 +130,6 @@ def _given_content(question: BlameQuestion) -> bytes | None:
     if count_lines(file_content(content, "content")) > MAX_BLAMED_LINES:
         raise TooLargeError(f"a blame covers at most {MAX_BLAMED_LINES:,} lines")
     return content
-
-
-async def _causes(scope: Scope, edits: Iterable[StoredChange | None], cut: int | None) -> dict[int, Cause]:
-    changes = list({id(change): change for change in edits if change}.values())
-    prompts = await prompts_behind(scope, changes)
-    vague = {change.session for change in changes if not (change.edit.ai_tool and change.edit.model)}
-    sessions = await sessions_by_id(scope, vague) if vague else {}
-    commits = await commits_holding(scope, changes)
-    causes = {id(None): Cause()}
-    for change, prompt in zip(changes, prompts, strict=True):
-        session, text = sessions.get(change.session or ""), prompt.text if prompt else None
-        causes[id(change)] = Cause(
-            change.session,
-            change.id,
-            shortened(text, cut) if text and cut else text,
-            change.actor,
-            canonical_tool(change.edit.ai_tool) or (session.ai_tool if session else None),
-            change.edit.model or (session.model if session else None),
-            commits.get(change.id),
-            change.at,
-        )
-    return causes
 
 
 def _shown_lines(content: bytes) -> list[str]:

@@ -1,9 +1,9 @@
 """Which recorded commit took in an edit, after any amend, rebase or squash that was recorded too."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from operator import attrgetter
 
 from projections.listing import MAX_LIMIT
 from projections.scope import Scope
@@ -13,24 +13,27 @@ from projections.views.commits.queries import CommitEntry, CommitsQuestion, list
 _ROUNDING = timedelta(seconds=1)  # git keeps whole seconds
 
 
-async def commits_holding(scope: Scope, changes: Iterable[StoredChange]) -> dict[str, str]:
-    """A commit's hash for the id of each change that has one."""
-    by_path: dict[str, list[StoredChange]] = defaultdict(list)
-    for change in changes:
-        by_path[change.edit.path].append(change)
+async def commits_holding(
+    scope: Scope, changes: Iterable[StoredChange], files: Mapping[str, str]
+) -> dict[str, str]:
+    """A commit's hash for the id of each change that has one. `files` names each path's file."""
+    by_file: dict[str, list[StoredChange]] = defaultdict(list)
+    for change in sorted(changes, key=attrgetter("at")):
+        if change.session:
+            by_file[files[change.file.path]].append(change)
     found = {}
-    for path, edits in by_path.items():
-        commits = await _commits_since(scope, path, min(edits, key=lambda edit: edit.at))
+    for edits in by_file.values():
+        commits = await _commits_since(scope, edits[-1].edit.path, edits[0])
         successors = {old: commit.id for commit in commits for old in commit.replaces}
-        times = [commit.timestamp + _ROUNDING * (not commit.timestamp.microsecond) for commit in commits]
-        for change in edits if commits else ():
-            later = (commits[index] for index in range(bisect_left(times, change.at), len(commits)))
-            if commit := next((commit.id for commit in later if _holds(commit, change)), None):
-                for _ in successors:
-                    if commit not in successors:
-                        break
-                    commit = successors[commit]
-                found[change.id] = commit
+        by_session: dict[str | None, list[CommitEntry]] = defaultdict(list)
+        for commit in commits:
+            for session in {commit.session_id, *commit.contributing_sessions}:
+                by_session[session].append(commit)
+        for change in edits:
+            if first := next(
+                (c for c in by_session.get(change.session, ()) if _end_of(c) >= change.at), None
+            ):
+                found[change.id] = _rewritten(first.id, successors)
     return found
 
 
@@ -45,5 +48,13 @@ async def _commits_since(scope: Scope, path: str, first: StoredChange) -> list[C
         question.cursor = page.next_cursor
 
 
-def _holds(commit: CommitEntry, change: StoredChange) -> bool:
-    return change.session is not None and change.session in (commit.session_id, *commit.contributing_sessions)
+def _end_of(commit: CommitEntry) -> datetime:
+    return commit.timestamp if commit.timestamp.microsecond else commit.timestamp + _ROUNDING
+
+
+def _rewritten(commit: str, successors: dict[str, str]) -> str:
+    seen = set()
+    while commit in successors and commit not in seen:
+        seen.add(commit)
+        commit = successors[commit]
+    return commit
