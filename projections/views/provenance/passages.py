@@ -37,6 +37,12 @@ def passage_at(lines: list[Line], start: int, end: int, file: Hashable, turn: Ha
     return Passage(lines[first : end + _CONTEXT], range(start - first, end - first), file, turn)
 
 
+def passages_at(
+    lines: list[Line], stretches: Iterable[tuple[int, int]], file: Hashable, turn: Hashable
+) -> list[Passage]:
+    return [passage_at(lines, start, end, file, turn) for start, end in stretches]
+
+
 Sighting = tuple[Passage, int]
 
 
@@ -46,7 +52,7 @@ class Passages:
     def __init__(self, passages: Iterable[Passage] = ()) -> None:
         self._waiting = list(passages)
         self._sightings: dict[bytes, list[Sighting]] = defaultdict(list)
-        self.add = self._waiting.append
+        self.add = self._waiting.extend
 
     def holding(self, key: bytes) -> list[Sighting]:
         for passage in self._waiting:

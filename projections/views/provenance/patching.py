@@ -1,6 +1,8 @@
 """Applying one recorded edit. What it only moves or reformats keeps its author."""
 
 from collections.abc import Hashable
+from itertools import repeat
+from operator import attrgetter
 
 from msgspec.structs import asdict
 
@@ -11,9 +13,10 @@ from projections.views.provenance.alignment import align, compare, stretches
 from projections.views.provenance.diffs import LONGEST_SLIDE, slide
 from projections.views.provenance.draft import Draft
 from projections.views.provenance.lines import Line, content_of, written
-from projections.views.provenance.passages import Passage, Passages, passage_at, recover
+from projections.views.provenance.passages import Passage, Passages, passage_at, passages_at, recover
 
 _QUICKLY_COMPARED = 400
+_key = attrgetter("key")
 
 
 class Turn:
@@ -37,9 +40,8 @@ class Turn:
         keys = {draft.lines[place].key for place in draft.untraced}
         cut_keys.discard(b"")
         self._cut_keys |= cut_keys
-        for cut in cuts:
-            self._cut.add(cut)
-            self._history.add(cut)
+        self._cut.add(cuts)
+        self._history.add(cuts)
         if not keys.isdisjoint(self._cut_keys):
             recover(draft, self._cut.holding, file, self._token, set())
         draft.adopt_parentheses()
@@ -48,10 +50,9 @@ class Turn:
         if pasted_before := cut_keys & self._pasted_keys:
             self._finish_moves(pasted_before, cuts, {line.serial for line in draft.lines})
         self._pasted_keys |= keys
-        for start, end in stretches(draft.untraced):
-            pasted = passage_at(draft.lines, start, end, file, self._token)
-            self._pasted.add(pasted)
-            self._history.add(pasted)
+        pasted = passages_at(draft.lines, stretches(draft.untraced), file, self._token)
+        self._pasted.add(pasted)
+        self._history.add(pasted)
         return draft.lines
 
     def _patched(
@@ -72,9 +73,9 @@ class Turn:
             shift += len(added) - len(removed)
             places = range(start, done)
             draft.untraced.update(places)
-            if _may_share_text(removed, added):
+            if removed and added and _may_share_text(removed, added):
                 gone = align(cut.lines, cut.core, draft, places, trusting=True)
-                cuts += (passage_at(cut.lines, *stretch, file, self._token) for stretch in gone)
+                cuts += passages_at(cut.lines, gone, file, self._token)
             elif removed:
                 cuts.append(cut)
                 for line in added:
@@ -86,7 +87,7 @@ class Turn:
     ) -> tuple[Draft, list[Passage]]:
         """A formatter's hunks can begin in the middle of a statement, so the whole file is compared."""
         draft, gone = compare(lines, patched_texts(lines, change.edit.patch or []), change, change)
-        return draft, [passage_at(lines, *stretch, file, self._token) for stretch in gone]
+        return draft, passages_at(lines, gone, file, self._token)
 
     def _finish_moves(self, keys: set[bytes], cuts: list[Passage], used: set[int]) -> None:
         """Lines that were pasted before they were cut get their author back, wherever they now are."""
@@ -126,13 +127,10 @@ def patched_texts(lines: list[Line], patch: list[Hunk]) -> list[bytes]:
 def _may_share_text(removed: list[Line], added: list[Line]) -> bool:
     if len(removed) * len(added) > _QUICKLY_COMPARED:
         return True
-    olds, news = (
-        tuple([line.key for line in removed if line.key]),
-        tuple([line.key for line in added if line.key]),
-    )
+    olds, news = tuple(filter(None, map(_key, removed))), tuple(filter(None, map(_key, added)))
     if len(olds) < len(removed) and len(news) < len(added):  # both have blank lines
         return True
-    return any([key.startswith(olds) for key in news] + [key.startswith(news) for key in olds])
+    return any(map(bytes.startswith, news, repeat(olds))) or any(map(bytes.startswith, olds, repeat(news)))
 
 
 def _disown_formatting(draft: Draft, before: list[Line]) -> None:

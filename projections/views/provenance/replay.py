@@ -13,7 +13,7 @@ from projections.views.provenance.alignment import compare, stretches
 from projections.views.provenance.claims import Claims
 from projections.views.provenance.lines import DISTINCTIVE, Line, key_of, restyled
 from projections.views.provenance.marks import turn_of
-from projections.views.provenance.passages import Passage, Passages, Sighting, passage_at, recover
+from projections.views.provenance.passages import Passage, Passages, Sighting, passages_at, recover
 from projections.views.provenance.patching import Turn, fits, patched_texts
 from projections.views.provenance.record import Record, may_restore
 
@@ -120,8 +120,8 @@ class Replay:
             return None
         _, left = self._latest.get(path, (None, []))
         staying = set(map(id, kept))
-        for start, end in stretches({index for index, line in enumerate(left) if id(line) not in staying}):
-            self._passages.add(passage_at(left, start, end, file, None))
+        gone = stretches({index for index, line in enumerate(left) if id(line) not in staying})
+        self._passages.add(passages_at(left, gone, file, None))
         return kept.copy()
 
     def _changed_unseen(
@@ -131,8 +131,7 @@ class Replay:
         file, turn = self._record.files[path], object()
         old = self._starting_point(path, texts)
         draft, dropped = compare(old, texts, author, by)
-        for start, end in dropped:
-            self._passages.add(passage_at(old, start, end, file, turn))
+        self._passages.add(passages_at(old, dropped, file, turn))
         if draft.untraced and file in self._claims:
             self._claims[file].settle(draft)
         if draft.untraced:
