@@ -1,11 +1,10 @@
+import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pkgutil import resolve_name
 
-from cyclopts import App
-
-from api.cli.terminal import plain
 from sql.errors import BackstoryError
 
 # Each command's module loads only when it runs, which keeps the quick commands quick.
@@ -42,14 +41,26 @@ COMMANDS: dict[str, str] = {
 
 
 def main() -> None:
-    app = App(name="backstory", help="The flight recorder for coding agents.")
-    is_listing = not COMMANDS.keys() & sys.argv[1:2]  # the list describes each command, and so loads it
-    for name, target in COMMANDS.items():
-        app.command(resolve_name(target) if is_listing else target, name=name)
+    gc.disable()  # loading makes many objects and no garbage, and is most of a quick command's time
+    app = _load(sys.argv[1:2])
+    gc.freeze()
+    gc.enable()
     try:
         app()
     except BrokenPipeError:  # as after `| head`; the flush at exit must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except BackstoryError as error:
+        from api.cli.terminal import plain
+
         sys.exit(f"backstory: {plain(str(error))}")
+
+
+def _load(typed: list[str]) -> Callable[[], object]:
+    """The command that was typed, or else all of them, to be listed."""
+    from cyclopts import App
+
+    app = App(name="backstory", help="The flight recorder for coding agents.")
+    for name in COMMANDS.keys() & typed or COMMANDS:
+        app.command(resolve_name(COMMANDS[name]), name=name)
+    return app
