@@ -6,6 +6,7 @@ from io import BytesIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from difflib import SequenceMatcher
 
 # Stands where a content hash would, for a file that does not exist. None means unknown.
@@ -13,6 +14,10 @@ ABSENT = "absent"
 CONTEXT_LINES = 3
 
 HunkFields = tuple[int, bytes, bytes, bytes, bytes]
+# Where equal lines start in two lists, and their number. A list of runs ends in an empty one, at both ends.
+Run = tuple[int, int, int]
+# The start and end of what differs in one list, then in the other.
+Gap = tuple[int, int, int, int]
 
 
 def _compiled_matcher() -> "type[SequenceMatcher[bytes]]":
@@ -43,13 +48,40 @@ def count_lines(content: bytes) -> int:
     return content.count(b"\n") + (bool(content) and not content.endswith(b"\n"))
 
 
+def patience_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
+    return [
+        (start, new_start, size) for start, new_start, size in _Matcher(None, old, new).get_matching_blocks()
+    ]
+
+
+def refined(
+    old: list[bytes],
+    new: list[bytes],
+    runs: list[Run],
+    find: "Callable[[list[bytes], list[bytes]], list[Run]]",
+) -> list[Run]:
+    """Patience matches only unique lines. This adds the runs that `find` sees in each gap that it left."""
+    found = [
+        (start + at, new_start + new_at, size)
+        for start, end, new_start, new_end in gaps_between(runs)
+        if start < end and new_start < new_end
+        for at, new_at, size in find(old[start:end], new[new_start:new_end])
+    ]
+    return sorted(runs + found)
+
+
+def gaps_between(runs: list[Run]) -> "Iterator[Gap]":
+    index = place = 0
+    for start, new_start, size in runs:
+        if index < start or place < new_start:
+            yield index, start, place, new_start
+        index, place = start + size, new_start + size
+
+
 def differing_hunks(before: bytes, after: bytes) -> list[HunkFields]:
     """The fields of each `Hunk` that leads from one content to the other."""
     old, new = split_lines(before), split_lines(after)
-    codes = _Matcher(None, old, new).get_opcodes()
-    changes = [
-        part for code in codes if code[0] != "equal" for part in _around_kept_blanks(old, new, *code[1:])
-    ]
+    changes = list(gaps_between(refined(old, new, patience_runs(old, new), _kept_blanks)))
     hunks = []
     shown = 0
     join = b"".join
@@ -63,16 +95,11 @@ def differing_hunks(before: bytes, after: bytes) -> list[HunkFields]:
     return hunks
 
 
-def _around_kept_blanks(
-    old: list[bytes], new: list[bytes], start: int, end: int, new_start: int, new_end: int
-) -> list[tuple[int, int, int, int]]:
-    """Patience matches only unique lines, so it takes blank lines between two insertions for rewritten."""
-    removed, added = old[start:end], new[new_start:new_end]
+def _kept_blanks(removed: list[bytes], added: list[bytes]) -> list[Run]:
+    """The blank lines that stayed between two insertions, or two removals."""
     kept, longer = sorted((removed, added), key=len)
-    if 0 < len(kept) <= CONTEXT_LINES and not b"".join(kept).strip():
+    if len(kept) <= CONTEXT_LINES and not b"".join(kept).strip():
         for offset in range(len(longer)):
             if longer[offset : offset + len(kept)] == kept:
-                at, new_at = (start, new_start + offset) if kept is removed else (start + offset, new_start)
-                parts = (start, at, new_start, new_at), (at + len(kept), end, new_at + len(kept), new_end)
-                return [part for part in parts if part[0] < part[1] or part[2] < part[3]]
-    return [(start, end, new_start, new_end)]
+                return [(0, offset, len(kept)) if kept is removed else (offset, 0, len(kept))]
+    return []

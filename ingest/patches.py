@@ -1,12 +1,15 @@
 """Exact, reversible patches over bytes. Only a line feed ends a line."""
 
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
+from ingest.content import Run, differing_hunks
 from ingest.content import content_hash as content_hash
 from ingest.content import count_lines as count_lines
-from ingest.content import differing_hunks
 from ingest.content import split_lines as split_lines
 from ingest.events.files import Hunk
+
+_MOST_COMPARISONS = 200 * 200
 
 
 class PatchMismatchError(ValueError):
@@ -15,6 +18,17 @@ class PatchMismatchError(ValueError):
 
 def make_patch(before: bytes, after: bytes) -> list[Hunk]:
     return [Hunk(*fields) for fields in differing_hunks(before, after)]
+
+
+def repeated_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
+    """For `refined`: lines such as `pass` or `}` that stayed between lines that changed."""
+    if len(old) * len(new) > _MOST_COMPARISONS or set(old).isdisjoint(new):
+        return []
+    return [
+        (a, b, size)
+        for a, b, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+        if size
+    ]
 
 
 def lines_changed(patch: Sequence[Hunk]) -> tuple[int, int]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from patiencediff import PatienceSequenceMatcher
+from ingest.content import gaps_between, patience_runs, refined
+from ingest.patches import repeated_runs
 
 Lines = list[bytes]
 
 _FURTHEST_SLIDE = 50
-_LARGEST_REFINED = 200 * 200
 _COMPARED_BYTES = 200
 
 
@@ -60,29 +60,20 @@ def _changes(base: Lines, side: Lines, is_ours: bool) -> list[_Change]:
     """Among repeated lines each change stands as low as it can, so that equal changes coincide."""
     lowered = []
     floor = len(base)
-    for tag, start, end, first, last in reversed(list(_differences(base, side))):
-        if tag != "equal":
-            moving = deque(base[start:end] if tag == "delete" else side[first:last])
-            while tag != "replace" and end < floor and base[end] == moving[0]:
-                moving.rotate(-1)
-                start, end = start + 1, end + 1
-            lowered.append(_Change(start, end, () if tag == "delete" else tuple(moving), is_ours))
-            floor = start - 1
+    runs = refined(base, side, patience_runs(base, side), repeated_runs)
+    for start, end, first, last in reversed(list(gaps_between(runs))):
+        added = side[first:last]
+        moving, may_slide = deque(added or base[start:end]), not added or start == end
+        while may_slide and end < floor and base[end] == moving[0]:
+            moving.rotate(-1)
+            start, end = start + 1, end + 1
+        lowered.append(_Change(start, end, tuple(moving) if added else (), is_ours))
+        floor = start - 1
     changes: list[_Change] = []
     for change in reversed(lowered):
         ceiling = changes[-1].end + 1 if changes else 0
         changes.append(change._replace(slack=_slack(base, change, ceiling)))
     return changes
-
-
-def _differences(base: Lines, side: Lines) -> Iterator[tuple[str, int, int, int, int]]:
-    """Patience matches only lines that are unique, and would join changes that blank lines part."""
-    for tag, start, end, first, last in PatienceSequenceMatcher(None, base, side).get_opcodes():
-        if 1 < (end - start) * (last - first) <= _LARGEST_REFINED and tag == "replace":
-            finer = SequenceMatcher(None, base[start:end], side[first:last], autojunk=False).get_opcodes()
-            yield from ((kind, start + a, start + b, first + c, first + d) for kind, a, b, c, d in finer)
-        else:
-            yield tag, start, end, first, last
 
 
 def _slack(base: Lines, change: _Change, ceiling: int) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ingest.content import refined
+from ingest.patches import repeated_runs
 from projections.views.changes.stored import StoredChange
-from projections.views.provenance.diffs import all_equal_runs, paragraph_runs
+from projections.views.provenance.diffs import paragraph_runs
 from projections.views.provenance.draft import Draft
 from projections.views.provenance.lines import DISTINCTIVE, Line, likeness, written
 
@@ -74,10 +76,8 @@ def _anchors(
     old: Sequence[Line], indexes: range, new: list[Line], places: range, trusting: bool
 ) -> list[tuple[int, int]]:
     olds, news = [index for index in indexes if old[index].key], [place for place in places if new[place].key]
-    runs = [
-        (0, 0, 0),
-        *all_equal_runs([old[index].key for index in olds], [new[place].key for place in news]),
-    ]
+    was, now = [old[index].key for index in olds], [new[place].key for place in news]
+    runs = [(0, 0, 0), *refined(was, now, paragraph_runs(was, now), repeated_runs)]
     gaps = [(b[0] - a[0] - a[2], b[1] - a[1] - a[2]) for a, b in pairwise(runs)]
     anchors: list[tuple[int, int]] = []
 

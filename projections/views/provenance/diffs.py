@@ -1,17 +1,12 @@
-"""The runs of lines that two lists have in common."""
+"""The runs of lines that two lists have in common, cut where a person would see the change."""
 
-from collections.abc import Iterable, Iterator
-from difflib import SequenceMatcher
+from collections.abc import Iterable
 from itertools import compress
 from operator import ne
 
-from patiencediff import PatienceSequenceMatcher
-
-# Where a run starts in both lists, and its length. The last run is empty, and lies at their ends.
-Run = tuple[int, int, int]
+from ingest.content import Run, patience_runs
 
 LONGEST_SLIDE = 8
-_MOST_COMPARISONS = 250_000
 
 
 def slide(above: list[bytes], block: list[bytes]) -> int:
@@ -45,22 +40,10 @@ def _equal_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
     head = _agreeing(old, new, min(len(old), len(new)))
     tail = _agreeing(reversed(old), reversed(new), min(len(old), len(new)) - head)
     old_end, new_end = len(old) - tail, len(new) - tail
-    middle = PatienceSequenceMatcher(None, old[head:old_end], new[head:new_end]).get_matching_blocks()
+    middle = patience_runs(old[head:old_end], new[head:new_end])
     runs = [(0, 0, head), *((head + a, head + b, size) for a, b, size in middle), (old_end, new_end, tail)]
     return [*(run for run in runs if run[2]), (len(old), len(new), 0)]
 
 
 def _agreeing(old: Iterable[bytes], new: Iterable[bytes], most: int) -> int:
     return next(compress(range(most), map(ne, old, new)), most)
-
-
-def all_equal_runs(old: list[bytes], new: list[bytes]) -> Iterator[Run]:
-    """A patience diff overlooks a repeated line, such as `pass`, between two lines that changed."""
-    index = place = 0
-    for start, new_start, size in paragraph_runs(old, new):
-        was, now = old[index:start], new[place:new_start]
-        if len(was) * len(now) <= _MOST_COMPARISONS and not set(was).isdisjoint(now):
-            runs = SequenceMatcher(None, was, now, autojunk=False).get_matching_blocks()[:-1]
-            yield from ((index + run.a, place + run.b, run.size) for run in runs)
-        yield start, new_start, size
-        index, place = start + size, new_start + size
