@@ -17,6 +17,7 @@ from ingest.backup.reading import read_export
 from ingest.backup.restore import Renaming, Restored, restore_log
 from projections.rebuild import rebuild_holding, sole_replay
 from projections.registry import VIEWS
+from projections.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 
@@ -46,7 +47,7 @@ def export(file: File, /, *, json: JsonFlag = False) -> None:
     if json:
         print_json({"file": file, "events": trailer.events, "sha256": trailer.sha256})
     elif file != "-":
-        print(f"Exported {trailer.events:,} events to {plain(file)}.")
+        print(f"Exported {counted(trailer.events, 'event')} to {plain(file)}.")
 
 
 def restore(
@@ -79,7 +80,7 @@ def restore(
         print_json({"events": events.total(), "spaces": dict(events), "tokens": tokens})
     else:
         spaces = plain(", ".join(sorted(events))) or "no space"
-        print(f"Restored {events.total():,} events in {spaces}, and {tokens:,} tokens.")
+        print(f"Restored {counted(events.total(), 'event')} in {spaces}, and {counted(tokens, 'token')}.")
 
 
 def _renaming(what: str, pairs: tuple[str, ...]) -> Renaming:

@@ -4,12 +4,11 @@ from cyclopts import Parameter
 
 from api.cli.columns import local_time, print_columns
 from api.cli.connection import connect
-from api.cli.terminal import JsonFlag, one_line, plain, print_json
+from api.cli.terminal import SHORT_ID, JsonFlag, one_line, plain, print_json
 from ingest.capture.client import Client
 from sql.errors import BackstoryError
 
 CHRONICLES = "/api/v1/volundr/chronicles"
-_SHORT_ID = 8
 
 ChronicleName = Annotated[str, Parameter(name="ID")]
 
@@ -74,7 +73,7 @@ def find_chronicle(client: Client, name: str) -> dict[str, Any]:
 
 def _row(chronicle: dict[str, Any]) -> tuple[str, ...]:
     return (
-        chronicle["id"][:_SHORT_ID],
+        chronicle["id"][:SHORT_ID],
         local_time(chronicle["created_at"]),
         one_line(chronicle["project"] or "", 20),
         one_line(chronicle["branch"] or "", 20),

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from api.cli.database import with_database
 from api.cli.names import checked_name
 from api.cli.replay import replay_bar
-from api.cli.terminal import JsonFlag, plain, print_json
+from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.erasure.erasing import Tally, Target, count_matches
 from ingest.erasure.needle import Needle
 from ingest.times import parse_time
@@ -28,7 +28,7 @@ def forget(
     session: str | None = None,
     before: str | None = None,
     space: str | None = None,
-    yes: Annotated[bool, Parameter(negative="")] = False,
+    yes: Switch = False,
     json: JsonFlag = False,
 ) -> None:
     """Erase a text, a session or everything before a date, from the log and every view, for good.

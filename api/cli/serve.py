@@ -1,8 +1,6 @@
 import os
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from api.cli.terminal import Switch
 from api.serving.detach import start_detached
 from api.serving.plan import Plan, Role
 from api.settings import load_settings
@@ -17,7 +15,7 @@ def serve(
     workers: int = 1,
     host: str | None = None,
     port: int | None = None,
-    detach: Annotated[bool, Parameter(negative="")] = False,
+    detach: Switch = False,
 ) -> None:
     """Run the API, a projector and, without BACKSTORY_DATABASE_URL, a private Postgres.
 

@@ -1,5 +1,6 @@
 """Printing for commands. Recorded text passes through `plain`, so it cannot drive the terminal."""
 
+import os
 import re
 import sys
 from typing import Annotated
@@ -9,8 +10,13 @@ from cyclopts import Parameter, validators
 
 from projections.excerpts import shortened
 
+Switch = Annotated[bool, Parameter(negative="")]
 JsonFlag = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 Limit = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))]
+
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+NO_PROMPT = "(no prompt recorded)"
+SHORT_ID = 8  # characters of an edit's or a chronicle's id
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -22,6 +28,11 @@ def plain(text: str) -> str:
 
 def one_line(text: str, width: int = 100) -> str:
     return shortened(plain(" ".join(text[: width * 10].split())), width)
+
+
+def styled(text: str, code: str | None) -> str:
+    wants_colour = code and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return f"\x1b[{code}m{text}\x1b[0m" if wants_colour else text
 
 
 def print_json(value: object) -> None:

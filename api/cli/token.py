@@ -11,6 +11,7 @@ from api.cli.database import with_database
 from api.cli.names import checked_name
 from api.cli.terminal import JsonFlag, plain, print_json
 from ingest.senders import spaces_by_actor
+from projections.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 
@@ -94,7 +95,7 @@ def revoke(name: str, /, *, json: JsonFlag = False) -> None:
     if json:
         print_json({"name": name, "revoked": count})
     else:
-        print(f"Revoked {count} {'token' if count == 1 else 'tokens'} of {name}.")
+        print(f"Revoked {counted(count, 'token')} of {name}.")
 
 
 def _first_token_notes(

@@ -1,21 +1,31 @@
 """The prompts behind a file's lines, for a terminal."""
 
-import os
 import re
-import sys
 import textwrap
 
 from api.cli.columns import local_time
 from api.cli.connection import connect
-from api.cli.terminal import JsonFlag, one_line, plain, print_json
-from api.cli.working_file import Json, blame_on_disk
+from api.cli.terminal import (
+    BOLD,
+    CYAN,
+    DIM,
+    NO_PROMPT,
+    SHORT_ID,
+    JsonFlag,
+    one_line,
+    plain,
+    print_json,
+    styled,
+)
+from api.cli.working_file import blame_on_disk
 from ingest.capture.destination import destination_of
+from ingest.capture.quick_json import Json
+from projections.wording import counted
 from sql.errors import BackstoryError
 
 _PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?::[0-9]+)?:?", re.DOTALL)
 _WIDTH = 100
 _PROMPT_LINES = 12
-_BOLD, _DIM, _CYAN = 1, 2, 36
 
 
 def why(place: str, /, *, json: JsonFlag = False) -> None:
@@ -28,16 +38,19 @@ def why(place: str, /, *, json: JsonFlag = False) -> None:
     """
     if not (found := _PLACE.fullmatch(place)):
         raise BackstoryError("Give a file and a line from 1, as in `backstory why src/auth.ts:42`.")
-    reply = _ask(found[1], {"line_number": int(found[2])})
+    reply, searched = _ask(found[1], {"line_number": int(found[2])})
     if json:
         print_json(reply)
         return
     [line] = reply["lines"]
-    print(_styled(plain(f"{found[1]}:{found[2]}"), _BOLD), one_line(line["text"], 3 * _WIDTH), sep="  ")
+    print(styled(plain(f"{found[1]}:{found[2]}"), BOLD), one_line(line["text"], 3 * _WIDTH), sep="  ")
     print()
-    print(*_story(line), sep="\n")
+    if line["evidence"] == "none":
+        print(f"  No recorded agent wrote this line.\n  {styled(searched, DIM)}")
+    else:
+        print(*_story(line), sep="\n")
     if len(line["history"]) > 1 and any(form["change_id"] for form in line["history"]):
-        print(f"\n{_styled('History', _BOLD)}")
+        print(f"\n{styled('History', BOLD)}")
         for form in line["history"]:
             print(*_form(form), sep="\n")
 
@@ -50,11 +63,33 @@ def blame(file: str, /, *, json: JsonFlag = False) -> None:
     Args:
         file: A file, as it is on disk.
     """
-    reply = _ask(file, {})
+    reply, searched = _ask(file, {})
     if json:
         print_json(reply)
         return
     lines = reply["lines"]
+    prompts = _print_lines(lines)
+    print()
+    for number, line in enumerate(prompts, 1):
+        print(styled(f"{f'[{number}]':>6}", CYAN), one_line(line["prompt"] or NO_PROMPT, _WIDTH - 7))
+        facts = (_agent(line), local_time(line["timestamp"]), f"session {line['session_id'] or 'unknown'}")
+        print(" " * 6, styled(one_line(" · ".join(facts), 300), DIM))
+    if traced := [line["evidence"] for line in lines if line["evidence"] != "none"]:
+        inferred = f"; {traced.count('inferred'):,} inferred (~)" if "inferred" in traced else ""
+        print(f"\nRecorded agents wrote {len(traced):,} of {counted(len(lines), 'line')}{inferred}.")
+    else:
+        print(f"No recorded agent wrote a line of this file.\n{styled(searched, DIM)}")
+
+
+def _ask(file: str, fields: Json) -> tuple[Json, str]:
+    """The blame, and a sentence on where it was looked for."""
+    with connect(destination_of(file)) as client:
+        reply = blame_on_disk(client, file, fields)
+    return reply, plain(f"Searched the space {reply['space']} at {client.url}.")
+
+
+def _print_lines(lines: list[Json]) -> list[Json]:
+    """Gives the first line of each prompt, in the order of their numbers."""
     prompts: dict[tuple[str, str], tuple[int, Json]] = {}
     for line in lines:
         label = ""
@@ -62,31 +97,12 @@ def blame(file: str, /, *, json: JsonFlag = False) -> None:
             number, _ = prompts.setdefault((line["session_id"], line["prompt"]), (len(prompts) + 1, line))
             label = f"{'~' * (line['evidence'] == 'inferred')}[{number}]"
         position = f"{line['line']:>{len(str(len(lines)))}} │"
-        print(_styled(f"{label:>6}", _CYAN), _styled(position, _DIM), plain(line["text"]))
-    print()
-    for number, line in prompts.values():
-        print(
-            _styled(f"{f'[{number}]':>6}", _CYAN),
-            one_line(line["prompt"] or "(no prompt recorded)", _WIDTH - 7),
-        )
-        facts = (
-            f"{_agent(line)} · {local_time(line['timestamp'])} · session {line['session_id'] or 'unknown'}"
-        )
-        print(" " * 6, _styled(one_line(facts, 300), _DIM))
-    traced = [line["evidence"] for line in lines if line["evidence"] != "none"]
-    inferred = f"; {traced.count('inferred'):,} inferred (~)" if "inferred" in traced else ""
-    print("\n" * bool(prompts) + f"Recorded agents wrote {len(traced):,} of {len(lines):,} lines{inferred}.")
-
-
-def _ask(file: str, fields: Json) -> Json:
-    with connect(destination_of(file)) as client:
-        return blame_on_disk(client, file, fields)
+        print(styled(f"{label:>6}", CYAN), styled(position, DIM), plain(line["text"]))
+    return [line for _, line in prompts.values()]
 
 
 def _story(line: Json) -> list[str]:
-    if line["evidence"] == "none":
-        return ["  No recorded agent wrote this line."]
-    text = plain(line["prompt"] or "(no prompt recorded)").strip()
+    text = plain(line["prompt"] or NO_PROMPT).strip()
     quoted = [part for each in text.splitlines() for part in textwrap.wrap(each, _WIDTH - 4) or [""]]
     if len(quoted) > _PROMPT_LINES:
         quoted[_PROMPT_LINES:] = ["… (--json gives the whole prompt)"]
@@ -94,15 +110,15 @@ def _story(line: Json) -> list[str]:
         "agent": _agent(line),
         "when": f"{local_time(line['timestamp'])}, for {line['actor']}",
         "session": line["session_id"] or "unknown",
-        "edit": f"{line['change_id'][:8]} ({line['evidence']})",
+        "edit": f"{line['change_id'][:SHORT_ID]} ({line['evidence']})",
         "commit": f"{line['commit'][:7]} {line.get('commit_subject', '')}"
         if line["commit"]
         else "not committed",
     }
     return [
-        *(_styled(f"  > {part}", _CYAN) for part in quoted),
+        *(styled(f"  > {part}", CYAN) for part in quoted),
         "",
-        *(f"  {_styled(f'{name:8}', _DIM)} {one_line(value, 300)}" for name, value in facts.items()),
+        *(f"  {styled(f'{name:8}', DIM)} {one_line(value, 300)}" for name, value in facts.items()),
     ]
 
 
@@ -112,12 +128,8 @@ def _form(form: Json) -> list[str]:
         cause += f": {form['prompt']}" if form["prompt"] else ""
     else:
         cause = f"{form['action']}, with no agent recorded"
-    return [f"  {one_line(form['text'], _WIDTH - 2)}", _styled(f"      {one_line(cause, _WIDTH - 6)}", _DIM)]
+    return [f"  {one_line(form['text'], _WIDTH - 2)}", styled(f"      {one_line(cause, _WIDTH - 6)}", DIM)]
 
 
 def _agent(line: Json) -> str:
     return f"{line['ai_tool'] or 'unknown agent'}{f' ({model})' if (model := line['model']) else ''}"
-
-
-def _styled(text: str, code: int) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text

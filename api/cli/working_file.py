@@ -5,16 +5,16 @@ import re
 from datetime import datetime
 from functools import cache
 from itertools import groupby
-from typing import Any
 
 from ingest.capture.client import Client
 from ingest.capture.git import GitError, git
+from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree, place_fields
 from ingest.limits import MAX_FILE_BYTES
 from ingest.paths import is_secret_file
 from sql.errors import BackstoryError
 
-Json = dict[str, Any]
+BLAME = "/api/v1/files/blame"
 
 _CLOCK_SKEW = 60
 _ENTRY = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t", re.MULTILINE)
@@ -24,14 +24,10 @@ _ABOUT_THE_LINE = ("line", "text", "history")
 
 def blame_on_disk(client: Client, file: str, fields: Json) -> Json:
     """`fields` are those of `blame_file`."""
-    path = os.path.abspath(file)
-    path = os.path.realpath(path) if os.path.islink(path) else path
-    if is_secret_file(path):
-        raise BackstoryError(f"{file} is a secret file, whose content Backstory never records.")
-    content, worktree = _read(path), find_worktree(path)
-    place = place_fields(os.getcwd(), worktree)
-    question = fields | {"file_path": path, "content_base64": content, "place": place}
-    blame: Json = client.post("/api/v1/files/blame", question)
+    question = as_on_disk(file)
+    path, content, place = question["file_path"], question["content_base64"], question["place"]
+    blame: Json = client.post(BLAME, fields | question)
+    worktree = find_worktree(path)
     lines = [line for line in blame["lines"] if line["evidence"] != "none"]
     commits = _git_blame(worktree, path, lines[0]["line"], lines[-1]["line"]) if worktree and lines else {}
     for line in lines:
@@ -39,6 +35,16 @@ def blame_on_disk(client: Client, file: str, fields: Json) -> Json:
             _take_commit(line, commit)
     _disown_copies(blame["lines"], worktree.root if worktree else place["cwd"], content)
     return blame
+
+
+def as_on_disk(file: str) -> Json:
+    """The fields that tell `blame_file` what the file holds, and in which clone."""
+    path = os.path.abspath(file)
+    path = os.path.realpath(path) if os.path.islink(path) else path
+    if is_secret_file(path):
+        raise BackstoryError(f"{file} is a secret file, whose content Backstory never records.")
+    place = place_fields(os.getcwd(), find_worktree(path))
+    return {"file_path": path, "content_base64": _read(path), "place": place}
 
 
 def _read(path: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from api.cli.terminal import JsonFlag, print_json
+from api.cli.terminal import JsonFlag, Switch, print_json
 from api.cli.undo import applying
 from api.cli.undo.display import print_report
 from api.cli.undo.journal import Entry, Journal
@@ -16,8 +16,6 @@ from api.cli.undo.report import Report, report_of
 from api.cli.undo.request import planned_work
 from api.cli.undo.tree import Tree
 from sql.errors import BackstoryError
-
-Switch = Annotated[bool, Parameter(negative="")]
 
 
 def undo(

@@ -1,13 +1,10 @@
-import os
-import sys
 from collections.abc import Iterator
 
-from api.cli.terminal import one_line, plain
+from api.cli.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW, one_line, plain, styled
 from api.cli.undo.report import ConflictReport, FileReport, Report
 from projections.wording import counted
 
-_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
-_DIFF_COLOURS = {"+": _GREEN, "-": _RED, "@": _CYAN, "\\": _DIM}
+_DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN, "\\": DIM}
 _EXCERPT_LINES = 8  # of a whole file that comes or goes, and of each side of a conflict
 _UUID_CHARS, _SHORT_ID_CHARS = 36, 13  # the first eight digits of a UUIDv7 last for a minute
 
@@ -18,7 +15,7 @@ def print_report(report: Report) -> None:
         *map(_file, report.files),
         *map(_conflict, report.conflicts),
         (
-            f"{_painted('left alone', _YELLOW)}  {_path(file.file_path)}: {one_line(file.reason, 500)}"
+            f"{styled('left alone', YELLOW)}  {_path(file.file_path)}: {one_line(file.reason, 500)}"
             for file in report.left_alone
         ),
     ]
@@ -37,11 +34,11 @@ def _heading(report: Report) -> Iterator[str]:
     elif report.prompt:
         subject = f"a prompt in {subject}"
     agent = f" ({one_line(report.ai_tool)})" if report.ai_tool else ""
-    yield _painted(f"{report.command.capitalize()} {subject}", _BOLD) + agent
+    yield styled(f"{report.command.capitalize()} {subject}", BOLD) + agent
     if words := report.prompt or report.title:
         yield f"> {one_line(words)}"
     if report.is_partly_hidden:
-        yield _painted("The free tier hides this session's start, so its earliest work stays.", _YELLOW)
+        yield styled("The free tier hides this session's start, so its earliest work stays.", YELLOW)
 
 
 def _file(file: FileReport) -> Iterator[str]:
@@ -49,24 +46,24 @@ def _file(file: FileReport) -> Iterator[str]:
     if file.moved_from:
         name = f"{_path(file.moved_from)} → {name}"
     facts = [
-        file.lines_added and _painted(f"+{file.lines_added}", _GREEN),
-        file.lines_removed and _painted(f"-{file.lines_removed}", _RED),
+        file.lines_added and styled(f"+{file.lines_added}", GREEN),
+        file.lines_removed and styled(f"-{file.lines_removed}", RED),
         file.diff is None and "binary",
         file.old_mode and file.new_mode not in (None, file.old_mode) and f"{file.old_mode} → {file.new_mode}",
     ]
-    yield f"{_painted(f'{file.action}  {name}', _BOLD)}  {' '.join(map(str, filter(None, facts)))}".rstrip()
+    yield f"{styled(f'{file.action}  {name}', BOLD)}  {' '.join(map(str, filter(None, facts)))}".rstrip()
     lines = _lines(file.diff)
     for line in lines if file.action in ("modify", "move") else _excerpt(lines[1:]):
-        yield _painted(line, _DIFF_COLOURS.get(line[0]))
+        yield styled(line, _DIFF_COLOURS.get(line[0]))
 
 
 def _conflict(conflict: ConflictReport) -> Iterator[str]:
     place = _path(conflict.file_path) + (f":{conflict.line}" if conflict.line else "")
-    yield f"{_painted(f'conflict  {place}', f'{_BOLD};{_RED}')}: {one_line(conflict.reason, 500)}"
+    yield f"{styled(f'conflict  {place}', f'{BOLD};{RED}')}: {one_line(conflict.reason, 500)}"
     sides = {"before": conflict.before_change, "after": conflict.after_change, "now": conflict.now}
     for label, text in sides.items() if conflict.line else ():
-        for index, line in enumerate(_excerpt(_lines(text)) or [_painted("(nothing)", _DIM)]):
-            yield _painted(("" if index else label).rjust(8) + " │ ", _DIM) + line
+        for index, line in enumerate(_excerpt(_lines(text)) or [styled("(nothing)", DIM)]):
+            yield styled(("" if index else label).rjust(8) + " │ ", DIM) + line
 
 
 def _lines(text: str | None) -> list[str]:
@@ -81,8 +78,3 @@ def _excerpt(lines: list[str]) -> list[str]:
 
 def _path(path: str) -> str:
     return plain(path).replace("\n", "\\n")
-
-
-def _painted(text: str, code: str | None) -> str:
-    wants_colour = code and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return f"\x1b[{code}m{text}\x1b[0m" if wants_colour else text

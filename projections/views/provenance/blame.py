@@ -1,7 +1,6 @@
-from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from ingest.events.base import Place
 from ingest.limits import MAX_BLAMED_LINES
@@ -11,10 +10,11 @@ from ingest.routes.changes import file_content
 from projections.listing import Answer, Question, WantedPath
 from projections.scope import Scope
 from projections.views.changes.queries import ChangeId
-from projections.views.provenance.causes import causes_of
+from projections.views.provenance.causes import Cause, causes_of
 from projections.views.provenance.forms import forms_of
 from projections.views.provenance.lines import Action, Line, content_of
 from projections.views.provenance.rebuilding import UNKNOWN
+from projections.views.provenance.replay import EarlierName
 from projections.views.provenance.tracing import Traced, trace
 
 PROMPT_CHARS = 500
@@ -35,40 +35,26 @@ class BlameQuestion(Question, kw_only=True):
     place: Annotated[Place, Meta(description="The clone that holds the file.")] | None = None
 
 
-class Form(Struct):
+class Form(Cause):
     """What a line read at one time, and the recorded edit, if any, that made it so."""
 
     text: str
     action: Action
     file_path: str | None
-    session_id: str | None
-    change_id: str | None
-    prompt: str | None
-    actor: str | None
-    ai_tool: str | None
-    model: str | None
-    commit: str | None
-    timestamp: datetime | None
 
 
-class BlamedLine(Struct):
+class BlamedLine(Cause):
     line: int
     text: str
     evidence: Literal["exact", "inferred", "none"]
-    session_id: str | None
-    change_id: str | None
-    prompt: str | None
-    actor: str | None
-    ai_tool: str | None
-    model: str | None
-    commit: str | None
-    timestamp: datetime | None
     seen_in: str | UnsetType = UNSET  # the file that it was in, if nothing recorded its leaving
     history: list[Form] | UnsetType = UNSET  # its present form first
 
 
 class Blame(Answer, kw_only=True):
     file_path: str
+    space: str
+    earlier_names: list[EarlierName]  # the latest first
     line_count: int
     partial: bool  # only fragments are recorded, and `lines` has just what they show
     lines: list[BlamedLine]
@@ -98,7 +84,7 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
     edits = [*(line.author for line in lines), *(form.by for form in forms)]
     causes = await causes_of(scope, edits, traced.record.files, None if forms else PROMPT_CHARS)
     entries = [
-        BlamedLine(number, text, _evidence(line), *causes[id(line.author)], traced.seen_in(line) or UNSET)
+        BlamedLine(number, text, _evidence(line), traced.seen_in(line) or UNSET, **causes[id(line.author)])
         for number, (line, text) in enumerate(zip(lines, texts[first - 1 :], strict=False), first)
         if line.text != UNKNOWN or is_given
     ]
@@ -112,12 +98,17 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
                 else _shown_lines(scope.reveal(form.text, *traced.record.senders))[0],
                 form.action,
                 form.by.edit.path if form.by else None,
-                *causes[id(form.by)],
+                **causes[id(form.by)],
             )
             for form in forms
         ]
     return Blame(
-        file_path=traced.path, line_count=len(traced.lines), partial=not traced.is_whole, lines=entries
+        file_path=traced.path,
+        space=scope.space,
+        earlier_names=traced.earlier_names,
+        line_count=len(traced.lines),
+        partial=not traced.is_whole,
+        lines=entries,
     )
 
 

@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ingest.events.files import ABSENT
 from ingest.events.undos import UNDO_TOOLS
 from ingest.patches import split_lines
+from projections.scope import BEGINNING
 from projections.views.changes.stored import StoredChange
 from projections.views.files.view import file_at
 from projections.views.provenance.alignment import compare, stretches
@@ -20,16 +24,27 @@ from projections.views.provenance.record import Record, may_restore
 _MOST_COPIES = 12
 
 
+class EarlierName(Struct):
+    """A file that this one was renamed from."""
+
+    file_path: str
+    name: str  # within the repository
+    until: datetime  # later edits under that name are another file's
+    inferred: bool  # from the content alone, so it may have been copied instead
+
+
 class Result(NamedTuple):
     lines: list[Line] | None  # None for a version that was neither seen nor given
     last_seen: tuple[str | None, list[Line]] | None
     standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
+    earlier_names: list[EarlierName]
 
 
 def replayed(record: Record, path: str, version: str | None, content: bytes | None) -> Result:
     replay = Replay(record, version)
     last_seen = replay.latest(path)
-    return Result(replay.lines_of(path, version, content), last_seen, replay.files_by_serial(path))
+    lines = replay.lines_of(path, version, content)
+    return Result(lines, last_seen, replay.files_by_serial(path), replay.earlier_names[record.files[path]])
 
 
 class Replay:
@@ -41,6 +56,8 @@ class Replay:
         self._latest: dict[str, tuple[str | None, list[Line]]] = {}  # by path, the last edited last
         self._deleted: dict[str, list[Line]] = {}
         self._renamed: set[str] = set()
+        self.earlier_names: dict[str, list[EarlierName]] = defaultdict(list)
+        self._now = BEGINNING
         self._kept: dict[tuple[Hashable, str | None], list[Line]] = {}
         self._revisited = record.revisited() | {wanted}
         self._passages = Passages()
@@ -49,6 +66,7 @@ class Replay:
         for change in record.changes:
             turn = turn_of(change.session, change.edit)
             self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
+            self._now = max(self._now, change.at)
             self._play(change)
         self._turn = Turn(self._passages)
 
@@ -112,6 +130,11 @@ class Replay:
         self._latest[path] = None, [restyled(line, line.text, "moved", change) for line in lines]
         if (file := self._record.files.get(source)) in self._claims:
             self._claims[self._record.files[path]] = self._claims[file]
+        self._note_rename(source, path, inferred=False)
+
+    def _note_rename(self, source: str, path: str, *, inferred: bool) -> None:
+        old, new = self._record.files.get(source, source), self._record.files[path]
+        self.earlier_names[new] = [EarlierName(source, old, self._now, inferred), *self.earlier_names[old]]
 
     def _return_to(self, path: str, content_hash: str | None) -> list[Line] | None:
         """A version that was seen before. The lines that it lacks may live on in another branch."""
@@ -163,6 +186,7 @@ class Replay:
         for other, lines in sorted(versions, key=lambda version: -_shared(keys, version[1]))[:1]:
             if _shared(keys, [line for line in lines if not self._turn.wrote(line)]) > 0.5:
                 self._renamed.add(files[other])
+                self._note_rename(other, path, inferred=True)
                 return [restyled(line, line.text, "moved", None) for line in lines]
         return []
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from math import sqrt
 
 from ingest.events.files import Edit
 from projections.scope import Scope, queries_beside
@@ -13,7 +13,7 @@ from projections.views.provenance.record import Record
 
 SQL = queries_beside(__file__)
 _MOST_SOURCES = 8
-_COMMON = 10  # a line that so many files have says nothing of where it came from
+_COMMON = 6  # a line that so many files have says nothing of where it came from
 _ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
@@ -27,20 +27,27 @@ class Sources:
         known = [file_at(path).id for path in self._record.files]
         firsts = [line if line.action == "written" else _first_form(line) for line in lines]
         weights = {mark_of(key): len(key) for key in _marked({line.key for line in firsts if not line.by})}
-        weights |= dict.fromkeys(await self._marks_if_cut(firsts, known), _ENOUGH)
+        weights |= dict.fromkeys(await self._marks_if_cut(firsts, known), _COMMON * _ENOUGH)
         if not (marks := sorted(weights.keys() - self._asked)):
             return {}
         self._asked.update(marks)
-        rows = await self._scope.fetch(
-            SQL["marked_files"],
-            marks=marks,
-            weights=[weights[mark] for mark in marks],
-            known=known,
-            common=_COMMON,
-            enough=_ENOUGH,
+        rows = await self._scope.fetch(SQL["holders"], marks=marks, known=known, common=_COMMON)
+        return await self._likeliest([(weights[mark], list(filter(None, paths))) for mark, paths in rows])
+
+    async def _likeliest(self, hits: list[tuple[int, list[str]]]) -> dict[str, str]:
+        """A hit is a mark's weight, and its holders. It counts for less the more files it is in."""
+        names = await self._record.repository.names(
+            self._scope, {path for _, paths in hits for path in paths}
         )
-        names = await self._record.repository.names(self._scope, [path for (path,) in rows if path])
-        return dict(islice(names.items(), _MOST_SOURCES))
+        scores: dict[str, float] = defaultdict(float)
+        for weight, paths in hits:
+            files = {names[path] for path in paths if path in names}
+            for file in files if len(files) < _COMMON else ():
+                scores[file] += weight / sqrt(len(files))
+        ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
+        return {
+            path: file for path, file in sorted(names.items()) if file in ranked and scores[file] >= _ENOUGH
+        }
 
     async def _marks_if_cut(self, lines: list[Line], known: list[int]) -> list[int]:
         """The marks that the lines' edits would have left, had they cut their text from another file."""

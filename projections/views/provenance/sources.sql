@@ -1,23 +1,14 @@
--- name: marked_files
--- A mark counts for less the more files have it, and for nothing if it is common.
-SELECT (SELECT path FROM visible.files f WHERE f.file = hit.file)
-FROM (
-    SELECT unnest(found.files) AS file, weight / sqrt(cardinality(found.files)) AS weight
-    FROM (
-        SELECT weight, array(
-            SELECT file FROM visible.line_marks m WHERE m.mark = wanted AND file <> ALL (:known) LIMIT :common
-        ) AS files
-        FROM unnest(:marks::bigint[], :weights::integer[]) AS asked (wanted, weight)
-        OFFSET 0
-    ) found
-    WHERE cardinality(found.files) BETWEEN 1 AND :common - 1
-) hit
-GROUP BY file
-HAVING sum(weight) >= :enough::integer
-ORDER BY sum(weight) DESC, file
-LIMIT 100;
+-- name: other_holders
+FROM visible.line_marks m WHERE m.mark = wanted AND file <> ALL (:known)
 
 -- name: held_elsewhere
-SELECT wanted
-FROM unnest(:marks::bigint[]) wanted,
-LATERAL (SELECT FROM visible.line_marks m WHERE m.mark = wanted AND file <> ALL (:known) LIMIT 1) found;
+SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found;
+
+-- name: holders
+-- Leaves out a mark whose first few holders have many names. One file's clones have one name.
+SELECT wanted, array(SELECT (SELECT path FROM visible.files f WHERE f.file = m.file) @other_holders LIMIT 50)
+FROM (SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found OFFSET 0) held
+WHERE :common > (
+    SELECT count(DISTINCT (SELECT name FROM visible.files f WHERE f.file = few.file))
+    FROM (SELECT file @other_holders LIMIT 10) few
+);

@@ -16,7 +16,7 @@ from projections.views.files.repository import Repository
 from projections.views.provenance.lines import Line, written
 from projections.views.provenance.rebuilding import rebuilt_content
 from projections.views.provenance.record import Record
-from projections.views.provenance.replay import replayed
+from projections.views.provenance.replay import EarlierName, replayed
 from projections.views.provenance.sources import Sources
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
@@ -28,6 +28,7 @@ class Traced(NamedTuple):
     record: Record
     is_whole: bool
     standing: dict[int, str]  # the other file that the record still has a line in, by its serial
+    earlier_names: list[EarlierName]
 
     def seen_in(self, line: Line) -> str | None:
         """The file in which an attributed line was last recorded, if nothing recorded its leaving."""
@@ -72,7 +73,7 @@ async def trace(
         if not rounds_left or not (files := await sources.of(lines)):
             break
         await record.add(files)
-    traced = Traced(path, lines, record, is_whole, result.standing)
+    traced = Traced(path, lines, record, is_whole, result.standing, result.earlier_names)
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
     for index, line in enumerate(lines if is_recorded and result.standing else ()):
         if line.serial in result.standing and traced.seen_in(line):

@@ -1,45 +1,12 @@
 """`why` and `blame` in real repositories, recorded by the real hook."""
 
 import json
-import subprocess
-import uuid
 
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.harness.agent import Agent
-from tests.harness.server import BACKSTORY
-from tests.harness.simulation import GIT_NAMES
-
-START = "def fetch(url):\n    return get(url)\n"
-RETRY = """
-
-def with_retries(action):
-    for attempt in range(3):
-        with suppress(OSError):
-            return action()
-"""
-
-
-class Project:
-    def __init__(self, server, folder):
-        self.server, self.folder, self.env = server, folder, server.env | GIT_NAMES
-        folder.mkdir()
-        (folder / "net.py").write_text(START)
-        self.run(f"git init -q -b main && git add . && git commit -qm {uuid.uuid4()}")
-        self.agent = Agent(folder, self.env)
-        self.agent.prompt("Retry failed requests")
-        self.agent.write("net.py", START + RETRY)
-
-    def run(self, command):
-        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True}
-        return subprocess.run(command, shell=True, check=True, **options).stdout.strip()
-
-    def cli(self, *arguments):
-        return self.server.cli(*arguments, cwd=self.folder)
-
-    def why(self, place):
-        return self.server.cli_json("why", place, cwd=self.folder)["lines"][0]
+from tests.harness.project import RETRY, START, Project
+from tests.harness.server import BACKSTORY, LOCAL_USER
 
 
 @pytest.fixture
@@ -73,6 +40,14 @@ def test_the_commit_is_right_after_amend_rebase_and_squash(project):
     project.run("git checkout -q main && git merge -q --squash work && git commit -qm squashed")
     line = project.why("net.py:6")
     assert (line["evidence"], line["commit"]) == ("exact", project.run("git rev-parse HEAD"))
+
+
+def test_finding_nothing_names_the_space(project):
+    (project.folder / "own.py").write_text("x = 1\n")
+    searched = f"Searched the space {LOCAL_USER} at {project.server.url}."
+    assert searched in project.cli("why", "own.py:1").stdout
+    assert searched in project.cli("blame", "own.py").stdout
+    assert searched not in project.cli("blame", "net.py").stdout
 
 
 def test_a_copy_is_none_until_the_original_goes(project):

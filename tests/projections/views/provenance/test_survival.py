@@ -100,6 +100,20 @@ def test_one_line_in_common_with_another_file_is_chance(story):
     assert story.authors(OTHER, REPORT + TOTAL.splitlines(True)[1] + TAIL) == "- - - - - - - - -"
 
 
+def test_a_move_is_found_although_many_clones_and_other_repositories_have_the_lines(story):
+    for number in range(12):
+        other = Place(root=f"/fork{number}", remotes=(f"git@example.com:{number}/shop.git",))
+        story.session("F", place=other).edit(f"{other.root}/app.py", HEAD, HEAD + TOTAL)
+    assert story.authors(OTHER, REPORT + TAIL + TOTAL) == "- - - - - - - - ~A ~A ~A"
+
+
+@pytest.mark.parametrize("name", ["/repo/copy{}.py", "/repo/part{}/app.py"])
+def test_lines_that_many_files_have_come_from_none_of_them(story, name):
+    for number in range(6):
+        story.session("B", place=PLACE).edit(name.format(number), None, TOTAL)
+    assert story.authors(OTHER, REPORT + TAIL + TOTAL) == "- - - - - - - - - - -"
+
+
 def test_an_agents_rename_writes_nothing(story):
     mover = story.session("M")
     mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, inferred=True, tool_use_id="mv")
