@@ -1,5 +1,6 @@
 """Finding the lines that stayed in place from one version to the next, reformatted or not."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -56,11 +57,14 @@ def align(
                 gap, new_gap = range(index + 1, next_index), range(place + 1, next_place)
                 _fill(old, gap, free, draft, new_gap)
                 replaced = [old[each] for each in gap if each in free]
-                blanks = [line for line in reversed(replaced) if trusting and not line.text.strip()]
+                wordless: dict[bytes, list[Line]] = defaultdict(list)  # blank, or such as `)` and `"""`
+                for line in reversed(replaced) if trusting else ():
+                    if not line.key:
+                        wordless[line.text.rstrip()].append(line)
                 for each in filter(draft.untraced.__contains__, new_gap):
                     draft.lines[each].earlier = replaced
-                    if blanks and not draft.lines[each].text.strip():
-                        draft.trace([blanks.pop()], [each])
+                    if same := wordless.get(draft.lines[each].text.rstrip()):
+                        draft.trace([same.pop()], [each])
     return stretches(free)
 
 
@@ -70,6 +74,11 @@ def stretches(indexes: set[int]) -> list[tuple[int, int]]:
     starts = sorted(index for index in indexes if index - 1 not in indexes)
     ends = sorted(index + 1 for index in indexes if index + 1 not in indexes)
     return list(zip(starts, ends, strict=True))
+
+
+def stretches_lacking(old: list[Line], new: list[Line]) -> list[tuple[int, int]]:
+    staying = set(map(id, new))
+    return stretches({index for index, line in enumerate(old) if id(line) not in staying})
 
 
 def _anchors(

@@ -19,9 +19,15 @@ def slide(above: list[bytes], block: list[bytes]) -> int:
     for shift in range(1, min(len(above), len(block) - 1) + 1):
         if above[-shift] != block[-shift]:
             break
-        if not block[-shift - 1].strip() or block[-shift].lstrip().startswith(b"@"):
+        first = block[-shift]
+        opens_the_rest = first.rstrip().endswith((b":", b"{")) and _indent(first) < _indent(block[0])
+        if not block[-shift - 1].strip() or first.lstrip().startswith(b"@") or opens_the_rest:
             return shift
     return 0
+
+
+def _indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def paragraph_runs(old: list[bytes], new: list[bytes]) -> list[Run]:

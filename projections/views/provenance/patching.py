@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from ingest.events.files import Hunk
 from ingest.patches import apply_patch, count_lines, split_lines
 from projections.views.changes.stored import StoredChange
-from projections.views.provenance.alignment import align, compare, stretches
+from projections.views.provenance.alignment import align, compare, stretches, stretches_lacking
 from projections.views.provenance.diffs import LONGEST_SLIDE, slide
 from projections.views.provenance.draft import Draft
 from projections.views.provenance.lines import Line, content_of, written
@@ -36,24 +36,35 @@ class Turn:
         """`lines` may be changed in place."""
         self._own.add(id(change))
         draft, cuts = (self._compared if change.edit.inferred else self._patched)(lines, change, file)
-        cut_keys = {cut.lines[index].key for cut in cuts for index in cut.core}
         keys = {draft.lines[place].key for place in draft.untraced}
-        cut_keys.discard(b"")
-        self._cut_keys |= cut_keys
-        self._cut.add(cuts)
-        self._history.add(cuts)
+        cut_keys = self._note_cuts(cuts)
         if not keys.isdisjoint(self._cut_keys):
             recover(draft, self._cut.holding, file, self._token, set())
         draft.adopt_parentheses()
         if change.edit.inferred:
             _disown_formatting(draft, lines)
         if pasted_before := cut_keys & self._pasted_keys:
-            self._finish_moves(pasted_before, cuts, {line.serial for line in draft.lines})
+            self._finish_moves(pasted_before, cuts, draft.lines)
         self._pasted_keys |= keys
         pasted = passages_at(draft.lines, stretches(draft.untraced), file, self._token)
         self._pasted.add(pasted)
         self._history.add(pasted)
         return draft.lines
+
+    def restore(self, lines: list[Line], restored: list[Line], file: Hashable) -> None:
+        """A command that happens to bring back an earlier version still cuts what that version lacks."""
+        cuts = passages_at(lines, stretches_lacking(lines, restored), file, self._token)
+        if pasted_before := self._note_cuts(cuts) & self._pasted_keys:
+            self._finish_moves(pasted_before, cuts, restored)
+
+    def _note_cuts(self, cuts: list[Passage]) -> set[bytes]:
+        """Gives their keys."""
+        keys = {cut.lines[index].key for cut in cuts for index in cut.core}
+        keys.discard(b"")
+        self._cut_keys |= keys
+        self._cut.add(cuts)
+        self._history.add(cuts)
+        return keys
 
     def _patched(
         self, lines: list[Line], change: StoredChange, file: Hashable
@@ -89,8 +100,9 @@ class Turn:
         draft, gone = compare(lines, patched_texts(lines, change.edit.patch or []), change, change)
         return draft, passages_at(lines, gone, file, self._token)
 
-    def _finish_moves(self, keys: set[bytes], cuts: list[Passage], used: set[int]) -> None:
+    def _finish_moves(self, keys: set[bytes], cuts: list[Passage], remaining: list[Line]) -> None:
         """Lines that were pasted before they were cut get their author back, wherever they now are."""
+        used = {line.serial for line in remaining}
         own = {line.serial for cut in cuts for line in cut.lines if self.wrote(line)}
         sources = Passages(cuts)
         copies = {id(passage): passage for key in keys for passage, _ in self._pasted.holding(key)}

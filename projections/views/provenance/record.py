@@ -58,6 +58,11 @@ class Record:
             left[edit.path] = edit.after
         return hashes
 
+    def renamed_away(self) -> set[tuple[str | None, str]]:
+        """The tool call and the path of each deletion that is half of a rename."""
+        edits = (change.edit for change in self.changes)
+        return {(edit.tool_use_id, normal_path(edit.moved_from)) for edit in edits if edit.moved_from}
+
     async def _load_contents(self) -> None:
         checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
         reached, wanted = set(), {}

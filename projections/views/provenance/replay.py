@@ -13,7 +13,7 @@ from ingest.patches import split_lines
 from projections.scope import BEGINNING
 from projections.views.changes.stored import StoredChange
 from projections.views.files.view import file_at
-from projections.views.provenance.alignment import compare, stretches
+from projections.views.provenance.alignment import compare, stretches_lacking
 from projections.views.provenance.claims import Claims
 from projections.views.provenance.lines import DISTINCTIVE, Line, key_of, restyled
 from projections.views.provenance.marks import turn_of
@@ -60,6 +60,7 @@ class Replay:
         self._now = BEGINNING
         self._kept: dict[tuple[Hashable, str | None], list[Line]] = {}
         self._revisited = record.revisited() | {wanted}
+        self._renamed_away = record.renamed_away()
         self._passages = Passages()
         self._turns: dict[Hashable, Turn] = {}
         self._claims: dict[Hashable, Claims] = defaultdict(Claims)
@@ -109,8 +110,12 @@ class Replay:
         if edit.after == ABSENT:
             self._deleted[path] = lines.copy()
         is_move = edit.moved_from and not lines
-        if may_restore(edit) and edit.after != ABSENT and not is_move and (file, edit.after) in self._kept:
-            lines = self._return_to(path, edit.after) or []
+        if edit.after == ABSENT and (edit.tool_use_id, path) in self._renamed_away:
+            lines = []  # nothing was cut, so the same text that the turn writes later is a copy
+        elif may_restore(edit) and edit.after != ABSENT and not is_move and (file, edit.after) in self._kept:
+            left, lines = lines, self._return_to(path, edit.after) or []
+            if not is_undo:
+                self._turn.restore(left, lines, file)
         elif is_undo or is_move:
             is_known = edit.moved_from and file_at(edit.moved_from).path in self._deleted
             author = change if is_known and not is_undo else None
@@ -142,9 +147,7 @@ class Replay:
         if (kept := [] if content_hash == ABSENT else self._kept.get((file, content_hash))) is None:
             return None
         _, left = self._latest.get(path, (None, []))
-        staying = set(map(id, kept))
-        gone = stretches({index for index, line in enumerate(left) if id(line) not in staying})
-        self._passages.add(passages_at(left, gone, file, None))
+        self._passages.add(passages_at(left, stretches_lacking(left, kept), file, None))
         return kept.copy()
 
     def _changed_unseen(

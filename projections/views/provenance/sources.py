@@ -31,7 +31,7 @@ class Sources:
         if not (marks := sorted(weights.keys() - self._asked)):
             return {}
         self._asked.update(marks)
-        rows = await self._scope.fetch(SQL["holders"], marks=marks, known=known, common=_COMMON)
+        rows = await self._scope.fetch(SQL["holders"], marks=marks, known=known)
         return await self._likeliest([(weights[mark], list(filter(None, paths))) for mark, paths in rows])
 
     async def _likeliest(self, hits: list[tuple[int, list[str]]]) -> dict[str, str]:

@@ -8,7 +8,7 @@ SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holde
 -- Leaves out a mark whose first few holders have many names. One file's clones have one name.
 SELECT wanted, array(SELECT (SELECT path FROM visible.files f WHERE f.file = m.file) @other_holders LIMIT 50)
 FROM (SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found OFFSET 0) held
-WHERE :common > (
+WHERE 12 > (
     SELECT count(DISTINCT (SELECT name FROM visible.files f WHERE f.file = few.file))
-    FROM (SELECT file @other_holders LIMIT 10) few
+    FROM (SELECT file @other_holders LIMIT 16) few
 );

@@ -129,6 +129,35 @@ def test_an_agents_cut_and_paste_writes_nothing(story, order):
     assert story.authors(OTHER) == "M ~A ~A ~A - - -"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_command_that_cuts_back_to_an_earlier_version_still_moves(story, order):
+    mover = story.session("M")
+    for edit in [(PATH, HEAD + TOTAL, HEAD), (OTHER, None, b"# totals\n" + TOTAL)][::order]:
+        mover.edit(*edit, inferred=True)
+    assert story.authors(OTHER) == "~M ~A ~A ~A"
+
+
+def test_a_rename_cuts_nothing_so_a_copy_made_after_it_is_new(story):
+    mover = story.session("M")
+    mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, inferred=True, tool_use_id="mv")
+    mover.edit(PATH, HEAD + TOTAL, None, inferred=True, tool_use_id="mv")
+    mover.edit(OTHER, HEAD + TOTAL, HEAD + TOTAL + TAIL + TOTAL)
+    assert story.authors(OTHER) == "- - ~A ~A ~A M M M M M M M M"
+
+
+def test_an_insertion_does_not_take_the_equal_heading_below_it(story):
+    old, new = b"def main():\n    serve()\n", b"def main():\n    check()\n"
+    story.session("B").edit(OTHER, HEAD + old, HEAD + new + old)
+    assert story.authors(OTHER) == "- - B B - -"
+
+
+def test_quotes_between_changed_lines_are_not_rewritten(story):
+    old = b'def first(a):\n    """\n    Gives a.\n    """\n    return a\n'
+    new = old.replace(b"a)", b"b)").replace(b" a", b" b")
+    story.session("B").edit(OTHER, HEAD + old, HEAD + new)
+    assert story.authors(OTHER) == "- - B - B - B"
+
+
 def test_a_clone_that_the_server_never_saw_finds_the_record(story):
     place = {"root": "/new/shop", "remotes": ["https://example.com/team/shop"]}
     assert story.authors("/new/shop/app.py", HEAD + TOTAL, place=place) == "- - A A A"
