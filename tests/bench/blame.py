@@ -42,33 +42,31 @@ def busy_file(path, lines=2000, edits=1000):
 
 
 def blame_figures(server, folder):
-    """`server` must have a database of its own. A blame is timed on the server, whole.
-
-    The first blame of some content replays its edits; the next ones reuse the result.
-    """
+    """`server` must have a database of its own. A blame is timed on the server, whole."""
     path = folder / "busy.py"
     deliveries, content = busy_file(path)
     path.write_bytes(content)
     sizes = []
-    for kinds in ((), (Log,), (Edit, Checkpoint)):
+    for kinds in (Log, (Edit, Checkpoint)):
         server.api().deliver(*(each for each in deliveries if isinstance(each.event, kinds)))
         seconds_until_views_catch_up(server)
         sizes.append(float(fetch(server.database_url, _SIZE)[0][0]) / 1e6)
 
-    def run(*command):
-        return lambda: subprocess.run(command, env=server.env, cwd=folder, capture_output=True, check=True)
+    # As in an installed wheel, the commands find their modules compiled.
+    env = server.env | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
 
-    def blame(ending=b""):
-        body = msgspec.json.encode({"file_path": str(path), "content_base64": content + ending})
+    def run(*command):
+        return lambda: subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
+
+    def blame():
+        body = msgspec.json.encode({"file_path": str(path), "content_base64": content})
         before = _seconds_spent_on_blames(server)
         server.api().request("POST", "/files/blame", content=body).raise_for_status()
         return (_seconds_spent_on_blames(server) - before) * 1000
 
     return {
-        "first_blame_ms": median(blame(b"%d" % number) for number in range(21)),
-        "next_blame_ms": median(blame() for _ in range(21)),
-        "edits_mb": sizes[2] - sizes[1],  # the log and every view, with checkpoints and indexes
-        "prompts_mb": sizes[1] - sizes[0],
+        "blame_ms": median(blame() for _ in range(21)),
+        "edits_mb": sizes[1] - sizes[0],  # the log and every view, with checkpoints and indexes
         "why_ms": median_ms([run(BACKSTORY, "why", "busy.py:1000")] * 11),
         "python_ms": median_ms([run(sys.executable, "-c", "pass")] * 11),
     }

@@ -1,3 +1,5 @@
+"""`blame_file`: its question, and its answer from traced lines."""
+
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import UNSET, Meta, UnsetType
@@ -77,8 +79,8 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
     if last and last < first:
         raise InvalidError("`end_line` comes before `start_line`")
     whole = content_of(traced.lines)
-    revealed = scope.reveal(whole, *traced.record.senders)
-    texts = _shown_lines(whole if is_given else revealed)
+    senders = traced.record.senders
+    texts = _shown_lines(whole if is_given else scope.reveal(whole, *senders))
     lines = traced.lines[first - 1 : last]
     forms = forms_of(lines[0]) if question.line_number else []
     edits = [*(line.author for line in lines), *(form.by for form in forms)]
@@ -90,12 +92,10 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
     ]
     if forms and entries:
         # The middle of a key is not recognisable alone, so a masked line shows no other form.
-        is_secret = split_lines(revealed)[first - 1 : first] != [lines[0].text]
+        is_secret = split_lines(scope.reveal(whole, *senders))[first - 1 : first] != [lines[0].text]
         entries[0].history = [
             Form(
-                entries[0].text
-                if is_secret
-                else _shown_lines(scope.reveal(form.text, *traced.record.senders))[0],
+                entries[0].text if is_secret else _shown_lines(scope.reveal(form.text, *senders))[0],
                 form.action,
                 form.by.edit.path if form.by else None,
                 **causes[id(form.by)],

@@ -57,7 +57,8 @@ class Passages:
     def holding(self, key: bytes) -> list[Sighting]:
         for passage in self._waiting:
             for index in passage.core:
-                self._sightings[passage.lines[index].key].append((passage, index))
+                if own := passage.lines[index].key:
+                    self._sightings[own].append((passage, index))
         self._waiting.clear()
         return self._sightings.get(key, [])[-_MOST_CANDIDATES:]
 

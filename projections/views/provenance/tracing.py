@@ -44,22 +44,7 @@ class Traced(NamedTuple):
 async def trace(
     scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
 ) -> Traced:
-    until = await change_by_id(scope, change_id) if change_id else None
-    if until and not path_matches(until.file.path, normal_path(wanted)):
-        raise NotFoundError(f"that change is to {until.edit.path}, not to {wanted}")
-    latest = until or await _latest_change(scope, wanted)
-    path = latest.file.path if latest else normal_path(wanted)
-    repository = await Repository.around(scope, path, place or (latest.edit.place if latest else None))
-    record = Record(scope, repository, until)
-    await record.add({path: repository.name_of(path)})
-    if content is None and not latest:
-        copies = [each for each in record.changes if record.files[each.file.path] == record.files[path]]
-        if not copies:
-            raise NotFoundError(f"no edit to {wanted} is recorded; send its `content` to trace a moved file")
-        latest, path = copies[-1], copies[-1].file.path
-    version = latest.edit.after if latest and content is None else content_hash(content)
-    if version == ABSENT:
-        raise NotFoundError(f"{path} was deleted; give the `change_id` of an earlier edit")
+    record, path, version = await _recorded(scope, wanted, content, place, change_id)
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
@@ -79,6 +64,29 @@ async def trace(
         if line.serial in result.standing and traced.seen_in(line):
             [traced.lines[index]] = written([line.text], None)
     return traced
+
+
+async def _recorded(
+    scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
+) -> tuple[Record, str, str | None]:
+    """The file's own record, its path, and the hash of the version that is asked about."""
+    until = await change_by_id(scope, change_id) if change_id else None
+    if until and not path_matches(until.file.path, normal_path(wanted)):
+        raise NotFoundError(f"that change is to {until.edit.path}, not to {wanted}")
+    latest = until or await _latest_change(scope, wanted)
+    path = latest.file.path if latest else normal_path(wanted)
+    repository = await Repository.around(scope, path, place or (latest.edit.place if latest else None))
+    record = Record(scope, repository, until)
+    await record.add({path: repository.name_of(path)})
+    if content is None and not latest:
+        copies = [each for each in record.changes if record.files[each.file.path] == record.files[path]]
+        if not copies:
+            raise NotFoundError(f"no edit to {wanted} is recorded; send its `content` to trace a moved file")
+        latest, path = copies[-1], copies[-1].file.path
+    version = latest.edit.after if latest and content is None else content_hash(content)
+    if version == ABSENT:
+        raise NotFoundError(f"{path} was deleted; give the `change_id` of an earlier edit")
+    return record, path, version
 
 
 async def _latest_change(scope: Scope, wanted: str) -> StoredChange | None:
