@@ -9,6 +9,7 @@ from typing import IO, Annotated
 from cyclopts import Parameter
 
 from api.cli.database import with_database
+from api.cli.folders import sync_folder
 from api.cli.names import checked_name
 from api.cli.replay import replay_bar
 from api.cli.terminal import JsonFlag, plain, print_json
@@ -105,9 +106,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
             os.replace(draft.name, path)
         finally:
             Path(draft.name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    sync_folder(path.parent)
 
 
 @contextmanager

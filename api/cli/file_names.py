@@ -6,11 +6,12 @@ from datetime import datetime
 from itertools import takewhile
 from typing import NamedTuple
 
-from api.cli.spelling import shell_spelling
+from api.cli.folders import shell_spelling
 from api.cli.working_file import BLAME, as_on_disk
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
+from ingest.capture.pauses import is_paused
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree
 from ingest.limits import MAX_FILE_BYTES
@@ -56,12 +57,17 @@ def _recorded_name(client: Client, file: str) -> str:
 
 def _may_send(client: Client, file: str) -> bool:
     """Asking for a file's history sends a server no content that capture would not."""
-    path = os.path.realpath(file)
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)) or os.path.getsize(path) > MAX_FILE_BYTES:
+    path = os.path.abspath(file)
+    if os.path.islink(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     worktree = find_worktree(path)
-    is_private = is_secret_file(path) or is_secret_file(file) or bool(ignored([path], worktree))
-    return not is_private and capture_destination(worktree).url == client.url
+    return (
+        os.path.getsize(path) <= MAX_FILE_BYTES
+        and capture_destination(worktree).url == client.url
+        and not (
+            is_secret_file(path) or is_paused(os.path.dirname(path), worktree) or ignored([path], worktree)
+        )
+    )
 
 
 def _as_last_recorded(client: Client, path: str) -> Json:

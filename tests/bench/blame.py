@@ -42,7 +42,10 @@ def busy_file(path, lines=2000, edits=1000):
 
 
 def blame_figures(server, folder):
-    """`server` must have a database of its own. A blame is timed on the server, whole."""
+    """`server` must have a database of its own. A blame is timed on the server, whole.
+
+    The first blame of some content replays its edits; the next ones reuse the result.
+    """
     path = folder / "busy.py"
     deliveries, content = busy_file(path)
     path.write_bytes(content)
@@ -58,14 +61,15 @@ def blame_figures(server, folder):
     def run(*command):
         return lambda: subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
 
-    def blame():
-        body = msgspec.json.encode({"file_path": str(path), "content_base64": content})
+    def blame(ending=b""):
+        body = msgspec.json.encode({"file_path": str(path), "content_base64": content + ending})
         before = _seconds_spent_on_blames(server)
         server.api().request("POST", "/files/blame", content=body).raise_for_status()
         return (_seconds_spent_on_blames(server) - before) * 1000
 
     return {
-        "blame_ms": median(blame() for _ in range(21)),
+        "first_blame_ms": median(blame(b"%d" % number) for number in range(21)),
+        "next_blame_ms": median(blame() for _ in range(21)),
         "edits_mb": sizes[1] - sizes[0],  # the log and every view, with checkpoints and indexes
         "why_ms": median_ms([run(BACKSTORY, "why", "busy.py:1000")] * 11),
         "python_ms": median_ms([run(sys.executable, "-c", "pass")] * 11),

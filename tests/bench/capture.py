@@ -22,7 +22,8 @@ def why(stage):
     (folder := stage.folder / "why").mkdir()
     with stage.server() as server:
         figures = blame_figures(server, folder)
-    stage.at_most("Blame of 2,000 lines with 1,000 edits", figures["blame_ms"], 50, "ms")
+    stage.at_most("Blame of 2,000 lines with 1,000 edits", figures["first_blame_ms"], 50, "ms")
+    stage.at_most("  the same content again", figures["next_blame_ms"], 50, "ms")
     stage.at_most("  database that those edits take", figures["edits_mb"], 5, "MB")
     _beside_python(stage, "`backstory why` on that file", figures["why_ms"], figures["python_ms"], 20)
 

@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 from msgspec import Struct
 
+from api.cli.folders import sync_folder
 from api.cli.undo.plan import Write
 from ingest.capture.private_files import digest, names_in, open_private, spool_path
 from projections.views.undos.work import FileState, Subject
@@ -92,11 +93,7 @@ class Journal:
 
     def _rename(self, source: str, target: str) -> None:
         os.replace(source, target)
-        folder = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self._folder)
 
 
 def _emptied(write: Write) -> Write:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from api.cli.connection import connect
-from api.cli.spelling import shell_spelling
+from api.cli.folders import shell_spelling
 from api.cli.undo.plan import Plan
 from api.cli.undo.planning import make_plan
 from api.cli.undo.tree import Tree

@@ -13,7 +13,8 @@ from projections.views.provenance.alignment import align, compare, stretches, st
 from projections.views.provenance.diffs import LONGEST_SLIDE, slide
 from projections.views.provenance.draft import Draft
 from projections.views.provenance.lines import Line, content_of, written
-from projections.views.provenance.passages import Passage, Passages, passage_at, passages_at, recover
+from projections.views.provenance.passages import Passage, Passages, passage_at, passages_at
+from projections.views.provenance.recovery import recover
 
 _QUICKLY_COMPARED = 400
 _key = attrgetter("key")

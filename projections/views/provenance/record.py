@@ -21,6 +21,11 @@ class Record:
         self.changes: list[StoredChange] = []  # oldest first
         self.checkpoints: list[StoredCheckpoint] = []
         self.contents: dict[str, bytes] = {}  # by hash, the versions that no recorded edit led to
+        self._edit_bytes = 0
+
+    @property
+    def size(self) -> int:
+        return self._edit_bytes + sum(map(len, self.contents.values()))
 
     @property
     def senders(self) -> set[str]:
@@ -33,6 +38,7 @@ class Record:
             ids = [file_at(path).id for path in files if path not in self.files]
             self.files = files | self.files
             rows = await change_rows(self._scope, "oldest_first", files=ids)
+            self._edit_bytes += sum(len(row["body"]) for row in rows)
             changes = [StoredChange.of(row) for row in rows]
             if until := self._until:
                 changes = [each for each in changes if (each.at, each.position) <= (until.at, until.position)]

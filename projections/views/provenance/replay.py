@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,9 +16,10 @@ from projections.views.provenance.alignment import compare, stretches_lacking
 from projections.views.provenance.claims import Claims
 from projections.views.provenance.lines import DISTINCTIVE, Line, key_of, restyled
 from projections.views.provenance.marks import turn_of
-from projections.views.provenance.passages import Passage, Passages, Sighting, passages_at, recover
+from projections.views.provenance.passages import Passage, Passages, Sighting, passages_at
 from projections.views.provenance.patching import Turn, fits, patched_texts
 from projections.views.provenance.record import Record, may_restore
+from projections.views.provenance.recovery import recover
 
 _MOST_COPIES = 12
 
@@ -31,20 +31,6 @@ class EarlierName(Struct):
     name: str  # within the repository
     until: datetime  # later edits under that name are another file's
     inferred: bool  # from the content alone, so it may have been copied instead
-
-
-class Result(NamedTuple):
-    lines: list[Line] | None  # None for a version that was neither seen nor given
-    last_seen: tuple[str | None, list[Line]] | None
-    standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
-    earlier_names: list[EarlierName]
-
-
-def replayed(record: Record, path: str, version: str | None, content: bytes | None) -> Result:
-    replay = Replay(record, version)
-    last_seen = replay.latest(path)
-    lines = replay.lines_of(path, version, content)
-    return Result(lines, last_seen, replay.files_by_serial(path), replay.earlier_names[record.files[path]])
 
 
 class Replay:

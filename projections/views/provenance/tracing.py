@@ -1,6 +1,5 @@
 """From a path, and perhaps its content, to traced lines."""
 
-from asyncio import to_thread
 from typing import NamedTuple
 
 from ingest.events.base import Place
@@ -16,7 +15,8 @@ from projections.views.files.repository import Repository
 from projections.views.provenance.lines import Line, written
 from projections.views.provenance.rebuilding import rebuilt_content
 from projections.views.provenance.record import Record
-from projections.views.provenance.replay import EarlierName, replayed
+from projections.views.provenance.replay import EarlierName
+from projections.views.provenance.results import replayed
 from projections.views.provenance.sources import Sources
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
@@ -48,17 +48,17 @@ async def trace(
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
-        result = await to_thread(replayed, record, path, version, content)
+        result = await replayed(record, path, version, content)
         if result.lines is None:
             content, is_whole = await rebuilt_content(scope, record, path, result.last_seen)
             if not content:
                 raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
-            result = await to_thread(replayed, record, path, version := None, content)
+            result = await replayed(record, path, version := None, content)
         lines = result.lines or []
         if not rounds_left or not (files := await sources.of(lines)):
             break
         await record.add(files)
-    traced = Traced(path, lines, record, is_whole, result.standing, result.earlier_names)
+    traced = Traced(path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
     for index, line in enumerate(lines if is_recorded and result.standing else ()):
         if line.serial in result.standing and traced.seen_in(line):

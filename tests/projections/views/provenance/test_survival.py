@@ -190,6 +190,13 @@ def test_a_file_of_equal_lines_is_answered(story):
     assert len(story.blame(OTHER, b"y\n" + b"x = 1\n\n" * 1500 + b"z\n")) == 3002
 
 
+def test_the_same_question_sees_an_edit_that_arrives_late(story):
+    content = HEAD + TOTAL + REPORT
+    assert story.authors(PATH, content) == "- - A A A - - -"
+    story.session("B").edit(PATH, HEAD + TOTAL, content)
+    assert story.authors(PATH, content) == "- - A A A B B B"
+
+
 def test_a_patch_that_does_not_fit_is_no_error(story):
     session = story.session("B")
     session.edit(PATH, HEAD + TOTAL, HEAD)
