@@ -16,6 +16,7 @@ from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree
 from ingest.limits import MAX_FILE_BYTES
 from ingest.paths import is_secret_file
+from sql.errors import BackstoryError
 
 VERSIONS = "/api/v1/file-checkpoints/versions"
 
@@ -30,6 +31,8 @@ class Name(NamedTuple):
 
 def names_of(client: Client, file: str) -> list[Name]:
     """The present name first."""
+    if not file:
+        raise BackstoryError("The file's name is empty; give a path, or the end of one.")
     path = _recorded_name(client, file)
     earlier: list[Json] = []
     with suppress(ServerRefusedError):  # blame cannot follow this file, but its own edits can be listed

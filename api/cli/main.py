@@ -54,13 +54,23 @@ def main() -> None:
         from api.cli.terminal import plain
 
         sys.exit(f"backstory: {plain(str(error))}")
+    except UnicodeEncodeError as error:  # a name of raw bytes, or a terminal that lacks a character
+        sys.exit(
+            f"backstory: {error.object[:200]!a} is not {error.encoding} text; use UTF-8 names and locale."
+        )
 
 
 def _load(typed: list[str]) -> Callable[[], object]:
     """The command that was typed, or else all of them, to be listed."""
     from cyclopts import App
 
-    app = App(name="backstory", help="The flight recorder for coding agents.")
+    app = App(name="backstory", help="The flight recorder for coding agents.", version=_version)
     for name in COMMANDS.keys() & typed or COMMANDS:
         app.command(resolve_name(COMMANDS[name]), name=name)
     return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("backstory")

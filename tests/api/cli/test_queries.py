@@ -57,6 +57,20 @@ def test_show_gives_a_pipe_the_exact_bytes(recorded):
     assert (refused.returncode, refused.stderr.count("\n"), "zzz" in refused.stderr) == (1, 1, True)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(("log", ""), "empty"), (("show", "b\udcff"), "UTF-8"), (("search", "\udcff"), "UTF-8")],
+)
+def test_an_unusable_argument_gets_one_sentence(recorded, arguments, cause):
+    refused = recorded[0].cli(*arguments)
+    assert (refused.returncode, refused.stderr.count("\n"), cause in refused.stderr) == (1, 1, True)
+
+
+def test_the_version_is_the_servers(recorded):
+    server, _ = recorded
+    assert server.cli("--version").stdout.strip() == server.http.get("/health").json()["version"]
+
+
 def test_verify_finds_damage_and_rebuild_mends_it(recorded):
     server, _ = recorded
     before = server.api().get("/code-changes")
