@@ -16,18 +16,23 @@ FROM (
 ) found;
 
 -- name: totals
+-- The index of edits by file holds all that is counted.
 WITH counted AS MATERIALIZED (
-    SELECT date_bin('1 day', at, 'epoch') AS day, change_type COLLATE "C" AS operation, session,
+    SELECT date_bin('1 day', at, 'epoch') AS day, change_type COLLATE "C" AS operation, session_key,
            count(*) AS edits, min(at) AS first, max(at) AS last
     FROM visible.changes c
     WHERE file = ANY (:files) AND @planned_each_time
     GROUP BY 1, 2, 3
+), involved AS MATERIALIZED (
+    SELECT session_key, max(last) AS last FROM counted WHERE session_key IS NOT NULL GROUP BY session_key
 )
 SELECT day, operation, sum(edits)::bigint AS edits, min(first) AS first, max(last) AS last,
-       (SELECT count(DISTINCT session) FROM counted) AS session_count,
+       (SELECT count(*) FROM involved) AS session_count,
        ARRAY(
-           SELECT session FROM counted WHERE session IS NOT NULL
-           GROUP BY session ORDER BY max(last) DESC, session LIMIT :most
+           SELECT (SELECT session FROM visible.changes c WHERE at = last AND c.session_key = i.session_key LIMIT 1)
+           FROM involved i
+           ORDER BY last DESC, session_key
+           LIMIT :most
        ) AS sessions
 FROM counted
 GROUP BY day, operation

@@ -17,13 +17,14 @@ CREATE TABLE changes (
     patched_from text,  -- the hashes that an exact patch joins
     patched_to text,
     body bytea NOT NULL,
+    session_key bigint GENERATED ALWAYS AS (hashtextextended(session, 0)) STORED,  -- small enough for any index
     PRIMARY KEY (space, id)
 );
 ALTER TABLE changes ALTER body SET STATISTICS 0, ALTER body SET STORAGE MAIN;
 
 -- name: indexes
 CREATE INDEX changes_by_time ON changes (space, at, position);
-CREATE INDEX changes_by_file ON changes (space, file, at, position);
+CREATE INDEX changes_by_file ON changes (space, file, at, position) INCLUDE (session_key, change_type);
 CREATE INDEX changes_by_session ON changes (space, session, at, position) WHERE session IS NOT NULL;
 CREATE INDEX changes_by_terminal ON changes (space, terminal, at, position) WHERE terminal IS NOT NULL;
 

@@ -17,5 +17,6 @@ class FoundFile(NamedTuple):
 async def search_paths(scope: Scope, text: str, limit: int, offset: int = 0) -> list[FoundFile]:
     """The edited files whose paths hold every word of the text, the last touched first."""
     words = folded(text).replace('"', " ").replace("*", " ").split()
-    rows = await scope.fetch(SQL["holding"], words=words, limit=limit, offset=offset)
+    patterns = ["%" + word.replace("%", r"\%").replace("_", r"\_") + "%" for word in words]
+    rows = await scope.fetch(SQL["holding"], patterns=patterns, limit=limit, offset=offset)
     return [FoundFile(*row) for row in rows]

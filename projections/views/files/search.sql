@@ -1,16 +1,11 @@
 -- name: holding
 -- The inner OFFSET makes Postgres sort first, and count edits only until the page is full.
-SELECT path, edited.*
+SELECT (SELECT path FROM visible.files f WHERE f.file = found.file), edited.*
 FROM (
-    SELECT file, path FROM visible.files f
-    WHERE folded LIKE ALL (array(
-        SELECT '%' || regexp_replace(word, '[%_]', '\\\&', 'g') || '%' FROM unnest(:words::text[]) word
-    ))
-    ORDER BY dated DESC, file
-    OFFSET 0
+    SELECT file FROM visible.files f WHERE folded LIKE ALL (:patterns) ORDER BY dated DESC, file OFFSET 0
 ) found,
 LATERAL (
-    SELECT count(*), count(DISTINCT session), max(at) FROM visible.changes c
+    SELECT count(*), count(DISTINCT session_key), max(at) FROM visible.changes c
     WHERE c.file = found.file
     HAVING count(*) > 0
 ) edited
