@@ -1,7 +1,3 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: in_roots
 (:roots::text[] IS NULL OR (CASE WHEN path ^@ '/' THEN path ELSE folded END || '/') ^@ ANY (:roots))
 
@@ -21,7 +17,7 @@ WITH counted AS MATERIALIZED (
     SELECT date_bin('1 day', at, 'epoch') AS day, change_type COLLATE "C" AS operation, session_key,
            count(*) AS edits, min(at) AS first, max(at) AS last
     FROM visible.changes c
-    WHERE file = ANY (:files) AND @planned_each_time
+    WHERE file = ANY (:files)
     GROUP BY 1, 2, 3
 ), involved AS MATERIALIZED (
     SELECT session_key, max(last) AS last FROM counted WHERE session_key IS NOT NULL GROUP BY session_key
@@ -69,6 +65,7 @@ WHERE f.file = ANY (:files)
 
 -- name: notes_by_substring
 -- Only an absolute path can be placed inside or outside the roots; a note with none goes with any match.
+/* keep plan */
 SELECT id, at, actor, body FROM visible.notes n
 WHERE position IN (
     @notes_of_files
@@ -80,6 +77,7 @@ ORDER BY position DESC
 LIMIT :most;
 
 -- name: notes_by_path
+/* keep plan */
 SELECT id, at, actor, body FROM visible.notes n
 WHERE position IN (
     @notes_of_files

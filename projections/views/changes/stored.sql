@@ -1,7 +1,3 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: change_columns
 id, position, at, until, actor, session, body
 
@@ -9,9 +5,10 @@ id, position, at, until, actor, session, body
 (:files::bigint[] IS NULL OR file = ANY (:files))
 AND (:session::text IS NULL OR session = :session)
 AND (:terminal::text IS NULL OR terminal = :terminal OR (terminal IS NULL AND session = ANY (:terminal_sessions)))
-AND at >= :since AND (at, position) < (:before, :before_position) AND @planned_each_time
+AND at >= :since AND (at, position) < (:before, :before_position)
 
 -- name: by_id
+/* keep plan */
 SELECT @change_columns FROM visible.changes c WHERE id = ANY (:ids);
 
 -- name: newest_first
@@ -40,5 +37,4 @@ LATERAL (
     ORDER BY at DESC, position DESC
     LIMIT :limit
 ) later
-WHERE @planned_each_time
 ORDER BY later.at DESC, later.position DESC;

@@ -38,4 +38,4 @@ def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
     )
 
 
-VIEW = View("changes", __file__, version=1, kinds=(Edit,), project=project)
+VIEW = View("changes", __file__, version=2, kinds=(Edit,), project=project)

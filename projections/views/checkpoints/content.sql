@@ -1,4 +1,5 @@
 -- name: patches
+/* keep plan */
 SELECT file, id, patched_from, patched_to
 FROM visible.changes c
 WHERE file = ANY (:files) AND (:session::text IS NULL OR session = :session)

@@ -1,7 +1,3 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: find
 SELECT position, at, actor, session, change_id, path,
        CASE WHEN linked.git_ref IS NULL THEN checkpoint_type ELSE 'git_ref' END,
@@ -13,10 +9,10 @@ LEFT JOIN LATERAL (
 WHERE (:files::bigint[] IS NULL OR file = ANY (:files))
   AND (:session::text IS NULL OR session = :session)
   AND (:terminal::text IS NULL OR terminal = :terminal OR (terminal IS NULL AND session = ANY (:terminal_sessions)))
-  AND @planned_each_time
 ORDER BY at, position;
 
 -- name: contents
+/* keep plan */
 SELECT found.*
 FROM unnest(:files::bigint[], :times::timestamptz[], :positions::bigint[]) AS wanted (file, at, position),
 LATERAL (

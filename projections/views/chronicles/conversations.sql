@@ -2,6 +2,7 @@
 SELECT at, position, speaker, body FROM visible.logs l WHERE session = stretch.session AND dated <= until
 
 -- name: ends
+/* keep plan */
 SELECT number - 1, turn.*
 FROM unnest(:sessions::text[], :untils::timestamptz[]) WITH ORDINALITY AS stretch (session, until, number),
 LATERAL (

@@ -5,6 +5,7 @@ session = stretch.id AND dated <= stretch.until
 ORDER BY at DESC, position DESC LIMIT
 
 -- name: facts
+/* keep plan */
 SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @latest 1) AS command,
        todos.body AS todos, todos.at AS todos_at,
        spent.*, posted.*,

@@ -32,6 +32,7 @@ FROM (
 ORDER BY created_at DESC, id DESC;
 
 -- name: by_id
+/* keep plan */
 SELECT @columns
 FROM unnest(:ids::text[]) WITH ORDINALITY AS wanted (id, place),
 LATERAL (SELECT * FROM visible.chronicles c WHERE c.id = wanted.id AND NOT deleted LIMIT 1) c
@@ -39,9 +40,11 @@ WHERE (SELECT true FROM visible.sessions s WHERE s.session = c.session)
 ORDER BY place;
 
 -- name: of_sessions
+/* keep plan */
 SELECT @columns FROM visible.chronicles c WHERE session = ANY (:sessions) ORDER BY number DESC, created_at DESC, id;
 
 -- name: chain
+/* keep plan */
 WITH RECURSIVE chain AS (
     SELECT id, parent, deleted, 0 AS height FROM visible.chronicles c WHERE id = :id
     UNION ALL
@@ -53,6 +56,7 @@ SELECT id FROM chain WHERE NOT deleted ORDER BY height DESC;
 
 -- name: revisions
 -- A rebuild, with which `forget` ends too, puts new tables in the place of the old.
+/* keep plan */
 SELECT session, last_position, dated, (SELECT max(oid) FROM pg_class WHERE relnamespace = 'views'::regnamespace)
 FROM visible.sessions s
 WHERE session = ANY (:sessions) AND last_position <= :head;

@@ -1,7 +1,3 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: list
 -- '~' sorts after every digit of a hash, so the range holds the hashes that begin with a short one.
 SELECT page.*, (
@@ -14,7 +10,7 @@ SELECT page.*, (
 FROM (
     SELECT hash, partial, position, at, session, body
     FROM visible.commits c
-    WHERE at >= :since AND (at, position) < (:before, :before_position) AND @planned_each_time
+    WHERE at >= :since AND (at, position) < (:before, :before_position)
       AND (:branch::text IS NULL OR branch = :branch)
       AND (:file::bigint[] IS NULL OR links @> :file)
       AND (:owners::bigint[] IS NULL OR links && :owners OR (NOT partial AND hash = ANY (array(

@@ -1,10 +1,12 @@
 -- name: of_session
+/* keep plan */
 SELECT position, at, session, body FROM visible.logs l
 WHERE speaker = 'user' AND session = :session
 ORDER BY at, position;
 
 -- name: named
 -- History that was copied into a fork keeps its prompts in the session that it came from.
+/* keep plan */
 SELECT asker, wanted, found.*
 FROM unnest(:sessions::text[], :prompt_ids::text[]) AS edit (asker, wanted),
 LATERAL (
@@ -31,6 +33,7 @@ SELECT session FROM visible.sessions s WHERE s.terminal = known.terminal AND sta
 
 -- name: latest_before
 -- Within an edit's own second the clock says little, so a prompt logged before the edit comes first.
+/* keep plan */
 WITH chosen AS MATERIALIZED (
     SELECT edit.index, coalesce(
         (

@@ -30,6 +30,7 @@ LIMIT :limit
 
 -- name: list_in_terminal
 -- Any page's worth of rows shows how far back the true page can reach, and so which sessions to read.
+/* keep plan */
 WITH own AS MATERIALIZED (
     SELECT @log_columns FROM visible.logs l
     WHERE l.terminal = :in_terminal AND @log_filters AND @log_page
@@ -91,6 +92,7 @@ ORDER BY position + 0
 LIMIT :limit
 
 -- name: turns_in_terminal
+/* keep plan */
 WITH own AS MATERIALIZED (
     SELECT @log_columns FROM visible.logs l
     WHERE l.terminal = :in_terminal AND @log_filters AND @turn_page

@@ -1,10 +1,6 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: session_filters
 greatest(active_at, ended_at) >= :since
-  AND (started_at, position) < (:before, :before_position) AND @planned_each_time
+  AND (started_at, position) < (:before, :before_position)
   AND (:ai_tool::text IS NULL OR ai_tool = :ai_tool)
   AND (:terminal::text IS NULL OR terminal = :terminal)
   AND (:project::text IS NULL OR project = :project)
@@ -43,6 +39,7 @@ GROUP BY period, ai_tool;
 SELECT project, actor, ai_tool, count(*) FROM visible.sessions s GROUP BY project, actor, ai_tool;
 
 -- name: by_id
+/* keep plan */
 SELECT s.*,
        CASE WHEN :horizon::timestamptz IS NULL OR title_dated >= :horizon THEN title END AS visible_title,
        (SELECT count(*) FROM visible.changes c WHERE c.session = s.session) AS edit_count,
@@ -62,4 +59,5 @@ ORDER BY session
 LIMIT 10;
 
 -- name: in_terminal
+/* keep plan */
 SELECT session FROM visible.sessions s WHERE terminal = :terminal;

@@ -1,4 +1,5 @@
 -- name: of_sessions
+/* keep plan */
 WITH host AS MATERIALIZED (
     SELECT session, terminal, started_at, greatest(active_at, ended_at) AS seen_at, until, place
     FROM unnest(:sessions::text[], :untils::timestamptz[]) WITH ORDINALITY AS asked (session, until, place)

@@ -1,4 +1,5 @@
 -- name: logs
+/* keep plan */
 SELECT at, position, id::text, event_type = 'command', speaker FROM visible.logs l
 WHERE session = :session AND speaker IS DISTINCT FROM 'user';
 
@@ -6,6 +7,7 @@ WHERE session = :session AND speaker IS DISTINCT FROM 'user';
 SELECT position FROM visible.logs l WHERE session = :session AND speaker = 'user' AND id::text = :id;
 
 -- name: bodies
+/* keep plan */
 SELECT wanted.position, body
 FROM unnest(:times::timestamptz[], :positions::bigint[]) AS wanted (at, position)
 JOIN visible.logs l USING (at, position)

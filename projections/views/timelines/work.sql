@@ -2,6 +2,7 @@
 unnest(:sessions::text[], :untils::timestamptz[]) WITH ORDINALITY AS stretch (session, until, number)
 
 -- name: files
+/* keep plan */
 SELECT number - 1, (SELECT path FROM visible.files f WHERE f.file = edits.file),
        added, removed, first_at, last_at, last_position,
        lower(types[1]) = ANY (:creating), lower(types[cardinality(types)]) = ANY (:deleting)
@@ -18,6 +19,7 @@ FROM @stretches, LATERAL (
 
 -- name: commits
 -- A transcript knows less of a commit than the git hook, whose report stands in for it.
+/* keep plan */
 WITH linked AS MATERIALIZED (
     SELECT unnest(links) AS link, partial, hash, at, position, dated, body
     FROM visible.commits c
@@ -34,6 +36,7 @@ WHERE dated <= until
 ORDER BY partial DESC, at, position;
 
 -- name: posted
+/* keep plan */
 SELECT number - 1, found.*
 FROM @stretches, LATERAL (
     SELECT position, body FROM visible.marks m

@@ -1,7 +1,3 @@
--- name: planned_each_time
--- Always true, but too dear for a plan that does not know the arguments, so Postgres keeps none.
-(:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)
-
 -- name: undone_here
 SELECT change_id FROM visible.undos u WHERE worktree = :worktree AND u.actor = :actor AND is_undone
 
@@ -15,7 +11,7 @@ SELECT file FROM visible.files f WHERE path || '/' ^@ ANY (ARRAY(SELECT unnest(:
 SELECT id, position, at, until, actor, session, body
 FROM visible.changes c
 WHERE session IS NOT NULL AND (at, position) < (:before, :before_position)
-  AND file = ANY (:files) AND @planned_each_time
+  AND file = ANY (:files)
   AND NOT EXISTS (@undone_here AND change_id = c.id)
 ORDER BY at DESC, position DESC
 LIMIT 50;
