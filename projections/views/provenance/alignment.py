@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 
 from ingest.content import refined
 from ingest.patches import repeated_runs
@@ -77,8 +77,8 @@ def stretches(indexes: set[int]) -> list[tuple[int, int]]:
 
 
 def stretches_lacking(old: list[Line], new: list[Line]) -> list[tuple[int, int]]:
-    staying = set(map(id, new))
-    return stretches({index for index, line in enumerate(old) if id(line) not in staying})
+    indexes = dict(zip(map(id, old), count()))
+    return stretches({indexes[gone] for gone in indexes.keys() - map(id, new)})
 
 
 def _anchors(
@@ -119,10 +119,17 @@ def _fill(old: Sequence[Line], indexes: range, free: set[int], draft: Draft, pla
     follow(indexes[0], places[0], 1)
     follow(indexes[-1], places[-1], -1)
     left = [place for place in places if place in draft.untraced and draft.lines[place].key]
-    for place in left if len(left) * len(here) <= _MOST_TRIALS else ():
-        for index in sorted(here):
-            pair = next(draft.walk(old, here, index, place, 1), None) if old[index].key else None
-            if pair and sum(len(old[each].key) for each in pair[0]) >= DISTINCTIVE:
-                follow(index, place, 1)
-                follow(index - 1, place - 1, -1)
-                break
+    if not left or len(left) * len(here) > _MOST_TRIALS:
+        return
+    by_start: dict[bytes, list[int]] = defaultdict(list)
+    for index in sorted(here):
+        by_start[old[index].key[:1]].append(index)
+    for place in left:
+        key = draft.lines[place].key
+        for index in by_start.get(key[:1], ()):
+            if key.startswith(old[index].key) or old[index].key.startswith(key):
+                pair = next(draft.walk(old, here, index, place, 1), None)
+                if pair and sum(len(old[each].key) for each in pair[0]) >= DISTINCTIVE:
+                    follow(index, place, 1)
+                    follow(index - 1, place - 1, -1)
+                    break
