@@ -9,12 +9,13 @@ from time import monotonic
 import structlog
 
 from ingest.reader import NewerEventError
-from projections.copies import LIVE, analyze
+from projections.copies import LIVE
 from projections.freshness import WAKE_CHANNEL
 from projections.purge import finish_interrupted_erasures
 from projections.rebuild import rebuild_outdated
 from projections.registry import VIEWS
 from projections.replay import OvertakenError, Replay
+from projections.upkeep import Upkeep
 from projections.view import View
 from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection, standing_pool
 from sql.statements import statements_beside
@@ -27,7 +28,6 @@ GATHER_SECONDS = 0.25
 BATCH_EVENTS = 1000
 IDLE_SECONDS = 0.5
 TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
-FIRST_ANALYSIS_AT = 500
 EVICTION_INTERVAL_SECONDS = 60
 
 
@@ -44,7 +44,7 @@ class Projector:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._woken = asyncio.Event()
-        self._analyze_at = FIRST_ANALYSIS_AT
+        self._upkeep = Upkeep(pool)
         self._may_evict_at = 0.0
 
     async def run(self) -> None:
@@ -53,6 +53,7 @@ class Projector:
                 async with lone_connection(self._pool) as holder, asyncio.TaskGroup() as tasks:
                     held: set[str] = set()
                     tasks.create_task(self._hold(holder, held))
+                    tasks.create_task(self._upkeep.run())
                     await self._follow(held)
             except* NewerEventError as errors:
                 log.error("paused", cause=str(errors.exceptions[0]))
@@ -103,16 +104,9 @@ class Projector:
         replay = Replay(self._pool, LIVE, views, BATCH_EVENTS)
         async with aclosing(replay.run(start, None if alone else head)) as checkpoints:
             async for position in checkpoints:
-                await self._analyze_if_grown(position)
+                self._upkeep.note(position)
                 if monotonic() > deadline:
                     return
-
-    async def _analyze_if_grown(self, position: int) -> None:
-        # After a first import autovacuum is a minute away, and queries need statistics now.
-        if position >= self._analyze_at:
-            self._analyze_at = position * 3
-            async with self._pool.acquire() as connection:
-                await analyze(connection, LIVE, VIEWS.values())
 
     async def _rest(self, seconds: float) -> None:
         with suppress(TimeoutError):

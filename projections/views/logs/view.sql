@@ -33,7 +33,7 @@ CREATE INDEX sightings_by_prompt ON sightings (space, prompt) WHERE prompt IS NO
 CREATE INDEX logs_by_time ON logs (space, at, position);
 CREATE INDEX logs_by_session ON logs (space, session, at, position) WHERE session IS NOT NULL;
 CREATE INDEX logs_by_terminal ON logs (space, terminal, at, position) WHERE terminal IS NOT NULL;
-CREATE INDEX logs_by_word ON logs USING gin (words);
+CREATE INDEX logs_by_word ON logs USING gin (words) WITH (gin_pending_list_limit = 16384);
 CREATE INDEX turns_by_position ON logs (space, position) WHERE speaker IS NOT NULL;
 CREATE INDEX prompts_by_session ON logs (space, session, at, position) WHERE speaker = 'user';
 CREATE INDEX prompts_by_id ON logs (space, prompt_id) WHERE prompt_id IS NOT NULL;
