@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from math import inf
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
 from msgspec import Struct
@@ -56,6 +56,7 @@ class _Append(Struct, gc=False):
 class Writer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._connection: Any = None
         self._queue: deque[_Append] = deque()
         self._queued_bytes = 0
         self._rows_since_check = 0
@@ -73,6 +74,7 @@ class Writer:
         finally:
             task.cancel()
             await asyncio.wait([task])
+            await writer._release()
 
     async def append(self, rows: Sequence[Row]) -> list[int]:
         if not rows:
@@ -122,6 +124,14 @@ class Writer:
                 await self._settle(batch)
                 self._queued_bytes -= size
                 self._room_made.set()
+            await asyncio.sleep(0)  # the replies go first
+            await self._release()
+
+    async def _release(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(*DATABASE_AWAY):
+                await self._pool.release(connection)
 
     async def _settle(self, batch: list[_Append]) -> None:
         """Give every append its answer. The keys make a retry safe when the outcome is unknown."""
@@ -139,6 +149,7 @@ class Writer:
                 return
             except Exception as error:
                 log.warning("append failed", error=type(error).__name__)
+                await self._release()
                 await asyncio.sleep(RETRY_SECONDS)
                 batch = self._without_overdue(batch, error)
 
@@ -161,11 +172,12 @@ class Writer:
     async def _commit(self, batch: list[_Append]) -> None:
         rows = [row for append in batch for row in append.rows]
         began = monotonic()
-        async with self._pool.acquire() as connection:
-            duplicates = await connection.fetchval(
-                SQL["append"], datetime.now(UTC), *zip(*rows, strict=True), timeout=STATEMENT_SECONDS
-            )
-            _answer(batch, duplicates)  # the replies need not wait for the pool
+        # It is held while appends wait, so that the next is on its way before this one's replies are.
+        self._connection = self._connection or await self._pool.acquire()
+        duplicates = await self._connection.fetchval(
+            SQL["append"], datetime.now(UTC), *zip(*rows, strict=True), timeout=STATEMENT_SECONDS
+        )
+        _answer(batch, duplicates)
         self._rows_since_check += len(rows)
         _APPEND_SECONDS.observe(monotonic() - began)
         _STORED.inc(len(rows) - len(duplicates))

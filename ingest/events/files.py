@@ -56,7 +56,7 @@ class Edit(Observation, tag="edit", kw_only=True):
     withheld: bool = False  # the content was left out: a secret file, or erased
 
     def admitted(self, at: datetime | None = None) -> Self:
-        secret = is_secret_file(self.path) or is_secret_file(self.moved_from or "")
+        secret = is_secret_file(self.path) or (self.moved_from and is_secret_file(self.moved_from))
         return self.without_content() if secret else self
 
     def without_content(self) -> Self:

@@ -11,6 +11,7 @@ from ingest.routes.changes import Stored
 from ingest.sink import Sink
 from ingest.times import event_time
 
+_decode_array = msgspec.json.Decoder(list[Any]).decode
 _FILE_NAME_KEYS = ("path", "file_path", "file", "filename")
 
 
@@ -90,7 +91,7 @@ def _file_names(given: Any) -> tuple[str, ...]:
 def _embedded_array(text: str) -> list[Any] | None:
     """Commit hooks send arrays as JSON inside a string."""
     try:
-        return msgspec.json.decode(text, type=list[Any])
+        return _decode_array(text)
     except (msgspec.DecodeError, RecursionError):
         return None
 

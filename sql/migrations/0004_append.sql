@@ -23,7 +23,7 @@ CREATE FUNCTION log.append(
     spaces text[], keys uuid[], actors text[], kinds text[], versions smallint[],
     sessions text[], times timestamptz[], bodies bytea[]
 ) RETURNS integer[] LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     head bigint;
     closed_until timestamptz;

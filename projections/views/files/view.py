@@ -46,18 +46,17 @@ def repository_marks(place: Place) -> frozenset[int]:
     return frozenset(digest(mark) for mark in (*marks, place.root_commit) if mark)
 
 
+@lru_cache(maxsize=8192)
+def _columns(file: File) -> tuple[int, int, str, str]:
+    return file.id, digest(file_name(file.path)), file.path, folded(file.path)
+
+
 def project(events: Events) -> Iterator[Write]:
     events = sorted(events, key=lambda recorded: recorded.dated)
     files = {
         (r.space, file_at(r.event.path)): r.dated for r in events if isinstance(r.event, Edit | Checkpoint)
     }
-    yield Write(
-        "write_files",
-        (
-            (space, file.id, digest(file_name(file.path)), file.path, folded(file.path), dated)
-            for (space, file), dated in files.items()
-        ),
-    )
+    yield Write("write_files", ((space, *_columns(file), dated) for (space, file), dated in files.items()))
     places = {(r.space, r.event.place): r.dated for r in events if r.event.place}
     yield Write(
         "write_worktrees",

@@ -14,6 +14,7 @@ Action = Literal["written", "reformatted", "moved"]
 DISTINCTIVE = 20  # the length from which two equal keys are unlikely to be chance
 _COMPARED = 120
 _LAYOUT = b" \t\r\n\f\v\"'(),;\\"
+_LAYOUT_WITHIN_LINES = _LAYOUT.replace(b"\n", b"")
 _LOWER_CASE = bytes(range(256)).lower()
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _IMPORTS = (b"import", b"from", b"use", b"#include", b"package", b"require")
@@ -34,6 +35,12 @@ class Line(Struct, gc=False):
 def key_of(text: bytes) -> bytes:
     """What no formatter changes in a line. It is empty for a blank line or a lone parenthesis."""
     return text.removeprefix(_BYTE_ORDER_MARK).translate(_LOWER_CASE, _LAYOUT)
+
+
+def keys_of(content: bytes) -> list[bytes]:
+    """The key of each line, in one pass. Only a first line can have a byte order mark."""
+    text = content.removeprefix(_BYTE_ORDER_MARK).removesuffix(b"\n")
+    return text.translate(_LOWER_CASE, _LAYOUT_WITHIN_LINES).split(b"\n") if content else []
 
 
 def is_import(key: bytes) -> bool:

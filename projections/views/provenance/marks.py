@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from zlib import adler32, crc32
 
 from ingest.events.files import Edit
-from projections.views.provenance.lines import is_import, key_of
+from projections.views.provenance.lines import is_import
 
 SHORTEST_MARKED = 8
 _LINES_PER_MARK = 3
@@ -24,10 +24,9 @@ def mark_of(key: bytes, cut_by: str = "") -> int:
     return crc32(key, crc32(cut_by.encode())) << 31 ^ adler32(key)
 
 
-def sampled_keys(texts: list[bytes], most: int = _MOST_MARKS) -> Iterator[bytes]:
+def sampled_keys(keys: list[bytes], most: int = _MOST_MARKS) -> Iterator[bytes]:
     """The longest of every few lines. One hit is enough to have the whole file compared."""
-    size = max(_LINES_PER_MARK, -(-len(texts) // most))
-    keys = list(map(key_of, texts))
+    size = max(_LINES_PER_MARK, -(-len(keys) // most))
     for start in range(0, len(keys), size):
         group = keys[start : start + size]
         if is_import(key := max(group, key=len)):

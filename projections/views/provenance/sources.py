@@ -7,7 +7,7 @@ from math import sqrt
 from ingest.events.files import Edit
 from projections.scope import Scope, queries_beside
 from projections.views.files.view import file_at
-from projections.views.provenance.lines import Line, is_import, key_of
+from projections.views.provenance.lines import Line, is_import, keys_of
 from projections.views.provenance.marks import SHORTEST_MARKED, mark_of, turn_of
 from projections.views.provenance.record import Record
 
@@ -60,7 +60,7 @@ class Sources:
         for (mark,) in await self._scope.fetch(SQL["held_elsewhere"], marks=list(cutting), known=known):
             # Only a sample is marked, so even the lines that are gone by now are looked up.
             added = b"\n".join(hunk.added for edit in turns[cutting[mark]] for hunk in edit.patch or ())
-            marks += (mark_of(key, cutting[mark]) for key in _marked(map(key_of, added.split(b"\n"))))
+            marks += (mark_of(key, cutting[mark]) for key in _marked(keys_of(added)))
         return marks
 
 
