@@ -52,6 +52,11 @@ class Undecodable(msgspec.Struct):
     space: str
 
 
+async def read_head(source: Connection | Pool) -> int:
+    head: int = await source.fetchval(SQL["head"])
+    return head
+
+
 async def read_rows(
     pool: Pool, after: int, until: int | None = None, most: int = BATCH_EVENTS
 ) -> list[asyncpg.Record]:
@@ -60,7 +65,7 @@ async def read_rows(
 
 async def read_log(connection: Connection) -> AsyncIterator[list[asyncpg.Record]]:
     """All that the log holds now, in batches."""
-    after, head = 0, await connection.fetchval(SQL["head"])
+    after, head = 0, await read_head(connection)
     while rows := await connection.fetch(SQL["batch"], after, head, BATCH_EVENTS, BATCH_BYTES):
         after = rows[-1]["position"]
         yield rows

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import asyncpg
 import structlog
 
+from ingest.reader import read_head
 from projections import copies
 from projections.copies import ASIDE
 from projections.registry import VIEWS
@@ -103,7 +104,7 @@ async def _index(pool: Pool, connection: Connection, views: Sequence[View]) -> N
 
 async def _catch_up(pool: Pool, views: Sequence[View], on_progress: OnProgress) -> None:
     while True:
-        head: int = await pool.fetchval(SQL["head"])
+        head = await read_head(pool)
         start = min((await copies.positions(pool, ASIDE)).values())
         await replay_to(pool, views, {view.name: head for view in views}, on_progress)
         if head - start <= NEARLY_CAUGHT_UP:
@@ -131,7 +132,7 @@ async def _switch(pool: Pool, connection: Connection, views: Sequence[View], on_
     async with connection.transaction():
         # With the projector held, the new copy can pass the old one: no read may step back in time.
         await connection.execute(SQL["hold_projector"], [view.name for view in views])
-        head: int = await pool.fetchval(SQL["head"])
+        head = await read_head(pool)
         await replay_to(pool, views, {view.name: head for view in views}, on_progress)
         await connection.execute(SQL["yield_to_readers"])
         await copies.make_live(connection, views)

@@ -4,9 +4,6 @@ SELECT pg_try_advisory_lock($1, 0);
 -- name: unlock
 SELECT pg_advisory_unlock($1, 0);
 
--- name: head
-SELECT log.head();
-
 -- name: hold_projector
 SELECT FROM state.progress WHERE schema_name = 'views' AND view = ANY ($1) ORDER BY view FOR UPDATE;
 

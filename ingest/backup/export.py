@@ -8,7 +8,7 @@ import msgspec
 
 from ingest.backup.records import FORMAT, Closed, Entry, Header, Line, Tier, Token, Trailer
 from ingest.events.kinds import DECODERS, JSON_DECODERS
-from ingest.reader import read_log
+from ingest.reader import read_head, read_log
 from sql.connections import Pool
 from sql.statements import statements_beside
 
@@ -32,7 +32,7 @@ async def export_log(pool: Pool, output: Callable[[bytes], None]) -> Trailer:
         pool.acquire() as connection,
         connection.transaction(isolation="repeatable_read", readonly=True),
     ):
-        write([Header(FORMAT, version("backstory"), await connection.fetchval(SQL["head"]))])
+        write([Header(FORMAT, version("backstory"), await read_head(connection))])
         for query, kind in (("tokens", Token), ("tiers", Tier), ("closed", Closed)):
             async for row in connection.cursor(SQL[query], prefetch=1000):
                 write([kind(*row)])

@@ -1,6 +1,3 @@
--- name: head
-SELECT log.head();
-
 -- name: tokens
 SELECT hash, name, role, spaces, created_at, revoked_at FROM state.tokens ORDER BY created_at;
 

@@ -10,7 +10,7 @@ import msgspec
 from ingest.backup.reading import DamagedExportError
 from ingest.backup.records import Closed, Entry, Tier, Token
 from ingest.events.kinds import JSON_DECODERS
-from ingest.reader import BATCH_BYTES, BATCH_EVENTS
+from ingest.reader import BATCH_BYTES, BATCH_EVENTS, read_head
 from sql.connections import VALUES_REJECTED, Connection, Lock
 from sql.errors import BackstoryError
 from sql.statements import statements_beside
@@ -60,7 +60,7 @@ async def restore_log(
     try:
         async with connection.transaction():
             await connection.execute(SQL["hold_writers"], Lock.APPEND)
-            if await connection.fetchval(SQL["head"]):
+            if await read_head(connection):
                 raise BackstoryError(
                     "This database holds events already; restore into an empty one, "
                     "named by BACKSTORY_DATABASE_URL or a new BACKSTORY_HOME."

@@ -1,9 +1,6 @@
 -- name: hold_writers
 SELECT pg_advisory_xact_lock($1, 0);
 
--- name: head
-SELECT log.head();
-
 -- name: token
 INSERT INTO state.tokens (hash, name, role, spaces, created_at, revoked_at) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (hash) DO NOTHING;

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
+from ingest.events.files import Checkpoint
 from projections.scope import Scope, queries_beside
 from projections.views.files.view import File, file_at
 from projections.views.sessions.queries import terminal_filter
 
 SQL = queries_beside(__file__)
+_decode = msgspec.msgpack.Decoder(Checkpoint).decode
 
 
 class StoredCheckpoint(NamedTuple):
@@ -35,7 +39,11 @@ async def contents_by_hash(scope: Scope, checkpoints: Sequence[StoredCheckpoint]
         return {}
     files, times, positions = zip(*((c.file.id, c.at, c.position) for c in checkpoints), strict=True)
     rows = await scope.fetch(SQL["contents"], files=files, times=times, positions=positions)
-    return {row["hash"]: row["content"] for row in rows}
+    return {digest: content for digest, body in rows if (content := content_in(body)) is not None}
+
+
+def content_in(body: bytes) -> bytes | None:
+    return _decode(body).content
 
 
 async def find_checkpoints(

@@ -16,7 +16,7 @@ ORDER BY at, position;
 SELECT found.*
 FROM unnest(:files::bigint[], :times::timestamptz[], :positions::bigint[]) AS wanted (file, at, position),
 LATERAL (
-    SELECT hash, content FROM visible.checkpoints c
+    SELECT hash, body FROM visible.checkpoints c
     WHERE c.file = wanted.file AND c.at = wanted.at AND c.position = wanted.position AND hash IS NOT NULL
     LIMIT 1
 ) found;

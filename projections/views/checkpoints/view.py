@@ -25,21 +25,15 @@ def project(events: Events) -> Iterator[Write]:
 def _row(recorded: Recorded[Checkpoint]) -> tuple[Any, ...]:
     checkpoint = recorded.event
     return (
-        recorded.space,
-        file_at(checkpoint.path).id,
         recorded.position,
-        recorded.at,
-        recorded.dated,
-        recorded.actor,
-        recorded.session,
+        file_at(checkpoint.path).id,
         checkpoint.terminal,
         checkpoint.tool_use_id and change_id_of(checkpoint.tool_use_id, checkpoint.path),
         checkpoint.path,
         checkpoint.checkpoint_type,
         checkpoint.git_ref,
         None if checkpoint.content is None else content_hash(checkpoint.content),
-        checkpoint.content,
     )
 
 
-VIEW = View("checkpoints", __file__, version=1, kinds=(Checkpoint, CheckpointLinked), project=project)
+VIEW = View("checkpoints", __file__, version=2, kinds=(Checkpoint, CheckpointLinked), project=project)

@@ -13,9 +13,9 @@ CREATE TABLE checkpoints (
     checkpoint_type text NOT NULL,
     git_ref text,
     hash text COLLATE "C",
-    content bytea
+    body bytea NOT NULL
 );
-ALTER TABLE checkpoints ALTER content SET STATISTICS 0, ALTER content SET STORAGE MAIN;
+ALTER TABLE checkpoints ALTER body SET STATISTICS 0, ALTER body SET STORAGE MAIN;
 CREATE UNIQUE INDEX checkpoints_by_change ON checkpoints (space, change_id, hash) WHERE change_id IS NOT NULL;
 
 CREATE TABLE checkpoint_links (
@@ -34,11 +34,12 @@ CREATE INDEX checkpoints_by_terminal ON checkpoints (space, terminal) WHERE term
 
 -- name: write
 INSERT INTO checkpoints (
-    space, file, position, at, dated, actor, session, terminal, change_id, path, checkpoint_type, git_ref, hash, content
+    space, file, position, at, dated, actor, session, terminal, change_id, path, checkpoint_type, git_ref, hash, body
 )
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::timestamptz[]),
-       unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]),
-       unnest($10::text[]), unnest($11::text[]), unnest($12::text[]), unnest($13::text[]), unnest($14::bytea[])
+SELECT space, file, position, at, dated, actor, session, terminal, change_id, path, checkpoint_type, git_ref, hash, body
+FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
+    AS new (position, file, terminal, change_id, path, checkpoint_type, git_ref, hash)
+JOIN log.recorded USING (position)
 ON CONFLICT DO NOTHING;
 
 -- name: write_links

@@ -1,4 +1,5 @@
 -- name: ending_in
+/* keep plan */
 SELECT file, path
 FROM visible.files f
 WHERE name = ANY (:names)

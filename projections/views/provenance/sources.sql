@@ -2,10 +2,12 @@
 FROM visible.line_marks m WHERE m.mark = wanted AND file <> ALL (:known)
 
 -- name: held_elsewhere
+/* keep plan */
 SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found;
 
 -- name: holders
 -- Leaves out a mark whose first few holders have many names. One file's clones have one name.
+/* keep plan */
 SELECT wanted, array(SELECT (SELECT path FROM visible.files f WHERE f.file = m.file) @other_holders LIMIT 50)
 FROM (SELECT wanted FROM unnest(:marks::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found OFFSET 0) held
 WHERE 12 > (

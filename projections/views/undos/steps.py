@@ -9,6 +9,7 @@ from ingest.secrets import MASK
 from projections.scope import Scope, queries_beside
 from projections.views.changes.stored import StoredChange, change_rows
 from projections.views.checkpoints.content import Version, Wanted, versions_with_hashes
+from projections.views.checkpoints.stored import content_in
 from projections.views.undos.locating import Located, origins
 from projections.views.undos.work import FileState, Step
 
@@ -29,7 +30,11 @@ async def checkpointed_starts(scope: Scope, edits: Sequence[Located]) -> Starts:
     wanted = {(located.change.file.id, located.change.edit.before) for located in edits}
     files, hashes = zip(*wanted, strict=True) if wanted else ((), ())
     rows = await scope.fetch(SQL["starts"], files=files, hashes=hashes, reader=scope.reader)
-    return {digest: Version(content, frozenset([actor]), None) for digest, actor, content in rows}
+    return {
+        digest: Version(content, frozenset([actor]), None)
+        for digest, actor, body in rows
+        if (content := content_in(body)) is not None
+    }
 
 
 async def steps_of(scope: Scope, edits: Sequence[Located], starts: Starts) -> list[Step]:

@@ -1,5 +1,5 @@
 -- name: starts
-SELECT DISTINCT ON (c.hash) c.hash, actor, content
+SELECT DISTINCT ON (c.hash) c.hash, actor, body
 FROM visible.checkpoints c
 JOIN unnest(:files::bigint[], :hashes::text[]) AS wanted (file, hash) USING (file, hash)
 ORDER BY c.hash, actor <> :reader;
