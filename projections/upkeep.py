@@ -2,24 +2,24 @@
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 
 import asyncpg
 
 from projections.copies import LIVE, analyze
 from projections.registry import VIEWS
 from sql.connections import Pool
-from sql.statements import statements_beside
-
-SQL = statements_beside(__file__)
 
 FIRST_ANALYSIS_AT = 500
-EVENTS_BETWEEN_MERGES = 5000
+# A view's `upkeep` costs less for each event the more events it covers, so under load it waits for more.
+FEWEST_EVENTS, MOST_EVENTS = 1000, 30_000
+SHORTEST_PAUSE_SECONDS = 4
 
 
 class Upkeep:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._position = self._merge_at = 0
+        self._position = self._kept_until = 0
         self._analyze_at = FIRST_ANALYSIS_AT
         self._moved = asyncio.Event()
 
@@ -28,20 +28,28 @@ class Upkeep:
         self._moved.set()
 
     async def run(self) -> None:
+        rested_at = 0.0
         while await self._moved.wait():
             self._moved.clear()
-            # A rebuild may replace the tables meanwhile.
-            with suppress(
-                asyncpg.UndefinedTableError, asyncpg.InternalServerError, asyncpg.DeadlockDetectedError
-            ):
-                await self._do_what_is_due(self._position)
+            with suppress(asyncpg.UndefinedTableError, asyncpg.DeadlockDetectedError):  # a rebuild's switch
+                await self._analyze_if_grown()
+                waiting = self._position - self._kept_until
+                if waiting >= (FEWEST_EVENTS if monotonic() >= rested_at else MOST_EVENTS):
+                    await self._keep_views()
+                    rested_at = monotonic() + SHORTEST_PAUSE_SECONDS
+                elif waiting >= FEWEST_EVENTS:
+                    await asyncio.sleep(0.1)
+                    self._moved.set()
 
-    async def _do_what_is_due(self, position: int) -> None:
+    async def _analyze_if_grown(self) -> None:
         # After a first import autovacuum is a minute away, and queries need statistics now.
-        if position >= self._analyze_at:
-            self._analyze_at = position * 3
+        if self._position >= self._analyze_at:
+            self._analyze_at = self._position * 3
             async with self._pool.acquire() as connection:
                 await analyze(connection, LIVE, VIEWS.values())
-        if position >= self._merge_at:
-            self._merge_at = position + EVENTS_BETWEEN_MERGES
-            await self._pool.execute(SQL["merge_pending_entries"])
+
+    async def _keep_views(self) -> None:
+        self._kept_until = self._position
+        for view in VIEWS.values():
+            if "upkeep" in view.sql:
+                await self._pool.execute(view.sql["upkeep"])

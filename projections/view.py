@@ -21,9 +21,10 @@ class View:
     """Tables that are a pure function of the log.
 
     The `.sql` file beside the module has `tables`, with the indexes that writing needs; `indexes`, which
-    only queries need and a rebuild makes last; and the statements that `project` names, which may join
-    `log.recorded` for what they copy unchanged. Every table that is queried has `space` and `dated`. Raise
-    `version` whenever the same log would give other rows.
+    only queries need and a rebuild makes last; the statements that `project` names, which may join
+    `log.recorded` for what they copy unchanged; and perhaps `upkeep`, which runs now and then beside the
+    projector. Every table that is queried has `space` and `dated`. Raise `version` whenever the same log
+    would give other rows.
     """
 
     def __init__(

@@ -6,7 +6,7 @@ import pytest
 from ingest.events.conversation import Log
 from ingest.events.files import Edit
 from ingest.refusals import UnavailableError
-from projections import freshness
+from projections import freshness, upkeep
 from projections.copies import LIVE, positions
 from projections.freshness import Databases
 from projections.rebuild import rebuild, rebuild_outdated
@@ -139,3 +139,14 @@ async def test_verify_names_the_table_that_differs(pool, sink, start_projector):
     await read(pool)
     await pool.execute("UPDATE views.changes SET lines_added = 7")
     assert [difference.table for difference in await verify(pool, list(VIEWS.values()))] == ["changes"]
+
+
+async def test_upkeep_merges_the_text_index_and_changes_no_row(pool, sink, start_projector):
+    await pool.execute("CREATE EXTENSION pgstattuple")
+    await say(sink, *(f"word{number} and more of them" for number in range(upkeep.FEWEST_EVENTS)))
+    start_projector()
+    said, _ = await read(pool)
+    async with asyncio.timeout(20):
+        while await pool.fetchval("SELECT pending_pages FROM pgstatginindex('views.logs_by_word')"):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == upkeep.FEWEST_EVENTS

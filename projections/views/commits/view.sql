@@ -17,7 +17,7 @@ ALTER TABLE commits ALTER body SET STATISTICS 0;
 
 -- name: indexes
 CREATE INDEX commits_by_time ON commits (space, at, position);
-CREATE INDEX commits_by_link ON commits USING gin (links);
+CREATE INDEX commits_by_link ON commits USING gin (links) WITH (gin_pending_list_limit = 256);
 
 -- name: write
 INSERT INTO commits AS old (space, hash, partial, position, at, dated, session, branch, links, body, contributors)

@@ -33,10 +33,19 @@ CREATE INDEX sightings_by_prompt ON sightings (space, prompt) WHERE prompt IS NO
 CREATE INDEX logs_by_time ON logs (space, at, position);
 CREATE INDEX logs_by_session ON logs (space, session, at, position) WHERE session IS NOT NULL;
 CREATE INDEX logs_by_terminal ON logs (space, terminal, at, position) WHERE terminal IS NOT NULL;
-CREATE INDEX logs_by_word ON logs USING gin (words) WITH (gin_pending_list_limit = 16384);
+CREATE INDEX logs_by_word ON logs USING gin (words);
 CREATE INDEX turns_by_position ON logs (space, position) WHERE speaker IS NOT NULL;
 CREATE INDEX prompts_by_session ON logs (space, session, at, position) WHERE speaker = 'user';
 CREATE INDEX prompts_by_id ON logs (space, prompt_id) WHERE prompt_id IS NOT NULL;
+
+-- name: upkeep
+-- An insert that finds the text index's list of pending entries too long merges those that it holds by then.
+-- gin_clean_pending_list would go on to those that arrive meanwhile, in ever smaller and dearer rounds.
+BEGIN;
+SET LOCAL gin_pending_list_limit = '64kB';
+SET LOCAL work_mem = '64MB';
+INSERT INTO views.logs SELECT * FROM views.logs LIMIT 1;
+ROLLBACK;
 
 -- name: write_sightings
 INSERT INTO sightings (space, position, fact, imported, prompt)
