@@ -130,7 +130,7 @@ class Writer:
     async def _release(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
-            with suppress(*DATABASE_AWAY):
+            with suppress(Exception):  # the pool closes a connection that it cannot take back
                 await self._pool.release(connection)
 
     async def _settle(self, batch: list[_Append]) -> None:
