@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from string import ascii_lowercase, ascii_uppercase
 
-# Hyperscan looks for these twice as fast one by one as it does for a class of their last characters.
-KEY_LINE_SIGNS = [rb"[A-Za-z0-9+/]{64}" + end for end in (rb"[\r\n]", rb"\\", b'"', b"'")]
+KEY_LINE_SIGN = rb"[A-Za-z0-9+/]{64}"
 
 _HUNK_HEADER = rb"(?:@@ [-+\d, ]++@@)?"  # git repeats an earlier line behind it
 _LEAD = rb"(?: *+\d++[\t:-]|[-+])?[ \t#]*+(?:b?[\"'])?"  # a line number or a diff's mark, and a quote

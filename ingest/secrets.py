@@ -10,7 +10,7 @@ from typing import Any
 import hyperscan
 import re2
 
-from ingest.key_lines import KEY_LINE_SIGNS, key_lines_in
+from ingest.key_lines import KEY_LINE_SIGN, key_lines_in
 
 MASK = b"[masked]"
 
@@ -66,8 +66,9 @@ _SIGNS = [
     *_IN_CONTEXT,
     rb"-(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY",
     rb"(?i:authorization|x-api-key)[\xa0-\xda]",
-    *KEY_LINE_SIGNS,
+    KEY_LINE_SIGN,
 ]
+_FIELD_OF_64 = b"\xd9\x40"  # how MessagePack begins a string as long as a hash
 
 
 class _Scanner(threading.local):
@@ -75,7 +76,7 @@ class _Scanner(threading.local):
 
     def __init__(self) -> None:
         database = hyperscan.Database()
-        database.compile(_SIGNS, flags=hyperscan.HS_FLAG_SINGLEMATCH)
+        database.compile(_SIGNS, ids=list(range(len(_SIGNS))))
         self.scan = database.scan
 
 
@@ -84,14 +85,15 @@ _SCANNER = _Scanner()
 
 def may_hold_credential(encoded: bytes) -> bool:
     try:
-        _SCANNER.scan(encoded, _stop_scanning)
+        _SCANNER.scan(encoded, _is_suspect, context=encoded)
     except hyperscan.ScanTerminated:
         return True
     return False
 
 
-def _stop_scanning(*_: object) -> bool:
-    return True
+def _is_suspect(sign: int, _start: int, end: int, _flags: int, encoded: Any) -> bool:
+    """Every exact edit has fields that are just a hash, which is as wide as a line of a key."""
+    return _SIGNS[sign] is not KEY_LINE_SIGN or not encoded.endswith(_FIELD_OF_64, 0, end - 64)
 
 
 def mask_content(content: bytes) -> bytes:

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ingest.events.conversation import Command
 from ingest.secrets import mask_content, mask_text
+from ingest.sink import Sink
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 
@@ -74,6 +76,9 @@ def test_other_text_is_kept(text):
         "+{}\n",
         "-{}\r\n",
         "     {}\n",
+        "{} \n",
+        "{},\n",
+        "{} \\\n",
         '+  "{}\\n" +\n',
         " b'{}',\n",
         "    12\t{}\n",
@@ -87,6 +92,15 @@ def test_lines_from_the_middle_or_end_of_a_key_are_masked(form, width):
         masked = mask_text("before\n" + "".join(map(form.format, part)) + "after\n")
         assert not any(line[1:] in masked for line in part)
         assert masked.splitlines()[:: len(part) + 1] == ["before", "after"]
+
+
+@pytest.mark.parametrize("width", [64, 70])
+@pytest.mark.parametrize("before", ["-old\n+", "output\n"])
+def test_a_key_line_that_ends_a_text_is_masked(before, width):
+    text = before + key_lines(1, width)[0]
+    assert mask_text(text) == f"{before}[masked]"
+    for event in (Command(command="tail", output=text), Command(command="tail", output=text, exit_code=0)):
+        assert text.encode() not in Sink(None, "space", "actor").prepare(event, None).body
 
 
 def test_a_fragment_that_begins_and_ends_within_lines_of_a_key_is_masked():
