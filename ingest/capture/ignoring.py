@@ -33,7 +33,7 @@ def has_private_rules(folder: str) -> bool:
 
 
 def _ignored_by_git(paths: list[str], worktree: Worktree) -> set[str]:
-    names = {worktree.relative(path): path for path in paths}
+    names = set(map(worktree.relative, paths))
     internal = [name for name in names if ".git" in name.split("/")]
     others = [name for name in names if name not in internal]
     try:
@@ -42,7 +42,8 @@ def _ignored_by_git(paths: list[str], worktree: Worktree) -> set[str]:
     except GitError:  # git distrusts another user's repository, whose .gitignore files still count
         stand_in = ("--git-dir", f"{_empty_repository()}/.git", "--work-tree", worktree.root)
         matches = _matches(worktree.root, others, "--no-index", setting=stand_in)
-    return {names[name] for name in internal + matches}
+    found = {*internal, *matches}
+    return {path for path in paths if worktree.relative(path) in found}
 
 
 def _matches(root: str, names: list[str], *options: str, setting: tuple[str, ...] = ()) -> list[str]:

@@ -116,3 +116,10 @@ def test_a_team_gets_only_enrolled_repositories_and_named_transcripts(transcribe
     assert logged(live) == ["work"]
     cli("import", personal.transcript)
     assert logged(live) == ["personal", "work"]
+
+
+def test_every_spelling_of_an_ignored_path_is_left_out(repository):
+    (repository.root / ".gitignore").write_text("build/\n")
+    paths = [f"{repository.root}{name}" for name in ("//build/x", "/build/x", "/src/x")]
+    deliveries = [Delivery(event=Edit(path=path, change_type="added"), id=path) for path in paths]
+    assert [delivery.id for delivery in ImportRules().select(deliveries)] == paths[2:]
