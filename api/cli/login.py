@@ -33,7 +33,7 @@ def login(
     token
         By default BACKSTORY_TOKEN, else what you type or pipe in, which keeps it out of the shell's history.
     adopt
-        Send events that wait under a refused token to your own space, whatever space they were made for.
+        Send events that wait under a refused token, and name no space, to your own.
     """
     url = server_url(url)
     token = (token or os.environ.get("BACKSTORY_TOKEN") or _asked(url)).strip()
@@ -45,25 +45,25 @@ def login(
     keep_token(url, token)
     Queue(Destination(url, token)).bind_to(identity["actor"])
     earlier = [
-        queue
-        for queue in all_queues()
-        if queue.destination == Destination(url, queue.destination.token) and queue.destination.token != token
+        queue for queue in all_queues() if queue.destination.url == url and queue.destination.token != token
     ]
     if adopt:
         for queue in filter(len, earlier):
             queue.bind_to(identity["actor"])
     deliver_spool(url)
-    waiting = sum(map(len, earlier))
     if json:
-        print_json({"url": url, **identity, "waiting": waiting})
+        print_json({"url": url, **identity, "waiting": sum(map(len, earlier))})
         return
     print(plain(f"Logged in to {url} as {identity['actor']} ({identity['role']})."))
     print(plain(f"To record a repository there, run in it: backstory install --server {url} --space NAME"))
-    if waiting:
-        print(
-            f"The spool keeps {counted(waiting, 'event')} from before this login, perhaps another person's. "
-            "To send them to your space, log in again with --adopt."
-        )
+    for queue in filter(len, earlier):
+        print(plain(f"The spool keeps {counted(len(queue), 'event')} {_way_out(queue)}"))
+
+
+def _way_out(queue: Queue) -> str:
+    if space := queue.destination.space:
+        return f"for the space {space}. To send them, log in with a token that writes there."
+    return "from before this login, perhaps another person's. To send them to your space, add --adopt."
 
 
 def server_url(typed: str) -> str:

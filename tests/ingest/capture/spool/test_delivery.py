@@ -160,6 +160,13 @@ def test_events_of_a_token_that_never_worked_go_only_to_one_who_adopts_them(
     assert (prompts(member), spooled_count()) == (["whose"], 0)
 
 
+def test_events_for_a_named_space_are_counted_and_never_adopted(team, repository, cli):
+    member = team.member()
+    Queue(Destination(team.server.url, "mistyped", "elsewhere")).add([b"{}"])
+    assert "1 event for the space elsewhere" in cli("login", team.server.url, "--adopt", stdin=member.token)
+    assert spooled_count() == 1
+
+
 def test_another_program_on_the_port_does_not_swallow_events(fake, repository):
     for answer in ((200, {}, "hello"), (404, {}, {}), (400, {}, "bad"), (500, {}, {})):
         fake.answer = lambda request, answer=answer: answer
