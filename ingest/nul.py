@@ -22,7 +22,7 @@ def place_of_nul(value: Any) -> str | None:
                 continue
             if (place := place_of_nul(part)) is not None:
                 return f".{name}{place}"
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | set | frozenset):
         for index, part in enumerate(value):
             if (place := place_of_nul(part)) is not None:
                 return f"[{index}]{place}"

@@ -36,7 +36,6 @@ class Recorded(msgspec.Struct, Generic[E], gc=False):
     at: datetime
     recorded_at: datetime
     dated: datetime  # the earlier of the two times, from which retention counts
-    body: bytes
     event: E
 
     @property
@@ -96,5 +95,5 @@ def decode_rows(rows: Sequence[asyncpg.Record]) -> tuple[list[Recorded[Event]], 
             undecodable.append(Undecodable(position, space))
         else:
             dated = at if at < recorded_at else recorded_at
-            events.append(Recorded(position, key, space, actor, session, at, recorded_at, dated, body, event))
+            events.append(Recorded(position, key, space, actor, session, at, recorded_at, dated, event))
     return events, undecodable

@@ -126,7 +126,7 @@ async def test_an_erasure_in_one_space_leaves_the_others(pool, choice):
             await Sink(writer, space, "actor").record(prompt(SECRET), "s")
         await purge.forget(pool, Target(**choice, space="one"))
         assert await Sink(writer, "two", "actor").record(prompt("late", source="transcript"), "s", NOW)
-    assert [r.space for r in await recorded(pool) if SECRET.encode() in r.body] == ["two"]
+    assert [r.space for r in await recorded(pool) if SECRET in repr(r.event)] == ["two"]
 
 
 async def test_writers_and_a_projector_go_on_during_an_erasure(pool, sink, start_projector):
