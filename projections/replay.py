@@ -48,12 +48,12 @@ class Replay:
     async def run(self, start: int, end: int | None = None) -> AsyncGenerator[int, None]:
         """Yields each checkpoint once it is committed. Python works a batch ahead of Postgres.
 
-        Without an `end`, it goes on for as long as the log has whole batches waiting.
+        Without an `end`, it goes on for as long as its batches are at least half full.
         """
         upcoming = asyncio.create_task(self._prepare(start, end)) if start != end else None
         try:
             while upcoming and (batch := await upcoming):
-                more = len(batch.events) == self._batch_events if end is None else batch.end < end
+                more = 2 * len(batch.events) >= self._batch_events if end is None else batch.end < end
                 upcoming = asyncio.create_task(self._prepare(batch.end, end)) if more else None
                 await self._commit(batch)
                 yield batch.end
