@@ -101,9 +101,13 @@ def ask(api, operation, values, path=None):
 
 
 def answers(api, story):
-    """Each question with its status and reply, less the cursors, which tell positions in the shared log."""
+    """Each question with its status and reply, less what tells the space's name or positions in the log."""
+    own_name = f'"space":"{api.space}"'
     return {
-        f"{operation.name} {values}": (reply.status_code, _POSITION_CURSOR.sub("", reply.text))
+        f"{operation.name} {values}": (
+            reply.status_code,
+            _POSITION_CURSOR.sub("", reply.text).replace(own_name, ""),
+        )
         for operation in PURE_READS
         for values in questions(operation, story)
         for reply in [ask(api, operation, values)]
