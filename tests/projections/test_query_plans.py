@@ -84,7 +84,8 @@ def _narrowed(sample):
 
 async def wasteful_cases(url, statements, dropped_index=None):
     async with open_pool(url) as pool, pool.acquire() as connection:
-        await connection.execute("BEGIN; SET LOCAL enable_seqscan = off")  # tables this small invite scans
+        # Tables this small invite scans.
+        await connection.execute("BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL random_page_cost = 1.1")
         if dropped_index:
             await connection.execute(f"DROP INDEX views.{dropped_index}")
         found = set()
