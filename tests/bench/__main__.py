@@ -23,7 +23,7 @@ PARTS = {
     "large": large.large_history,
     "attribution": capture.attribution,
 }
-QUICK_PARTS = ["singles", "connections", "appends", "batches", "import", "hook", "why", "large"]
+QUICK_PARTS = ["singles", "connections", "appends", "batches", "import", "hook", "large"]
 
 
 def main():

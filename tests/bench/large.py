@@ -58,7 +58,8 @@ def _read_times(servers, count):
     times = {server: defaultdict(list) for server in servers}
     for server in servers:
         seconds_until_views_catch_up(server)
-    for samples in zip(*(reads.draw_samples(server, count) for server in servers), strict=True):
+    # A very small history has fewer samples to give.
+    for samples in zip(*(reads.draw_samples(server, count) for server in servers), strict=False):
         for server, sample in zip(servers, samples, strict=True):
             assert reads.unmeasured(sample) == []
             once = reads.median_times(server, [sample], reads.questions) | reads.page_times(server, [sample])

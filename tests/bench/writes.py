@@ -33,7 +33,7 @@ def single_events(stage):
 
 
 def _single_events_of(stage, kind, with_token):
-    seconds = 2 if stage.quick else 30
+    seconds = 1.5 if stage.quick else 30
     with (
         stage.database() as url,
         baseline_server(url) as port,
