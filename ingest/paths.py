@@ -30,7 +30,7 @@ def path_matches(path: str, wanted: str) -> bool:
 
 def is_secret_file(path: str) -> bool:
     lowered = path.replace("\\", "/").lower()
-    name = lowered.rpartition("/")[2]
+    name = file_name(lowered)
     return (
         name in _SECRET_NAMES
         or name.endswith(_SECRET_ENDINGS)

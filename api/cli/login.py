@@ -1,11 +1,9 @@
 import os
 import sys
 from getpass import getpass
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from api.cli.terminal import JsonFlag, plain, print_json
+from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.destination import Destination, keep_token, normal_url
 from ingest.capture.spool.draining import deliver_spool
@@ -19,7 +17,7 @@ def login(
     /,
     *,
     token: str | None = None,
-    adopt: Annotated[bool, Parameter(negative="")] = False,
+    adopt: Switch = False,
     json: JsonFlag = False,
 ) -> None:
     """Keep a token for a team server, in a file that only you can read.

@@ -14,6 +14,7 @@ from msgspec import Struct
 from api.access.gate import admit
 from api.endpoint import query_values, read_fields, request_key, send_json, send_refusal
 from api.failures import refusal_for
+from api.headers import headers_of
 from api.mcp.calls import Calls
 from api.mcp.results import INVALID_PARAMS, UnknownToolError
 from api.services import Services
@@ -42,7 +43,7 @@ class _ToolCall(Struct, tag_field="method", tag="tools/call"):
 async def serve_mcp(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] != ScopeType.HTTP:
         return
-    headers = dict(scope["headers"])
+    headers = headers_of(scope)
     try:
         calls = await _admitted(scope, headers)
         if scope["method"] != "POST":

@@ -13,6 +13,7 @@ from litestar.datastructures import Cookie
 from api.access.caller import Caller
 from api.access.gate import admit
 from api.endpoint import query_values, read_body
+from api.headers import headers_of
 from ingest.refusals import ForbiddenError
 
 AnyRequest = Request[Any, Any, Any]
@@ -56,7 +57,7 @@ def form_proof(request: AnyRequest) -> str:
 async def read_form(request: AnyRequest) -> dict[str, str]:
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise ForbiddenError("this form was sent from another site")
-    form = query_values(await read_body(request.receive, dict(request.scope["headers"])))
+    form = query_values(await read_body(request.receive, headers_of(request.scope)))
     if not hmac.compare_digest(form.get("proof", "").encode(), form_proof(request).encode()):
         raise ForbiddenError("this form is out of date, or cookies are off; load its page again")
     return form

@@ -59,7 +59,7 @@ class Usage(Observation, tag="usage", kw_only=True):
     def admitted(self, at: datetime | None = None) -> Self:
         if self.cost is not None or not self.model:
             return self
-        from ingest.prices import list_price  # slow to load, and only a server that takes usage needs it
+        from ingest.prices import list_price  # slow to load, and only the API process needs it
 
         cost = list_price(
             self.model,
