@@ -24,7 +24,7 @@ from api.settings import Settings
 from api.web.refusals import refusal_page, wants_page
 from api.web.routes import pages
 from ingest.refusals import UnavailableError
-from projections.status import readable_log
+from projections.projector.status import readable_log
 
 AnyRequest = Request[Any, Any, Any]
 VERSION = version("backstory")

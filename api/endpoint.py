@@ -15,7 +15,7 @@ from api.operation import Operation
 from api.services import Services
 from ingest.limits import MAX_ID_CHARS, MAX_REQUEST_BYTES
 from ingest.refusals import InvalidError, MalformedError, MethodNotAllowedError, RefusedError, TooLargeError
-from ingest.requests import decode_body
+from ingest.routes.requests import decode_body
 
 Headers = list[tuple[bytes, bytes]]
 

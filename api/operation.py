@@ -6,10 +6,10 @@ from typing import Any, Literal, get_origin, get_type_hints
 
 from api.access.caller import Caller
 from api.services import Services
-from ingest.requests import InSpace, typed_fields
-from ingest.sink import Sink
-from projections.listing import Answer, Question
-from projections.scope import FREE_HOURS, Scope, Views
+from ingest.log.sink import Sink
+from ingest.routes.requests import InSpace, typed_fields
+from projections.queries.listing import Answer, Question
+from projections.queries.scope import FREE_HOURS, Scope, Views
 
 Method = Literal["GET", "POST", "PATCH", "DELETE"]
 

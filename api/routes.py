@@ -13,26 +13,25 @@ from ingest.routes.logs import store_log, store_logs
 from ingest.routes.notes import remember
 from ingest.routes.sessions import beat, end_session, register_session
 from ingest.routes.timelines import add_timeline_event, report_usage
-from projections.recall.queries import recall_file
-from projections.views.changes.explain import explain_change
-from projections.views.changes.queries import changes_in_window, get_code_diff, list_code_changes
-from projections.views.checkpoints.queries import list_checkpoints, list_file_versions
-from projections.views.checkpoints.reconstruct import reconstruct_file
-from projections.views.chronicles.queries import (
+from projections.queries.blame.blame import blame_file
+from projections.queries.changes import changes_in_window, get_code_diff, list_code_changes
+from projections.queries.chronicles.answers import (
     get_chronicle,
     get_chronicle_chain,
     get_session_chronicle,
     list_chronicles,
 )
-from projections.views.commits.queries import list_git_commits
-from projections.views.logs.digest import get_digest_window
-from projections.views.logs.queries import list_terminal_logs
-from projections.views.logs.search import search_terminal_logs
-from projections.views.provenance.blame import blame_file
-from projections.views.sessions.queries import list_sessions
-from projections.views.timelines.diff import get_session_diff
-from projections.views.timelines.queries import get_timeline
-from projections.views.undos.queries import plan_undo
+from projections.queries.commits import list_git_commits
+from projections.queries.digest import get_digest_window
+from projections.queries.explain import explain_change
+from projections.queries.logs import list_terminal_logs
+from projections.queries.recall import recall_file
+from projections.queries.search import search_terminal_logs
+from projections.queries.session_diff import get_session_diff
+from projections.queries.sessions import list_sessions
+from projections.queries.timeline import get_timeline
+from projections.queries.undo.choosing import plan_undo
+from projections.queries.versions import list_checkpoints, list_file_versions, reconstruct_file
 
 PREFIX = "/api/v1"
 

@@ -6,10 +6,10 @@ from api.access.caller import Caller
 from api.access.keyring import Keyring
 from api.access.local_user import local_user
 from api.settings import Settings
-from ingest.writer import Writer
-from projections.freshness import Databases
-from projections.registry import VIEWS
-from projections.scope import Views
+from ingest.log.writer import Writer
+from projections.projector.schemas import VIEWS
+from projections.queries.freshness import Databases
+from projections.queries.scope import Views
 from sql.connections import standing_pool
 
 READ_CONNECTIONS = 10

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ingest.sink import Sink
-from ingest.writer import Writer
+from ingest.log.sink import Sink
+from ingest.log.writer import Writer
 from sql.connections import open_pool
 from sql.private.cluster import PrivateCluster
 from tests.harness.postgres import Databases

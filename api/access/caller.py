@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ingest.log.sink import Sink
+from ingest.log.writer import Row, Writer
 from ingest.refusals import ForbiddenError
-from ingest.sink import Sink
-from ingest.writer import Row, Writer
 
 Role = Literal["reader", "writer", "admin"]
 

@@ -7,8 +7,8 @@ from api.access.caller import Caller
 from api.access.local import require_local
 from api.headers import headers_of
 from api.services import Services
+from ingest.log.writer import PATIENCE_SECONDS
 from ingest.refusals import ForbiddenError, UnauthorizedError, UnavailableError
-from ingest.writer import PATIENCE_SECONDS
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="backstory"'}
 

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from api.access.caller import Caller
-from projections.scope import Views
-from projections.status import Status, read_status
+from projections.projector.status import Status, read_status
+from projections.queries.scope import Views
 
 
 async def whoami(caller: Caller) -> Caller:

@@ -16,9 +16,9 @@ from api.cli.terminal import JsonFlag, plain, print_json
 from ingest.backup.export import export_log
 from ingest.backup.reading import read_export
 from ingest.backup.restore import Renaming, Restored, restore_log
-from projections.rebuild import rebuild_holding, sole_replay
-from projections.registry import VIEWS
-from projections.wording import counted
+from projections.projector.rebuild import rebuild_holding, sole_replay
+from projections.projector.schemas import VIEWS
+from projections.queries.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 

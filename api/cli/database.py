@@ -9,7 +9,7 @@ import uvloop
 from api.logs import configure_logging
 from api.serving.roster import Roster
 from api.settings import Settings, load_settings
-from projections.copies import prepare_database
+from projections.projector.schemas import prepare_database
 from sql.connections import DATABASE_AWAY, Pool, open_pool
 from sql.errors import BackstoryError
 

@@ -14,8 +14,8 @@ from ingest.capture.ignoring import ignored
 from ingest.capture.pauses import is_paused
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree
+from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import is_secret_file
 from sql.errors import BackstoryError
 
 VERSIONS = "/api/v1/file-checkpoints/versions"

@@ -11,9 +11,9 @@ from api.cli.replay import replay_bar
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.erasure.erasing import Tally, Target, count_matches
 from ingest.erasure.needle import Needle
-from ingest.times import parse_time
-from projections import purge
-from projections.wording import counted
+from ingest.events.times import parse_time
+from projections.projector import purge
+from projections.queries.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 

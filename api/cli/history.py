@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from api.cli.columns import local_time, print_columns
 from api.cli.connection import connect
 from api.cli.terminal import JsonFlag, Limit, one_line, print_json
-from ingest.times import parse_time
+from ingest.events.times import parse_time
 
 _CHARS_BEFORE_MATCH = 30
 

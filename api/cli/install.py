@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from api.cli.login import server_url, who_am_i
 from api.cli.scope import GlobalFlag, chosen_worktree
 from api.cli.terminal import JsonFlag, plain, print_json
+from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.destination import (
     Destination,
     capture_destination,
@@ -15,7 +16,6 @@ from ingest.capture.destination import (
     keep_token,
     token_for,
 )
-from ingest.capture.hook.agents import AGENTS, adapter
 from ingest.capture.setup import installation
 from ingest.capture.worktree import Worktree, find_worktree
 from sql.errors import BackstoryError

@@ -8,7 +8,7 @@ from api.cli.file_names import Name, names_of
 from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, one_line, plain, print_json
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
-from ingest.events.undos import UNDO_TOOLS
+from ingest.events.files import UNDO_TOOLS
 
 _LARGEST_PAGE = 1000
 

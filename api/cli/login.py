@@ -8,7 +8,7 @@ from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.destination import Destination, keep_token, normal_url
 from ingest.capture.spool.draining import deliver_spool
 from ingest.capture.spool.queue import Queue, all_queues
-from projections.wording import counted
+from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
 

@@ -6,11 +6,11 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from api.cli.database import with_database
 from api.cli.terminal import JsonFlag, print_json
-from projections.rebuild import OnProgress
-from projections.rebuild import rebuild as rebuild_views
-from projections.registry import VIEWS
-from projections.verify import verify as verify_views
-from projections.view import View
+from projections.projector.rebuild import OnProgress
+from projections.projector.rebuild import rebuild as rebuild_views
+from projections.projector.schemas import VIEWS
+from projections.projector.verify import verify as verify_views
+from projections.views import View
 from sql.errors import BackstoryError
 
 

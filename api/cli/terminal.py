@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter, validators
 
-from projections.excerpts import shortened
+from projections.queries.wording import shortened
 
 Switch = Annotated[bool, Parameter(negative="")]
 JsonFlag = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]

@@ -1,8 +1,8 @@
 from api.cli.database import with_database
 from api.cli.names import checked_name
 from api.cli.terminal import JsonFlag, print_json
-from projections.scope import FREE_HOURS, Tier
-from projections.tiers import set_tier
+from projections.queries.scope import FREE_HOURS, Tier
+from projections.queries.tiers import set_tier
 
 
 def tier(space: str, tier: Tier, /, *, json: JsonFlag = False) -> None:

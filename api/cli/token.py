@@ -10,8 +10,8 @@ from api.cli.columns import local_time, print_columns
 from api.cli.database import with_database
 from api.cli.names import checked_name
 from api.cli.terminal import JsonFlag, plain, print_json
-from ingest.senders import spaces_by_actor
-from projections.wording import counted
+from ingest.log.senders import spaces_by_actor
+from projections.queries.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
 

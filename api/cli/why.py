@@ -20,7 +20,7 @@ from api.cli.terminal import (
 from api.cli.working_file import blame_on_disk
 from ingest.capture.destination import destination_of
 from ingest.capture.quick_json import Json
-from projections.wording import counted
+from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
 _PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?::[0-9]+)?:?", re.DOTALL)

@@ -10,8 +10,8 @@ from ingest.capture.client import Client
 from ingest.capture.git import GitError, git
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree, place_fields
+from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import is_secret_file
 from sql.errors import BackstoryError
 
 BLAME = "/api/v1/files/blame"

@@ -2,15 +2,15 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from ingest.events.fields import Label
 from ingest.events.files import CheckpointLinked, RevertPlanned
-from ingest.fields import Label
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.sink import Sink
-from projections.listing import Answer, Question, SessionId, TerminalId, WantedPath
-from projections.scope import Scope
-from projections.views.checkpoints.revert import FileRevert, plan_revert
-from projections.views.checkpoints.stored import find_checkpoints
-from projections.views.files.queries import matching_ids, one_file
+from projections.queries.contents import find_checkpoints
+from projections.queries.files import matching_ids, one_file
+from projections.queries.listing import Answer, Question, SessionId, TerminalId, WantedPath
+from projections.queries.revert import FileRevert, plan_revert
+from projections.queries.scope import Scope
 
 
 class DedupRequest(Question, kw_only=True):

@@ -9,15 +9,14 @@ from ingest.events.chronicles import (
     ChronicleStarted,
     ChronicleStatus,
 )
+from ingest.events.fields import Id, Seconds
 from ingest.events.sessions import SessionDescribed
-from ingest.fields import Id, Seconds
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.sink import Sink
-from projections.scope import Scope
-from projections.views.chronicles.assembly import Chronicle
-from projections.views.chronicles.queries import OneChronicle, OneSession, get_chronicle
-from projections.views.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
-from projections.views.sessions.queries import session_by_id, sessions_by_id
+from projections.queries.chronicles.answers import Chronicle, OneChronicle, OneSession, get_chronicle
+from projections.queries.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
+from projections.queries.scope import Scope
+from projections.queries.sessions import session_by_id, sessions_by_id
 
 Text = Annotated[str, Meta(max_length=100_000)]
 KeyChanges = Annotated[list[Annotated[str, Meta(max_length=4096)]], Meta(max_length=1000)]

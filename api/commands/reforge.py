@@ -6,14 +6,14 @@ from msgspec.structs import asdict
 
 from ingest.events.base import Place
 from ingest.events.chronicles import ChronicleStarted
+from ingest.events.fields import FilePath, Id
+from ingest.events.ids import derived_id
 from ingest.events.sessions import SessionDescribed
-from ingest.fields import FilePath, Id
-from ingest.ids import derived_id
-from ingest.sink import Sink
-from projections.scope import Scope
-from projections.views.chronicles.briefing import briefing_for
-from projections.views.chronicles.queries import OneChronicle
-from projections.views.chronicles.view import chronicle_id
+from ingest.log.sink import Sink
+from projections.queries.chronicles.answers import OneChronicle
+from projections.queries.chronicles.briefing import briefing_for
+from projections.queries.scope import Scope
+from projections.views.chronicles import chronicle_id
 
 _REFORGED = " (reforged)"
 

@@ -12,9 +12,9 @@ from api.mcp.results import Result, UnknownToolError, failure, success
 from api.mcp.tools import TOOLS
 from api.operation import Operation
 from api.services import Services
+from ingest.log.sink import Sink
 from ingest.refusals import ForbiddenError
-from ingest.requests import typed_fields
-from ingest.sink import Sink
+from ingest.routes.requests import typed_fields
 
 _PAGE_SIZES = ("limit", "max_chars")
 

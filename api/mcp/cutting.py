@@ -8,7 +8,7 @@ from typing import Any
 
 from api.mcp.results import json_text
 from ingest.refusals import TooLargeError
-from projections.listing import cursor_at
+from projections.queries.listing import cursor_at
 
 # The rest of the 80,000 is for the JSON-RPC envelope and for `truncation`.
 MAX_CHARS = 78_000

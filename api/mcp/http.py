@@ -18,9 +18,9 @@ from api.headers import headers_of
 from api.mcp.calls import Calls
 from api.mcp.results import INVALID_PARAMS, UnknownToolError
 from api.services import Services
-from ingest.fields import Id
+from ingest.events.fields import Id
 from ingest.refusals import MalformedError, MethodNotAllowedError
-from ingest.requests import InSpace, typed_fields
+from ingest.routes.requests import InSpace, typed_fields
 
 MCP_PATHS = ["/mcp", "/mcp/{client}/{user_id:path}"]
 

@@ -7,8 +7,8 @@ import msgspec
 
 from api.operation import Operation
 from api.routes import OPERATIONS
-from ingest.nul import WITHOUT_NUL
-from ingest.sink import Sink
+from ingest.events.fields import WITHOUT_NUL
+from ingest.log.sink import Sink
 
 TOOLS = {operation.name: operation for operation in OPERATIONS if operation.tool}
 

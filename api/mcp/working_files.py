@@ -12,7 +12,7 @@ from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
 from ingest.capture.worktree import find_worktree
-from ingest.paths import is_secret_file
+from ingest.content.paths import is_secret_file
 
 _VERSIONS = ("content", "content_base64", "change_id")
 

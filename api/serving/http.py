@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-import ingest.prices  # noqa: F401  # now, or the first usage event stalls every request while it loads
+import ingest.log.prices  # noqa: F401  # or the first usage event stalls every request while it loads
 from api.app import create_app, with_direct_routes
 from api.metrics.requests import measured
 from api.serving.child import DRAIN_SECONDS

@@ -18,8 +18,8 @@ import uvloop
 
 from api.logs import configure_logging
 from api.serving.child import DRAIN_SECONDS, Orders
-from projections.copies import prepare_database
-from projections.projector import run_projector
+from projections.projector.schemas import prepare_database
+from projections.projector.worker import run_projector
 from sql.connections import DATABASE_AWAY, open_pool
 from sql.errors import BackstoryError
 

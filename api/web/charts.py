@@ -10,7 +10,7 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from api.web.formats import compact, day_name
-from projections.wording import counted
+from projections.queries.wording import counted
 
 MOST_BARS = 64
 _MOST_TICKS = 7

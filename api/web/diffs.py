@@ -5,9 +5,9 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from api.web.highlighting import Highlighter
-from projections.scope import Scope
-from projections.views.changes.stored import StoredChange
-from projections.views.timelines.hunks import DiffLine, hunks_of
+from projections.queries.changes import StoredChange
+from projections.queries.scope import Scope
+from projections.queries.session_diff import DiffLine, hunks_of
 
 _LINES_AROUND = 4
 

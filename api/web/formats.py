@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 from markupsafe import Markup
 
-from ingest.paths import file_name, normal_path
-from projections.excerpts import excerpt
-from projections.views.logs.words import without_colours
-from projections.wording import counted
+from ingest.content.paths import file_name, normal_path
+from projections.queries.wording import counted, excerpt
+from projections.views.logs import without_colours
 
 _MONTHS = list(calendar.month_abbr)
 _AGENTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "cursor": "Cursor"}

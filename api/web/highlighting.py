@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from markupsafe import escape
 
-from ingest.paths import file_name
+from ingest.content.paths import file_name
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

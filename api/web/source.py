@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
-from projections.excerpts import excerpt
-from projections.views.provenance.blame import BlamedLine
-from projections.wording import counted
+from projections.queries.blame.blame import BlamedLine
+from projections.queries.wording import counted, excerpt
 
 COLOURS = 8
 _BLOCK_LINES = 100  # a browser lays out only the blocks that are on the screen

@@ -12,10 +12,10 @@ from api.endpoint import query_values
 from api.routes import OPERATIONS
 from api.services import Services
 from api.web.browser import AnyRequest, admit_browser, time_zone
-from ingest.fields import Id
-from ingest.requests import F, Fields, typed_fields
-from projections.scope import Scope
-from projections.status import recorded_spaces
+from ingest.events.fields import Id
+from ingest.routes.requests import F, Fields, typed_fields
+from projections.projector.status import recorded_spaces
+from projections.queries.scope import Scope
 
 MOST_SPACES = 500
 

@@ -8,7 +8,7 @@ import msgspec
 
 from ingest.backup.records import FORMAT, Closed, Entry, Header, Line, Tier, Token, Trailer
 from ingest.events.kinds import DECODERS, JSON_DECODERS
-from ingest.reader import read_head, read_log
+from ingest.log.reader import read_head, read_log
 from sql.connections import Pool
 from sql.statements import statements_beside
 

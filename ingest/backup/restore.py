@@ -10,7 +10,7 @@ import msgspec
 from ingest.backup.reading import DamagedExportError
 from ingest.backup.records import Closed, Entry, Tier, Token
 from ingest.events.kinds import JSON_DECODERS
-from ingest.reader import BATCH_BYTES, BATCH_EVENTS, read_head
+from ingest.log.reader import BATCH_BYTES, BATCH_EVENTS, read_head
 from sql.connections import VALUES_REJECTED, Connection, Lock
 from sql.errors import BackstoryError
 from sql.statements import statements_beside

@@ -12,7 +12,7 @@ import msgspec
 
 from ingest.capture.home import DEFAULT_PORT
 from ingest.events.delivery import Delivery, Receipt
-from ingest.ids import derived_id
+from ingest.events.ids import derived_id
 from sql.errors import BackstoryError
 
 _BUSY = (429, 503)

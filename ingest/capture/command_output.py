@@ -1,6 +1,6 @@
 """What is kept of a shell command's output. The hook imports this, so it imports nothing slow."""
 
-from ingest.paths import is_secret_file
+from ingest.content.paths import is_secret_file
 
 HEAD_CHARS = TAIL_CHARS = 2000
 WITHHELD = "[output left out: the command names a secret file]"

@@ -11,8 +11,8 @@ import msgspec
 from ingest.erasure.needle import Needle
 from ingest.erasure.text import Rewrite, TextSearch
 from ingest.events.erasures import Erased, Erasure
-from ingest.sink import Sink
-from ingest.writer import Writer
+from ingest.log.sink import Sink
+from ingest.log.writer import Writer
 from sql.connections import Connection, Pool
 from sql.statements import statements_beside
 

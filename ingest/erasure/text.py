@@ -7,13 +7,13 @@ from typing import NamedTuple
 import asyncpg
 import msgspec
 
+from ingest.content.paths import file_name
 from ingest.erasure.needle import Needle
 from ingest.erasure.versions import dependent_events
 from ingest.events.base import Event
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.kinds import DECODERS
-from ingest.paths import file_name
-from ingest.reader import Recorded, decode_all, read_log, read_positions
+from ingest.log.reader import Recorded, decode_all, read_log, read_positions
 from sql.connections import Connection
 
 _FILE_KINDS = ("edit", "checkpoint")

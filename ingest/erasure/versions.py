@@ -8,9 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ingest.erasure.needle import Needle
-from ingest.events.files import ABSENT, Checkpoint, Edit
-from ingest.patches import (
+from ingest.content.patches import (
     PatchMismatchError,
     apply_patch,
     content_hash,
@@ -18,6 +16,8 @@ from ingest.patches import (
     split_lines,
     unified_diff,
 )
+from ingest.erasure.needle import Needle
+from ingest.events.files import ABSENT, Checkpoint, Edit
 
 _HASH_DIGITS = 16  # all that some hooks send
 

@@ -3,7 +3,7 @@ from typing import ClassVar, Literal, Self
 
 from msgspec import Struct
 
-from ingest.fields import Count, FilePath, Id, Label
+from ingest.events.fields import Count, FilePath, Id, Label
 
 Source = Literal["api", "hook", "transcript"]
 

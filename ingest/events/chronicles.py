@@ -1,7 +1,7 @@
 from typing import Literal
 
 from ingest.events.base import Event
-from ingest.fields import Count, Id
+from ingest.events.fields import Count, FilePath, Id, Label
 
 ChronicleStatus = Literal["draft", "complete"]
 
@@ -37,3 +37,11 @@ class ChronicleReported(ChronicleText, tag="chronicle_reported", kw_only=True):
 
 class ChronicleDeleted(ChronicleEvent, tag="chronicle_deleted", kw_only=True):
     pass
+
+
+class Note(Event, tag="note", kw_only=True):
+    """Something that a person or an agent chose to remember."""
+
+    entity: Label
+    content: str
+    file_paths: tuple[FilePath, ...] = ()

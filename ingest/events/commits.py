@@ -1,5 +1,5 @@
 from ingest.events.base import Observation
-from ingest.fields import Count, FilePath, Id, Label
+from ingest.events.fields import Count, FilePath, Id, Label
 
 
 class Commit(Observation, tag="commit", kw_only=True):

@@ -1,11 +1,12 @@
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.events.base import Observation
-from ingest.fields import Count, Dollars, ExitCode, Id, Seconds
+from ingest.events.fields import Count, Dollars, ExitCode, Id, Seconds
 
 PROMPT = "user_prompt"
 REPLY = "assistant_output"
@@ -59,7 +60,7 @@ class Usage(Observation, tag="usage", kw_only=True):
     def admitted(self, at: datetime | None = None) -> Self:
         if self.cost is not None or not self.model:
             return self
-        from ingest.prices import list_price  # slow to load, and only the API process needs it
+        from ingest.log.prices import list_price  # slow to load, and only the API process needs it
 
         cost = list_price(
             self.model,
@@ -81,3 +82,14 @@ class TodoList(Observation, tag="todo_list", kw_only=True):
     """The agent's whole to-do list as it stood."""
 
     items: list[Todo]
+
+
+class Said(msgspec.Struct, gc=False):
+    """The few fields of a `Log` or a `Command` that summaries show; the others are not worth decoding."""
+
+    content: str = ""
+    command: str = ""
+    exit_code: int | None = None
+
+
+decode_said = msgspec.msgpack.Decoder(Said).decode

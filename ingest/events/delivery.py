@@ -4,10 +4,9 @@ from msgspec import Struct
 
 from ingest.events.commits import Commit
 from ingest.events.conversation import Command, Log, TodoList, Usage
-from ingest.events.files import Checkpoint, Edit
+from ingest.events.fields import Id, Label
+from ingest.events.files import Checkpoint, Edit, Undo
 from ingest.events.sessions import Heartbeat, SessionDescribed, SessionEnded
-from ingest.events.undos import Undo
-from ingest.fields import Id, Label
 
 Observed = (
     Edit

@@ -4,12 +4,12 @@ from typing import Annotated, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from ingest.content import ABSENT as ABSENT
+from ingest.content.comparing import ABSENT as ABSENT
+from ingest.content.paths import is_secret_file, normal_path
 from ingest.events.base import Event, Observation
-from ingest.fields import Count, FilePath, Id, Label
-from ingest.ids import derived_id
+from ingest.events.fields import Count, FilePath, Id, Label
+from ingest.events.ids import derived_id
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import is_secret_file, normal_path
 
 Content = Annotated[bytes, Meta(max_length=MAX_FILE_BYTES)]
 Mode = Annotated[int, Meta(ge=0, le=0o177777)]
@@ -93,3 +93,15 @@ class RevertPlanned(Event, tag="revert_planned", kw_only=True):
     """A client asked for the plan to revert these files, and said that it would apply it."""
 
     paths: list[FilePath]
+
+
+# The `tool_name` of the edits that these commands make. Those edits belong to no session.
+UNDO_TOOLS = UNDO_TOOL, REDO_TOOL = "backstory undo", "backstory redo"
+
+
+class Undo(Event, tag="undo", kw_only=True):
+    """Edits of a session were taken back in the worktree at `root` or, if `redone`, put back there."""
+
+    root: FilePath
+    change_ids: list[Id]
+    redone: bool = False

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ingest.events.base import Observation
-from ingest.fields import Label
+from ingest.events.fields import Label
 
 
 class SessionDescribed(Observation, tag="session_described", kw_only=True):

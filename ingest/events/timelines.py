@@ -1,7 +1,7 @@
 from typing import Literal
 
 from ingest.events.base import Observation
-from ingest.fields import Count, Dollars, ExitCode, Id, Label
+from ingest.events.fields import Count, Dollars, ExitCode, Id, Label
 
 MomentType = Literal["session", "message", "file", "git", "terminal", "error"]
 FileAction = Literal["created", "modified", "deleted"]

@@ -2,12 +2,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ingest.events.delivery import Delivery, Receipt, Skipped
+from ingest.events.times import event_time
 from ingest.limits import MAX_BATCH_EVENTS
+from ingest.log.sink import Sink
+from ingest.log.writer import Row
 from ingest.refusals import RefusedError, TooLargeError
-from ingest.requests import InSpace, typed
-from ingest.sink import Sink
-from ingest.times import event_time
-from ingest.writer import Row
+from ingest.routes.requests import InSpace, typed
 
 
 class Deliveries(InSpace, kw_only=True):

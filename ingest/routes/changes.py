@@ -1,12 +1,12 @@
 from msgspec import Struct
 
+from ingest.events.fields import Count, FilePath, Id, Label
 from ingest.events.files import Edit
-from ingest.fields import Count, FilePath, Id, Label
+from ingest.events.times import event_time
 from ingest.limits import MAX_FILE_BYTES
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError, TooLargeError
-from ingest.requests import InSpace
-from ingest.sink import Sink
-from ingest.times import event_time
+from ingest.routes.requests import InSpace
 
 
 class NewChange(InSpace, kw_only=True):

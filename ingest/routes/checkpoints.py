@@ -4,15 +4,15 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from ingest.content.paths import normal_path
+from ingest.events.fields import FilePath, Id, Label
 from ingest.events.files import Checkpoint
-from ingest.fields import FilePath, Id, Label
+from ingest.events.times import event_time
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import normal_path
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace
 from ingest.routes.changes import file_content
-from ingest.sink import Sink
-from ingest.times import event_time
+from ingest.routes.requests import InSpace
 
 _GZIP = 16 + zlib.MAX_WBITS
 

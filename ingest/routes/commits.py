@@ -2,14 +2,14 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from ingest.content.paths import unquote_name
 from ingest.events.commits import Commit
-from ingest.fields import Count, FilePath, Id, Label
-from ingest.git_names import unquote_name
+from ingest.events.fields import Count, FilePath, Id, Label
+from ingest.events.times import event_time
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace, typed
 from ingest.routes.changes import Stored
-from ingest.sink import Sink
-from ingest.times import event_time
+from ingest.routes.requests import InSpace, typed
 
 _decode_array = msgspec.json.Decoder(list[Any]).decode
 _FILE_NAME_KEYS = ("path", "file_path", "file", "filename")

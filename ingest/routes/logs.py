@@ -4,15 +4,15 @@ from msgspec import Struct
 
 from ingest.events.conversation import Log
 from ingest.events.delivery import Skipped
-from ingest.fields import Id
+from ingest.events.fields import Id
+from ingest.events.times import event_time
 from ingest.limits import MAX_ID_CHARS
+from ingest.log.sink import Sink
+from ingest.log.writer import Row
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace, typed_fields
 from ingest.routes.batches import store_each
 from ingest.routes.changes import Stored
-from ingest.sink import Sink
-from ingest.times import event_time
-from ingest.writer import Row
+from ingest.routes.requests import InSpace, typed_fields
 
 
 class NewLog(InSpace, kw_only=True):

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ingest.events.notes import Note
-from ingest.fields import FilePath, Label
+from ingest.events.chronicles import Note
+from ingest.events.fields import FilePath, Label
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace
 from ingest.routes.changes import Stored
-from ingest.sink import Sink
+from ingest.routes.requests import InSpace
 
 MAX_NOTE_CHARS = 20_000
 MAX_NOTE_PATHS = 100

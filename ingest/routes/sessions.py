@@ -3,13 +3,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from ingest.events.fields import Id, Label
 from ingest.events.sessions import Heartbeat, SessionDescribed, SessionEnded
-from ingest.fields import Id, Label
+from ingest.events.times import event_time
 from ingest.limits import MAX_BATCH_EVENTS
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace
-from ingest.sink import Sink
-from ingest.times import event_time
+from ingest.routes.requests import InSpace
 
 
 class Registration(InSpace, kw_only=True):

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from ingest.events.fields import Count, ExitCode, Id, Label
 from ingest.events.timelines import FileAction, MomentType, TimelineMark, UsageReport
-from ingest.fields import Count, ExitCode, Id, Label
 from ingest.limits import MAX_TIMELINE_SECONDS
+from ingest.log.sink import Sink
+from ingest.masking.credentials import mask_text
 from ingest.refusals import InvalidError
-from ingest.requests import InSpace
-from ingest.secrets import mask_text
-from ingest.sink import Sink
+from ingest.routes.requests import InSpace
 
 _MOST_DOLLARS = 1_000_000
 

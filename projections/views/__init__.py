@@ -1,1 +1,51 @@
-"""One package per view: `view.py` says how events change its tables, and the rest are its queries."""
+"""The views. Each is one module, which says how events change its tables, and the `.sql` file beside it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ingest.events.base import Event
+from ingest.events.kinds import KINDS
+from ingest.log.reader import Recorded
+from sql.statements import statements_beside
+
+Events = Sequence[Recorded[Any]]
+
+
+class Write(NamedTuple):
+    """Runs the statement of this name once, with an array for each column of the rows."""
+
+    statement: str
+    rows: Iterable[tuple[Any, ...]]
+
+
+class View:
+    """Tables that are a pure function of the log.
+
+    The `.sql` file beside the module has `tables`, with the indexes that writing needs; `indexes`, which
+    only queries need and a rebuild makes last; the statements that `project` names, which may join
+    `log.recorded` for what they copy unchanged; and perhaps `upkeep`, which runs now and then beside the
+    projector. Every table that is queried has `space` and `dated`. Raise `version` whenever the same log
+    would give other rows.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        module_file: str,
+        *,
+        version: int,
+        kinds: tuple[type[Event], ...],
+        project: Callable[[Events], Iterable[Write]],
+    ) -> None:
+        self.name, self.version, self._project = name, version, project
+        self._kinds = frozenset(kind for kind in KINDS.values() if issubclass(kind, kinds))
+        self.sql = statements_beside(module_file)
+        self.tables: list[str] = re.findall(r"CREATE TABLE (\w+)", self.sql["tables"])
+        self.indexes: list[str] = re.findall(r"[^;]+;", self.sql.get("indexes", ""))
+
+    def statements_for(self, events: Events) -> list[tuple[str, list[tuple[Any, ...]]]]:
+        own = [recorded for recorded in events if type(recorded.event) in self._kinds]
+        writes = self._project(own) if own else ()
+        statements = [(self.sql[write.statement], list(zip(*write.rows, strict=True))) for write in writes]
+        return [(statement, columns) for statement, columns in statements if columns]

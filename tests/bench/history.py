@@ -4,13 +4,13 @@ import random
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from ingest.content.patches import content_hash
 from ingest.events.base import Place
 from ingest.events.commits import Commit
 from ingest.events.conversation import PROMPT, REPLY, Command, Log, Todo, TodoList, Usage
 from ingest.events.delivery import Delivery
 from ingest.events.files import Checkpoint, Edit, Hunk
 from ingest.events.sessions import SessionDescribed, SessionEnded
-from ingest.patches import content_hash
 from tests.bench import text
 
 PEOPLE, REPOSITORIES, FILES = 50, 10, 20_000

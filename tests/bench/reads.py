@@ -10,8 +10,8 @@ import msgspec
 from api.routes import OPERATIONS, PREFIX
 from ingest.capture.client import Client
 from ingest.events.files import Edit
-from projections.views.chronicles.view import chronicle_id
-from projections.views.logs.queries import decode_log
+from projections.queries.logs import decode_log
+from projections.views.chronicles import chronicle_id
 from tests.bench.stage import median_ms
 from tests.harness.postgres import fetch
 

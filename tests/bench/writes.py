@@ -7,9 +7,9 @@ import time
 
 import uvloop
 
-from ingest.sink import Sink
-from ingest.writer import Writer
-from projections.copies import prepare_database
+from ingest.log.sink import Sink
+from ingest.log.writer import Writer
+from projections.projector.schemas import prepare_database
 from sql.connections import open_pool
 from tests.bench.baseline import baseline_server
 from tests.bench.bodies import KINDS, log_batch_requests, requests_of, turns

@@ -4,10 +4,10 @@ import itertools
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from ingest.content.patches import content_hash, lines_changed, make_patch
 from ingest.events.conversation import PROMPT, REPLY, Log
 from ingest.events.delivery import Delivery
 from ingest.events.files import Checkpoint, Edit, change_id_of
-from ingest.patches import content_hash, lines_changed, make_patch
 
 
 def long_ago(**span):

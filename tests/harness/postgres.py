@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
-from projections.copies import prepare_database
+from projections.projector.schemas import prepare_database
 from sql.connections import open_pool
 from sql.private.account import Account
 from sql.private.programs import find_programs

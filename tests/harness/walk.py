@@ -14,9 +14,9 @@ from ingest.events.commits import Commit
 from ingest.events.conversation import ERROR, Command, Log, Todo, TodoList, Usage
 from ingest.events.files import Checkpoint, change_id_of
 from ingest.events.sessions import SessionDescribed, SessionEnded
-from ingest.sink import Sink
-from projections.scope import Scope
-from projections.views.chronicles.view import chronicle_id
+from ingest.log.sink import Sink
+from projections.queries.scope import Scope
+from projections.views.chronicles import chronicle_id
 from tests.harness.history import Recording
 from tests.harness.kinds import filled
 

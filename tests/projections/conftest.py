@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from projections.projector import Projector
+from projections.projector.worker import Projector
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from projections.copies import prepare_database
+from projections.projector.schemas import prepare_database
 from sql.connections import open_pool
 from sql.errors import BackstoryError
 from sql.migrate import MIGRATIONS

@@ -11,10 +11,9 @@ from api.commands.reforge import preview_reforge, reforge_chronicle
 from api.web.browser import AnyRequest, read_form
 from api.web.rendering import Page, see_other
 from api.web.visit import Visit, open_visit
-from projections.views.chronicles.assembly import Chronicle, chronicles_from, latest_chronicle
-from projections.views.chronicles.queries import OneChronicle
-from projections.views.chronicles.stored import chain_ids, chronicles_by_id
-from projections.views.sessions.queries import Session
+from projections.queries.chronicles.answers import Chronicle, OneChronicle, chronicles_from, latest_chronicle
+from projections.queries.chronicles.stored import chain_ids, chronicles_by_id
+from projections.queries.sessions import Session
 
 _SHOWN_OF_CHAIN = 20
 _EDITABLE = ("summary", "key_changes", "unfinished_work", "tags", "status")

@@ -6,12 +6,12 @@ from api.web.highlighting import Highlighter
 from api.web.pages.versions import Versions
 from api.web.rendering import Page, render
 from api.web.visit import open_visit
-from ingest.fields import FilePath, Id
-from ingest.patches import make_patch, unified_diff
-from ingest.requests import Fields
-from projections.scope import Scope
-from projections.views.changes.stored import StoredChange
-from projections.views.checkpoints.originals import known_by_hash
+from ingest.content.patches import make_patch, unified_diff
+from ingest.events.fields import FilePath, Id
+from ingest.routes.requests import Fields
+from projections.queries.changes import StoredChange
+from projections.queries.originals import known_by_hash
+from projections.queries.scope import Scope
 
 ORIGINAL = "original"
 _DIFF_LINES = 20_000

@@ -16,11 +16,11 @@ from api.web.rendering import Page, render
 from api.web.source import COLOURS, source_blocks
 from api.web.visit import PageNumber, Visit, open_visit
 from ingest.refusals import NotFoundError
-from projections.recall.intents import recent_intents
-from projections.views.provenance.blame import Blame, BlameQuestion, blame_of
-from projections.views.provenance.tracing import trace
-from projections.views.sessions.queries import sessions_by_id
-from projections.wording import counted
+from projections.queries.blame.blame import Blame, BlameQuestion, blame_of
+from projections.queries.blame.tracing import trace
+from projections.queries.recall import recent_intents
+from projections.queries.sessions import sessions_by_id
+from projections.queries.wording import counted
 
 LINES_A_PAGE = 20_000
 _INTENTS = 8

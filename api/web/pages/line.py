@@ -9,16 +9,16 @@ from api.web.diffs import shown_around
 from api.web.highlighting import Highlighter
 from api.web.rendering import Page, render
 from api.web.visit import open_visit
-from ingest.fields import FilePath, Id
+from ingest.events.fields import FilePath, Id
 from ingest.refusals import NotFoundError
-from ingest.requests import Fields
-from projections.listing import MAX_LIMIT
-from projections.scope import Scope
-from projections.views.changes.queries import change_by_id
-from projections.views.commits.queries import CommitsQuestion, list_git_commits
-from projections.views.provenance.blame import BlameQuestion, LineNumber, blame_of
-from projections.views.provenance.tracing import Traced, trace
-from projections.views.sessions.queries import sessions_by_id
+from ingest.routes.requests import Fields
+from projections.queries.blame.blame import BlameQuestion, LineNumber, blame_of
+from projections.queries.blame.tracing import Traced, trace
+from projections.queries.changes import change_by_id
+from projections.queries.commits import CommitsQuestion, list_git_commits
+from projections.queries.listing import MAX_LIMIT
+from projections.queries.scope import Scope
+from projections.queries.sessions import sessions_by_id
 
 _COLOUR_SECONDS = 0.03
 

@@ -9,14 +9,12 @@ from api.web.browser import AnyRequest
 from api.web.rendering import Page, render
 from api.web.snippets import in_context, marked
 from api.web.visit import PageNumber, Visit, open_visit
-from ingest.nul import WITHOUT_NUL
-from ingest.requests import Fields
-from projections.views.files.search import FoundFile, search_paths
-from projections.views.logs.search import SearchQuestion, search_terminal_logs
-from projections.views.logs.search_query import SearchQuery
-from projections.views.logs.view import COMMAND
-from projections.views.logs.words import without_colours
-from projections.views.sessions.queries import sessions_by_id
+from ingest.events.fields import WITHOUT_NUL
+from ingest.routes.requests import Fields
+from projections.queries.files import FoundFile, search_paths
+from projections.queries.search import SearchQuery, SearchQuestion, search_terminal_logs
+from projections.queries.sessions import sessions_by_id
+from projections.views.logs import COMMAND, without_colours
 
 LOGS_A_PAGE = 30
 FILES_A_PAGE = 100

@@ -12,14 +12,14 @@ from api.web.highlighting import Highlighter
 from api.web.pages.chronicle import chronicle_values
 from api.web.rendering import Page, render
 from api.web.visit import PageNumber, Visit, open_visit
-from ingest.fields import Count, Id
+from ingest.events.fields import Count, Id
 from ingest.refusals import NotFoundError
-from ingest.requests import Fields
-from projections.views.changes.stored import StoredChange
-from projections.views.sessions.queries import Session, sessions_by_id
-from projections.views.timelines.queries import BURN_SECONDS, TimelineQuestion, timeline_of
-from projections.views.timelines.turns import Turn, locate, turns_of, with_logs
-from projections.views.timelines.work import Stretch, Work, work_of
+from ingest.routes.requests import Fields
+from projections.queries.changes import StoredChange
+from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.timeline import BURN_SECONDS, TimelineQuestion, timeline_of
+from projections.queries.turns import Turn, locate, turns_of, with_logs
+from projections.queries.work import Stretch, Work, work_of
 
 PROMPTS_A_PAGE = 100
 STEPS_A_PAGE = 100

@@ -8,13 +8,19 @@ from api.web.charts import Bar, Chart, periods
 from api.web.formats import Clock, agent_name
 from api.web.rendering import Page, render
 from api.web.visit import Visit, open_visit
-from ingest.fields import Id, Label
+from ingest.events.fields import Id, Label
+from ingest.events.times import EARLIEST, LATEST
 from ingest.refusals import InvalidError
-from ingest.requests import Fields
-from ingest.times import EARLIEST, LATEST
-from projections.status import read_pulse
-from projections.views.sessions.activity import Extent, active_sessions, session_extent, session_facets
-from projections.views.sessions.queries import SessionsQuestion, list_sessions
+from ingest.routes.requests import Fields
+from projections.projector.status import read_pulse
+from projections.queries.sessions import (
+    Extent,
+    SessionsQuestion,
+    active_sessions,
+    list_sessions,
+    session_extent,
+    session_facets,
+)
 
 SESSIONS_A_PAGE = 50
 _MOST_SERIES = 5

@@ -5,7 +5,7 @@ from api.web.charts import Bar, Chart
 from api.web.formats import Clock
 from api.web.rendering import HEADERS, Page, render
 from api.web.visit import open_visit
-from projections.status import read_pulse, read_status, recent_arrivals
+from projections.projector.status import read_pulse, read_status, recent_arrivals
 
 _MINUTES = 60
 

@@ -1,10 +1,9 @@
 from dataclasses import dataclass
 
 from ingest.refusals import NotFoundError
-from projections.scope import Scope
-from projections.views.changes.queries import change_by_id
-from projections.views.changes.stored import StoredChange
-from projections.views.checkpoints.queries import FileVersion, VersionsQuestion, list_file_versions
+from projections.queries.changes import StoredChange, change_by_id
+from projections.queries.scope import Scope
+from projections.queries.versions import FileVersion, VersionsQuestion, list_file_versions
 
 
 @dataclass(frozen=True)

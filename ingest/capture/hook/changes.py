@@ -10,9 +10,9 @@ from ingest.capture.private_files import digest
 from ingest.capture.quick_json import Json
 from ingest.capture.spool.queue import Queue
 from ingest.capture.worktree import Worktree
-from ingest.content import content_hash, count_lines, differing_hunks
+from ingest.content.comparing import content_hash, count_lines, differing_hunks
+from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_REQUEST_BYTES
-from ingest.paths import is_secret_file
 
 _LARGEST_PATCH = MAX_REQUEST_BYTES * 2 // 3  # base64 adds a third
 

@@ -11,7 +11,7 @@ from ingest.capture.ignoring import kept_private
 from ingest.capture.private_files import digest, load, save, spool_path
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
-from ingest.content import differing_hunks
+from ingest.content.comparing import differing_hunks
 from ingest.limits import MAX_FILE_BYTES
 
 _MOST_FILES = 5000

@@ -11,7 +11,7 @@ from ingest.capture.ignoring import ignored
 from ingest.capture.pauses import is_paused
 from ingest.capture.private_files import digest
 from ingest.capture.worktree import Worktree, find_worktree
-from ingest.paths import is_secret_file
+from ingest.content.paths import is_secret_file
 
 
 def before_edit(session: Session, call: ToolCall) -> None:

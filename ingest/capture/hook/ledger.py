@@ -5,7 +5,7 @@ from binascii import crc32
 from ingest.capture.private_files import digest, load, save, spool_path
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
-from ingest.content import HunkFields
+from ingest.content.comparing import HunkFields
 
 # Stands for a change that has no lines to show, such as a new mode or a secret file.
 WHOLE_FILE = 0

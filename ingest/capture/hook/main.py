@@ -4,9 +4,9 @@ import _signal
 import os
 import sys
 
+from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
-from ingest.capture.hook.agents import AGENTS, adapter
 from ingest.capture.hook.conversation import UNSEEN_PROMPT, record_conversation, record_prompt
 from ingest.capture.hook.outbox import Outbox
 from ingest.capture.hook.session import Session

@@ -4,8 +4,8 @@ import os
 import stat
 
 from ingest.capture.private_files import signature, status_of
+from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import is_secret_file
 
 
 class Version:

@@ -4,7 +4,7 @@ import json
 import tomllib
 from pathlib import Path
 
-from ingest.capture.hook.agents import adapter
+from ingest.capture.agents import adapter
 from ingest.capture.quick_json import Json
 from ingest.capture.setup.blocks import block, without_block
 from ingest.capture.setup.programs import hook_command, program

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ingest.capture.agents import AGENTS
 from ingest.capture.client import Client
-from ingest.capture.hook.agents import AGENTS
 from ingest.capture.hook.outbox import PROBE
 from ingest.capture.pauses import is_paused
 from ingest.capture.private_files import random_id

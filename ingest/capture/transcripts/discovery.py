@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ingest.capture.agents.claude_code.adapter import ClaudeCode
+from ingest.capture.agents.codex.adapter import Codex
 from ingest.capture.transcripts.adapter import Adapter, Header
-from ingest.capture.transcripts.claude_code.adapter import ClaudeCode
-from ingest.capture.transcripts.codex.adapter import Codex
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
 from sql.errors import BackstoryError
 

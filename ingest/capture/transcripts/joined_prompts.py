@@ -2,7 +2,7 @@
 
 import re
 
-from ingest.capture.transcripts.claude_code.texts import (
+from ingest.capture.agents.claude_code.texts import (
     NOT_TYPED,
     announces_local_command,
     between,

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 import zstandard
 
-from ingest.json_text import decode_json
+from ingest.content.json_text import decode_json
 
 T = TypeVar("T")
 

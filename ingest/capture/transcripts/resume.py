@@ -11,7 +11,7 @@ from ingest.capture.home import home_folder
 from ingest.capture.private_files import write_private
 from ingest.capture.transcripts.discovery import Transcript
 from ingest.capture.transcripts.lines import read_lines
-from ingest.ids import derived_id
+from ingest.events.ids import derived_id
 
 # Raise this when the adapters learn to find more in a transcript, so that every file is read again.
 _ADAPTERS_VERSION = "1"

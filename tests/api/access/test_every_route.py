@@ -12,8 +12,8 @@ from api.mcp.tools import TOOLS
 from api.routes import OPERATIONS, operations_by_path
 from api.services import open_services
 from api.settings import Settings
+from ingest.log.sink import Sink
 from ingest.refusals import InvalidError, NotFoundError
-from ingest.sink import Sink
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 from tests.harness.walk import KEY, PATH, PURE_READS, READS, Story, answers, ask, questions

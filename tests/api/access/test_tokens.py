@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ingest.secrets import mask_text
+from ingest.masking.credentials import mask_text
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 from tests.harness.server import LOCAL_USER

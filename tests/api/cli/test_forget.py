@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from ingest.patches import content_hash
+from ingest.content.patches import content_hash
 from tests.harness.history import Recording
 from tests.harness.postgres import run_client
 from tests.ingest.capture.transcripts.builders import Claude

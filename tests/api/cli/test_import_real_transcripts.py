@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from ingest.capture.transcripts.claude_code import edits as claude_edits
+from ingest.capture.agents.claude_code import edits as claude_edits
 from ingest.events.files import change_id_of
 from tests.ingest.capture.transcripts.builders import read
 

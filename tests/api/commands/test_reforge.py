@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ingest.events.chronicles import ChronicleEdited, ChronicleStarted
 from ingest.events.sessions import SessionDescribed
-from projections.views.chronicles.view import chronicle_id
+from projections.views.chronicles import chronicle_id
 from tests.harness.volundr import Volundr
 
 SETTINGS = {"repo": "github.com/org/shop", "branch": "auth", "model": "m", "config": {"cpu": 2}}

@@ -9,7 +9,7 @@ import asyncpg
 import httpx
 import pytest
 
-from ingest.writer import PATIENCE_SECONDS
+from ingest.log.writer import PATIENCE_SECONDS
 from sql.private.account import Account
 from tests.harness.processes import worker_of
 from tests.harness.replication import ReplicatedPair

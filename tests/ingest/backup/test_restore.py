@@ -11,9 +11,9 @@ from ingest.backup.reading import read_export
 from ingest.backup.restore import Renaming, restore_log
 from ingest.erasure.erasing import Target, erase, record_erasures
 from ingest.events.conversation import Log
-from ingest.sink import Sink
-from ingest.writer import Writer
-from projections.tiers import set_tier
+from ingest.log.sink import Sink
+from ingest.log.writer import Writer
+from projections.queries.tiers import set_tier
 from sql.connections import open_pool
 from sql.errors import BackstoryError
 from tests.harness.kinds import every_kind

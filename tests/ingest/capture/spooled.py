@@ -1,10 +1,10 @@
 import msgspec
 
 from ingest.capture.problems import problems_since
+from ingest.content.json_text import decode_json
+from ingest.content.patches import apply_patch, content_hash, split_lines
 from ingest.events.delivery import Delivery
 from ingest.events.files import ABSENT, Checkpoint, Edit
-from ingest.json_text import decode_json
-from ingest.patches import apply_patch, content_hash, split_lines
 
 _DECODER = msgspec.json.Decoder(list[Delivery])
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest.content.patches import content_hash, make_patch
 from ingest.erasure.needle import Needle
 from ingest.erasure.versions import dependent_events
 from ingest.events.files import Checkpoint, Edit
-from ingest.patches import content_hash, make_patch
 
 TEXT = "one\ntwo\nthree"
 FILES = st.lists(st.sampled_from([b"one\ntwo\n", b"two\nthree\n", b"one\n", b"three\n", b"x\n"]), max_size=5)

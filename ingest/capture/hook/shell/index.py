@@ -17,8 +17,8 @@ from ingest.capture.private_files import (
     write_private,
 )
 from ingest.capture.worktree import Worktree
+from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
-from ingest.paths import is_secret_file
 
 _SETTINGS = ("core.untrackedCache=true", "status.showUntrackedFiles=all", "core.splitIndex=false")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")

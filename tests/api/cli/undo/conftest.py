@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from api.cli.undo import commands
+from api.cli import undo as commands
 from sql.errors import BackstoryError
 from tests.harness.agent import Agent
 from tests.ingest.capture.conftest import cli, closed_port, home, live  # noqa: F401

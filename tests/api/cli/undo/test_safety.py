@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from api.cli.undo import applying, request
-from api.cli.undo.tree import Tree
+from api.undo import applying, request
+from api.undo.tree import Tree
 from ingest.capture.client import Client, UnreachableError
 from sql.errors import BackstoryError
 from tests.api.cli.undo.conftest import APP

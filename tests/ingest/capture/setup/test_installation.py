@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from ingest.capture.hook.agents import AGENTS
+from ingest.capture.agents import AGENTS
 from ingest.capture.setup.installation import follow_into, install, uninstall
 from ingest.capture.worktree import find_worktree
 from ingest.events.commits import Commit

@@ -1,8 +1,8 @@
 import pytest
 
+from ingest.content.patches import apply_patch, content_hash, split_lines
 from ingest.events.conversation import ERROR
 from ingest.events.files import ABSENT, Checkpoint, Edit
-from ingest.patches import apply_patch, content_hash, split_lines
 from tests.ingest.capture.transcripts.builders import Claude, hunk
 
 

@@ -1,0 +1,174 @@
+"""Takes steps back, newest first, on a copy of the files in memory."""
+
+import os
+import stat
+from collections import Counter
+from functools import cache
+
+from api.undo.line_merge import Clash
+from api.undo.plan import Conflict, Plan, Write
+from api.undo.renames import Renames
+from api.undo.tree import Tree, UnreadableError, parents_of
+from api.undo.versions import UnmergeableError, is_unchanged, restored, without_step
+from ingest.capture.private_files import status_of
+from ingest.content.patches import count_lines, make_patch
+from projections.queries.undo.work import FileState, FileWork, LeftAlone, Step
+
+
+class _LeaveAloneError(Exception):
+    pass
+
+
+def make_plan(tree: Tree, files: list[FileWork]) -> Plan:
+    plan = Plan()
+    steps = [step for file in files for step in file.steps]
+    if not steps:
+        return plan
+    known = {path for step in steps for path in (step.path, step.old_path)}
+    disk = _Disk(tree, Renames(tree, min(step.at for step in steps), known))
+    drafts: list[_Draft] = []
+    for file in files:
+        draft = _Draft(disk, file)
+        try:
+            draft.take_back()
+            drafts.append(draft)
+        except _LeaveAloneError as reason:
+            plan.left_alone.append(LeftAlone(draft.path, str(reason)))
+        except (UnmergeableError, UnreadableError) as reason:
+            plan.conflicts.append(Conflict(draft.path, str(reason)))
+    # A file can take the place of a folder, or a folder of a file, that another draft removes.
+    while blocked := _blocked(disk, drafts):
+        plan.conflicts += blocked.values()
+        drafts = [draft for draft in drafts if draft not in blocked]
+    for draft in drafts:
+        plan.writes += draft.writes()
+        plan.conflicts += draft.conflicts
+        plan.change_ids += draft.file.change_ids
+    return plan
+
+
+class _Disk:
+    """Each file is read once, so that a plan rests on one state of it."""
+
+    def __init__(self, tree: Tree, renames: Renames) -> None:
+        self.tree, self.renames, self.read = tree, renames, cache(tree.read)
+
+
+class _Draft:
+    """One file on its way back."""
+
+    def __init__(self, disk: _Disk, file: FileWork) -> None:
+        self._disk, self.file = disk, file
+        self.path = file.steps[-1].path
+        self.states: dict[str, FileState | None] = {}
+        self.conflicts: list[Conflict] = []
+        self._renamed: dict[str, str] = {}  # by someone else, since
+        self._on_disk: dict[str, str] = {}  # the present name of a file that the draft has moved
+
+    def take_back(self) -> None:
+        for step in reversed(self.file.steps):
+            if not all(map(self._disk.tree.may_hold, (step.path, step.old_path))):
+                raise _LeaveAloneError("it is outside the working tree, or inside .git")
+            if step.after:
+                self._revert(step, step.after)
+            elif step.before:
+                self._restore(step.old_path, step.before)
+
+    def writes(self) -> list[Write]:
+        writes = {path: Write(path, self._disk.read(path), new) for path, new in self.states.items()}
+        for path, source in self._on_disk.items():
+            if writes[path].new and not writes[path].old and not writes[source].new:
+                writes[path].moved_from = source
+        return [write for write in writes.values() if write.old != write.new]
+
+    def _state(self, path: str) -> FileState | None:
+        return self.states[path] if path in self.states else self._disk.read(path)
+
+    def _restore(self, path: str, before: FileState) -> None:
+        current = self._state(path)
+        if current and not is_unchanged(current, before):
+            self.path = path
+            raise UnmergeableError("it was deleted, and another file has its name now")
+        self.states[path] = current or restored(before)
+
+    def _revert(self, step: Step, after: FileState) -> None:
+        path = self._present_name(step, after)
+        current = self._state(path) if path else None
+        if not path or not current:
+            if step.before and self.file.steps[0].before:
+                raise _LeaveAloneError("it has been deleted since")
+            return
+        self.path = self._on_disk.get(path, path)
+        if step.before is None:
+            if path != step.path:
+                raise _LeaveAloneError(f"it was new as {step.path}, and has been renamed since")
+            if not is_unchanged(current, after):
+                raise UnmergeableError("it was new, and has changed since; deleting it would lose that")
+            self.states[path] = None
+            return
+        self.states[path], clashes = without_step(current, step.before, after)
+        self.conflicts += (
+            Conflict(self.path, "these lines have changed since", self._on_the_page(clash, current))
+            for clash in clashes
+        )
+        if path != step.path:
+            self._renamed[step.old_path] = path
+        elif path != step.old_path:
+            self._move(path, step.old_path)
+
+    def _present_name(self, step: Step, after: FileState) -> str | None:
+        recorded = self.file.later_names.get(step.path)
+        for name in (self._renamed.get(step.path), step.path, recorded):
+            if name and self._disk.tree.may_hold(name) and self._state(name):
+                return name
+        moved_back = self._state(step.old_path)
+        if moved_back and step.old_path not in self.states:
+            return step.old_path
+        found = self._disk.renames.likeliest(step.path, after.content)
+        if len(found) > 1 and step.before:
+            raise _LeaveAloneError(f"it is gone, and could now be any of {', '.join(found[:5])}")
+        return found[0] if len(found) == 1 else None
+
+    def _move(self, path: str, target: str) -> None:
+        there = self._state(target)
+        # Where case is ignored, the two names are one file.
+        if there and (there != self.states[path] or path.casefold() == target.casefold()):
+            raise UnmergeableError(f"it was moved from {target}, and another file has that name now")
+        self.states[target], self.states[path] = self.states[path], None
+        self._on_disk[target] = self._on_disk.pop(path, path)
+
+    def _on_the_page(self, clash: Clash, current: FileState) -> Clash:
+        """With its line as an editor shows it, although newer steps are already out of `current`."""
+        on_disk = self._disk.read(self.path) or current
+        above = [hunk for hunk in make_patch(current.content, on_disk.content) if hunk.line <= clash.line]
+        shift = sum(count_lines(hunk.added) - count_lines(hunk.removed) for hunk in above)
+        return clash._replace(line=max(clash.line + shift, 0))
+
+
+def _blocked(disk: _Disk, drafts: list[_Draft]) -> dict[_Draft, Conflict]:
+    planned = {path: state for draft in drafts for path, state in draft.states.items()}
+    claims = Counter(path for draft in drafts for path in draft.states)
+    blocked = {}
+    for draft in drafts:
+        for write in draft.writes():
+            if claims[write.path] > 1:
+                blocked[draft] = Conflict(write.path, "it could be either of two files that are gone")
+            elif write.new and not write.old and (obstacle := _obstacle(disk.tree, write.path, planned)):
+                blocked[draft] = Conflict(write.path, f"{obstacle} is in the way")
+    return blocked
+
+
+def _obstacle(tree: Tree, path: str, planned: dict[str, FileState | None]) -> str | None:
+    """What will be where a new file needs a folder, or in a folder that has its name."""
+    for parent in parents_of(path):
+        if parent in planned:
+            return parent if planned[parent] else None
+        status = status_of(tree.absolute(parent))
+        if status and not stat.S_ISDIR(status.st_mode):
+            return parent
+    for folder, folders, files in os.walk(tree.absolute(path)):
+        links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
+        for inner in (os.path.relpath(f"{folder}/{name}", tree.root) for name in files + links):
+            if planned.get(inner, True):
+                return inner
+    return None

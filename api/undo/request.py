@@ -1,0 +1,82 @@
+"""What is asked of the server, and how far its answer is trusted."""
+
+import os
+import stat
+
+import msgspec
+from msgspec.structs import replace
+
+from api.cli.connection import connect
+from api.cli.folders import shell_spelling
+from api.undo.plan import Plan
+from api.undo.planning import make_plan
+from api.undo.tree import Tree
+from ingest.capture.quick_json import Json
+from ingest.capture.worktree import find_worktree, place_fields
+from projections.queries.undo.work import FileState, FileWork, Work
+from sql.errors import BackstoryError
+
+
+def planned_work(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> tuple[Work, Plan]:
+    question = _question(tree, session, prompt, files)
+    passed_over: list[str] = []
+    with connect() as client:
+        while True:
+            reply = client.post("/api/v1/undo/plan", question | {"passed_over": passed_over})
+            work = msgspec.convert(reply["work"], Work)
+            plan = make_plan(tree, _without_privileges(work.files))
+            plan.left_alone[:0] = work.left_alone
+            if session or prompt or plan.writes or plan.conflicts or not work.already_undone:
+                return work, plan
+            # An earlier undo took all that can be taken of the last prompt, so the one before it is meant.
+            passed_over += (change_id for file in work.files for change_id in file.change_ids)
+
+
+def _question(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> Json:
+    if session is not None and not session.strip():  # an unset shell variable must not mean "the last prompt"
+        raise BackstoryError("The session's id is empty; give one that `backstory sessions` lists.")
+    if prompt is not None and not 1 <= prompt < 2**31:
+        raise BackstoryError(f"There is no prompt {prompt}; a session's prompts are counted from 1.")
+    paths = [_relative(tree, file) for file in files]
+    if not all(map(_is_utf8, (tree.root, session or "", *paths))):
+        raise BackstoryError("Nothing is recorded under a name that is not UTF-8.")
+    return {
+        "roots": _spellings(tree),
+        "place": place_fields(tree.root, tree.worktree),
+        "session_id": session and session.strip(),
+        "prompt": prompt,
+        "paths": [] if "." in paths else paths,
+    }
+
+
+def _without_privileges(files: list[FileWork]) -> list[FileWork]:
+    """A server may not hand out set-user-id programs."""
+
+    def plain(state: FileState | None) -> FileState | None:
+        return state and replace(state, mode=state.mode and state.mode & ~(stat.S_ISUID | stat.S_ISGID))
+
+    for step in (step for file in files for step in file.steps):
+        step.before, step.after = plain(step.before), plain(step.after)
+    return files
+
+
+def _relative(tree: Tree, file: str) -> str:
+    if not file:
+        raise BackstoryError("--file is empty; give it a path.")
+    folder, name = os.path.split(os.path.abspath(file))  # the file itself may be a symlink
+    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), tree.root)
+    if path != "." and not tree.may_hold(path):
+        raise BackstoryError(f"{file} is not a working file of {tree.root}; run undo in its own worktree.")
+    return path
+
+
+def _spellings(tree: Tree) -> list[str]:
+    spelled = shell_spelling(tree.folder)
+    if spelled == tree.folder or not _is_utf8(spelled):
+        return [tree.root]
+    worktree = find_worktree(spelled)
+    return list(dict.fromkeys([tree.root, worktree.root if worktree else spelled]))
+
+
+def _is_utf8(text: str) -> bool:
+    return text == text.encode(errors="replace").decode()

@@ -1,0 +1,132 @@
+"""Pairing each tool call with its result. Only the result shows that anything happened."""
+
+import re
+from typing import TypeVar
+
+from msgspec import Raw
+
+from ingest.capture.agents.claude_code import edits
+from ingest.capture.agents.claude_code.records import (
+    BASH_RESULT,
+    CONTENT,
+    EDIT_RESULT,
+    TOOL_INPUT,
+    BashResult,
+    Block,
+    EditResult,
+    ToolInput,
+)
+from ingest.capture.agents.claude_code.texts import texts_of
+from ingest.capture.transcripts.files import Files
+from ingest.capture.transcripts.lines import decode_part
+from ingest.capture.transcripts.recorder import Recorder
+from ingest.capture.transcripts.shell import commits_made
+from ingest.events.commits import Commit
+from ingest.events.conversation import Todo, TodoList
+
+T = TypeVar("T")
+
+_EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+_PLANNING = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
+_READING = frozenset(
+    {"Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "ToolSearch", "TaskList", "TaskGet"}
+)
+_NEVER_RAN = ("The user doesn't want", "<tool_use_error>", "Permission to use", "[Request interrupted")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,9})\n?")
+_TASK_NUMBER = re.compile(r"Task #(\S+) created")
+_MAX_UNPAIRED = 256
+
+
+class Tools:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self.files = Files(recorder)
+        self._calls: dict[str, Block] = {}
+        self._early_results: dict[str, tuple[Block, Raw]] = {}  # a result can be written before its call
+        self._tasks: dict[str, Todo] = {}
+
+    def called(self, call: Block) -> None:
+        if early := self._early_results.pop(call.id, None):
+            self._finished(call, *early)
+        else:
+            _hold(self._calls, call.id, call)
+
+    def answered(self, answer: Block, details: Raw) -> None:
+        if call := self._calls.pop(answer.tool_use_id, None):
+            self._finished(call, answer, details)
+        else:
+            _hold(self._early_results, answer.tool_use_id, (answer, details))
+
+    def _finished(self, call: Block, answer: Block, details: Raw) -> None:
+        if call.name in _EDITING:
+            self._edited(call, answer, details)
+        elif call.name == "Bash":
+            self._ran(call, answer, details)
+        elif call.name in _PLANNING:
+            if not answer.is_error:
+                self._planned(call, decode_part(TOOL_INPUT, call.input), _text(answer))
+        elif call.name not in _READING:
+            self.files.forget_contents()
+
+    def _edited(self, call: Block, answer: Block, details: Raw) -> None:
+        given, result = decode_part(TOOL_INPUT, call.input), decode_part(EDIT_RESULT, details)
+        result = result if isinstance(result, EditResult) else EditResult()
+        path = given.file_path or given.notebook_path
+        if answer.is_error or result.error:
+            self.files.forget_contents()
+            self._recorder.failure(call.id, call.name, path, _text(answer))
+        elif not result.staged:
+            carried = self.files.carried(path)
+            if call.name == "Write":
+                change = edits.written(path, given, result, _text(answer), carried)
+            elif call.name == "NotebookEdit":
+                change = edits.notebook_edited(path, given, result)
+            else:
+                change = edits.replaced(path, given, result, carried)
+            self.files.record(call.id, call.name, change)
+
+    def _ran(self, call: Block, answer: Block, details: Raw) -> None:
+        given, result = decode_part(TOOL_INPUT, call.input), decode_part(BASH_RESULT, details)
+        result = result if isinstance(result, BashResult) else BashResult()
+        output = _text(answer)
+        self.files.ran(given.command)
+        if answer.is_error and output.startswith(_NEVER_RAN):
+            self._recorder.failure(call.id, call.name, given.command, output)
+            return
+        background = bool(result.background_task_id) or given.run_in_background in (True, "true")
+        exit_code = None
+        if answer.is_error and (stated := _EXIT_CODE.match(output)):
+            exit_code, output = int(stated[1]), output[stated.end() :]
+        elif not (answer.is_error or background or result.interrupted or result.return_code_interpretation):
+            exit_code = 0
+        self._recorder.command(call.id, given.command, output, exit_code, background=background)
+        noted = result.git_operation.commit if result.git_operation else None
+        if noted and not any(commits_made(given.command, output)):
+            self._recorder.add(f"{call.id}:{noted.sha}", Commit(hash=noted.sha, branch=noted.branch or None))
+
+    def _planned(self, call: Block, given: ToolInput, reply: str) -> None:
+        if call.name == "TodoWrite":
+            self._tasks = {
+                f"todo {index}": Todo(todo.content, todo.status == "completed")
+                for index, todo in enumerate(given.todos)
+            }
+        elif created := _TASK_NUMBER.match(reply):
+            self._tasks[created[1]] = Todo(given.subject or "")
+        elif not (task := self._tasks.get(number := str(given.task_id))):
+            return
+        elif given.status == "deleted":
+            del self._tasks[number]
+        else:
+            done = given.status == "completed" if given.status else task.done
+            self._tasks[number] = Todo(given.subject or task.text, done)
+        self._recorder.add(call.id, TodoList(items=list(self._tasks.values())))
+
+
+def _text(answer: Block) -> str:
+    return "\n".join(texts_of(decode_part(CONTENT, answer.content)))
+
+
+def _hold(unpaired: dict[str, T], call_id: str, half: T) -> None:
+    unpaired[call_id] = half
+    if len(unpaired) > _MAX_UNPAIRED:
+        del unpaired[next(iter(unpaired))]

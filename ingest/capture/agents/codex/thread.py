@@ -1,0 +1,140 @@
+"""The turns of one Codex thread: a session's own, a fork's or a subagent's."""
+
+from collections.abc import Iterable
+
+from ingest.capture.agents.codex.commands import Commands, command_text, parse_chunk
+from ingest.capture.agents.codex.patches import change_of, requested_changes
+from ingest.capture.agents.codex.records import ARGUMENTS, FileChange, Payload, TokenInfo, texts_of
+from ingest.capture.transcripts.files import Files
+from ingest.capture.transcripts.recorder import Prompts, Recorder
+from ingest.content.json_text import decode_json
+from ingest.events.conversation import ERROR, REPLY, Log, Todo, TodoList, Usage
+
+_SHELL_TOOLS = frozenset({"exec_command", "write_stdin", "wait", "shell", "shell_command", "container.exec"})
+
+
+class Thread:
+    """Few records have ids, so they are numbered within their turn, whose id a fork keeps."""
+
+    def __init__(self, recorder: Recorder, prompts: Prompts, thread_id: str) -> None:
+        self._recorder, self._prompts = recorder, prompts
+        self._files = Files(recorder)
+        self._commands = Commands(recorder, self._files)
+        self._patches: dict[str, str] = {}
+        self._turn_id = thread_id
+        self._turn_is_unclaimed = False
+        self._counts: dict[str, int] = {}
+        self._unanswered_prompt: str | None = None
+        self.total_tokens = 0
+
+    def begin_turn(self, turn_id: str) -> None:
+        if turn_id != self._turn_id:
+            self._commands.turn_ended()
+            self._turn_id, self._turn_is_unclaimed, self._counts = turn_id, True, {}
+            self._unanswered_prompt = None
+
+    def read(self, payload: Payload) -> None:
+        call_id = payload.call_id or payload.id or ""
+        match payload.type:
+            case "token_count" if payload.info:
+                self._count_tokens(payload.info)
+            case "function_call" | "custom_tool_call":
+                self._called(call_id, payload)
+            case "function_call_output" | "custom_tool_call_output":
+                self._answered(call_id, texts_of(payload.output))
+            case "message" if payload.role == "assistant":
+                self._said(REPLY, "\n\n".join(texts_of(payload.content)))
+            case "user_message" | "UserMessage":
+                self._prompted((payload.message or "\n\n".join(texts_of(payload.content))).strip())
+            case "exec_command_end" | "CommandExecution":
+                output = payload.aggregated_output or ""
+                self._commands.ended(call_id, command_text(payload.command), output, payload.exit_code)
+            case "patch_apply_end" | "FileChange":
+                self._patch_ended(call_id, payload)
+            case "item_completed" if payload.item:
+                self.read(payload.item)
+            case "error" | "stream_error":
+                self._said(ERROR, payload.message or "")
+            case "task_complete" | "turn_aborted":
+                self._commands.turn_ended()
+
+    def _next_id(self, kind: str) -> str:
+        self._counts[kind] = self._counts.get(kind, 0) + 1
+        return f"{self._turn_id}:{kind}:{self._counts[kind]}"
+
+    def _prompted(self, text: str) -> None:
+        self._files.forget_contents()
+        if self._recorder.agent_id:
+            self._recorder.prompt_id = self._prompts.current_at(self._recorder.now)
+        elif text and text != self._unanswered_prompt:  # a review writes its request twice
+            delivery_id = self._next_id("prompt")
+            prompt_id = self._turn_id if self._turn_is_unclaimed else None
+            self._turn_is_unclaimed, self._unanswered_prompt = False, text
+            self._recorder.prompt(delivery_id, prompt_id, text, self._prompts)
+
+    def _said(self, event_type: str, text: str) -> None:
+        self._unanswered_prompt = None
+        if text.strip():
+            self._recorder.add(self._next_id(event_type), Log(event_type=event_type, content=text.strip()))
+
+    def _count_tokens(self, info: TokenInfo) -> None:
+        if info.total_token_usage.total_tokens == self.total_tokens:
+            return
+        self.total_tokens, tokens = info.total_token_usage.total_tokens, info.last_token_usage
+        usage = Usage(
+            message_id=f"{self._turn_id}:{self.total_tokens}",
+            input_tokens=max(
+                tokens.input_tokens - tokens.cached_input_tokens - tokens.cache_write_input_tokens, 0
+            ),
+            output_tokens=tokens.output_tokens,
+            cache_read_tokens=tokens.cached_input_tokens,
+            cache_write_tokens=tokens.cache_write_input_tokens,
+        )
+        self._recorder.add(usage.message_id, usage)
+
+    def _called(self, call_id: str, call: Payload) -> None:
+        self._unanswered_prompt = None
+        if call.name == "exec":
+            self._commands.scripted(call_id, call.input)
+        elif call.name == "apply_patch" and call.input:
+            self._patches[call_id] = call.input
+        elif call.name in _SHELL_TOOLS or call.name in ("update_plan", "apply_patch"):
+            arguments = decode_json(ARGUMENTS, str(call.arguments).encode())
+            if call.name == "update_plan":
+                items = [Todo(step.step, step.status == "completed") for step in arguments.plan]
+                self._recorder.add(call_id, TodoList(items=items))
+            elif call.name == "apply_patch":
+                self._patches[call_id] = arguments.input
+            elif isinstance(arguments.command, list) and arguments.command[:1] == ["apply_patch"]:
+                self._patches[call_id] = arguments.command[-1]
+            else:
+                self._commands.called(call_id, arguments)
+        else:
+            self._files.forget_contents()
+
+    def _answered(self, call_id: str, texts: list[str]) -> None:
+        if (patch := self._patches.pop(call_id, None)) is None:
+            self._commands.answered(call_id, texts)
+            return
+        place, summary = self._recorder.place, parse_chunk("\n".join(texts)).output
+        changes = dict(requested_changes(patch, place.cwd if place else None))
+        if summary.startswith("Success."):
+            self._patched(call_id, changes, summary)
+        else:
+            self._patch_failed(call_id, changes, summary)
+
+    def _patch_ended(self, call_id: str, end: Payload) -> None:
+        self._patches.pop(call_id, None)
+        if end.success or (end.success is None and end.status == "completed"):
+            self._patched(call_id, end.changes, end.stdout or "")
+        else:
+            self._patch_failed(call_id, end.changes, end.stderr or str(end.status))
+
+    def _patched(self, call_id: str, changes: dict[str, FileChange], summary: str) -> None:
+        for path, reported in changes.items():
+            change = change_of(path, reported, summary, self._files.carried(path))
+            self._files.record(call_id, "apply_patch", change)
+
+    def _patch_failed(self, call_id: str, paths: Iterable[str], reason: str) -> None:
+        self._files.forget_contents()
+        self._recorder.failure(call_id, "apply_patch", ", ".join(paths), reason)

@@ -1,0 +1,1 @@
+"""Files as bytes: their paths, hashes and patches."""

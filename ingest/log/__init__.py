@@ -1,0 +1,1 @@
+"""The log's one way in (`sink`), its writer and its reader."""

@@ -1,0 +1,1 @@
+"""Finding credentials in text, and hiding them."""

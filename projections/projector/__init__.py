@@ -1,0 +1,1 @@
+"""What carries the log into the views: the worker, rebuilds, `verify` and the purge after an erasure."""

@@ -1,0 +1,146 @@
+"""Carries a stretch of the log into one copy of some views."""
+
+import asyncio
+import sys
+from collections.abc import AsyncGenerator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import asyncpg
+import structlog
+
+from ingest.log.reader import BATCH_EVENTS, Undecodable, decode_rows, read_rows
+from projections.projector.schemas import enter_schema
+from projections.views import Events, View
+from sql.connections import VALUES_REJECTED, Connection, Pool
+from sql.statements import statements_beside
+
+SQL = statements_beside(__file__)
+log = structlog.get_logger()
+
+# For so few, a thread and fresh plans cost more than the work, and a reader is likely to be waiting.
+FEW_EVENTS = 10
+
+Statements = list[tuple[str, list[tuple[Any, ...]]]]
+
+
+class OvertakenError(Exception):
+    """A rebuild or another worker moved a view's checkpoint."""
+
+
+class _Batch(NamedTuple):
+    start: int
+    end: int
+    end_recorded_at: datetime
+    events: Events
+    undecodable: list[Undecodable]
+    statements: Statements | None  # None when a view failed on one of the events
+
+
+class Replay:
+    def __init__(
+        self, pool: Pool, schema: str, views: Sequence[View], batch_events: int = BATCH_EVENTS
+    ) -> None:
+        self._pool, self._schema, self._views, self._batch_events = pool, schema, views, batch_events
+        # Batches are prepared in a thread; the loop must get the GIL back quickly between statements.
+        sys.setswitchinterval(0.0002)
+
+    async def run(self, start: int, end: int | None = None) -> AsyncGenerator[int, None]:
+        """Yields each checkpoint once it is committed. Python works a batch ahead of Postgres.
+
+        Without an `end`, it goes on for as long as its batches are at least half full.
+        """
+        upcoming = asyncio.create_task(self._prepare(start, end)) if start != end else None
+        try:
+            while upcoming and (batch := await upcoming):
+                more = 2 * len(batch.events) >= self._batch_events if end is None else batch.end < end
+                upcoming = asyncio.create_task(self._prepare(batch.end, end)) if more else None
+                await self._commit(batch)
+                yield batch.end
+            if upcoming and end is not None:
+                raise OvertakenError  # a failover brought back a shorter log
+        finally:
+            if upcoming:
+                upcoming.cancel()
+                await asyncio.gather(upcoming, return_exceptions=True)
+
+    async def _prepare(self, start: int, end: int | None) -> _Batch | None:
+        rows = await read_rows(self._pool, start, end, self._batch_events)
+        if not rows:
+            return None
+        if len(rows) <= FEW_EVENTS:
+            return self._project(start, rows)
+        return await asyncio.to_thread(self._project, start, rows)
+
+    def _project(self, start: int, rows: Sequence[asyncpg.Record]) -> _Batch:
+        events, undecodable = decode_rows(rows)
+        last = rows[len(events) + len(undecodable) - 1]
+        batch = _Batch(start, last["position"], last["recorded_at"], events, undecodable, None)
+        try:
+            statements = [statement for view in self._views for statement in view.statements_for(events)]
+        except Exception:
+            return batch
+        return batch._replace(statements=statements)
+
+    async def _commit(self, batch: _Batch) -> None:
+        try:
+            async with self._pool.acquire() as connection, connection.transaction():
+                await enter_schema(connection, self._schema, reuse_plans=len(batch.events) <= FEW_EVENTS)
+                await self._move_checkpoints(connection, batch)
+                await _execute(connection, batch.statements or [])
+                for view in self._views:
+                    for event in batch.undecodable:
+                        await self._set_aside(connection, view, event.space, event.position, "undecodable")
+                    if batch.statements is None:
+                        await self._apply_around_failures(connection, view, batch.events)
+        except VALUES_REJECTED:
+            if batch.statements is None:
+                raise
+            await self._commit(batch._replace(statements=None))
+
+    async def _move_checkpoints(self, connection: Connection, batch: _Batch) -> None:
+        names, versions = zip(*((view.name, view.version) for view in self._views), strict=True)
+        moved = await connection.fetch(
+            SQL["move"], self._schema, names, versions, batch.start, batch.end, batch.end_recorded_at
+        )
+        if len(moved) != len(names):
+            raise OvertakenError
+
+    async def _apply_around_failures(self, connection: Connection, view: View, events: Events) -> None:
+        """Halves the events until each one that fails stands alone."""
+        failure = await _attempt(connection, view, events)
+        if failure and len(events) == 1:
+            await self._set_aside(
+                connection, view, events[0].space, events[0].position, type(failure).__name__
+            )
+        elif failure:
+            await self._apply_around_failures(connection, view, events[: len(events) // 2])
+            await self._apply_around_failures(connection, view, events[len(events) // 2 :])
+
+    async def _set_aside(
+        self, connection: Connection, view: View, space: str, position: int, error: str
+    ) -> None:
+        # Only the error's name is kept: its message may quote the event.
+        log.error("event set aside", view=view.name, position=position, error=error)
+        await connection.execute(SQL["set_aside"], space, self._schema, view.name, position, error)
+
+
+async def _attempt(connection: Connection, view: View, events: Events) -> Exception | None:
+    """Applies the events, or returns the failure that they will cause every time."""
+    try:
+        statements = view.statements_for(events)
+    except MemoryError:
+        raise
+    except Exception as failure:
+        return failure
+    try:
+        async with connection.transaction():
+            await _execute(connection, statements)
+    except VALUES_REJECTED as failure:
+        return failure
+    return None
+
+
+async def _execute(connection: Connection, statements: Statements) -> None:
+    for statement, columns in statements:
+        await connection.execute(statement, *columns)

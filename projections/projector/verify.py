@@ -1,0 +1,52 @@
+"""Replays the log beside the live views, and compares the two."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from projections.projector import schemas
+from projections.projector.rebuild import OnProgress, outdated_views, replay_to, sole_replay, unwatched
+from projections.projector.schemas import ASIDE, LIVE
+from projections.views import View
+from sql.connections import Connection, Pool
+from sql.errors import BackstoryError
+from sql.statements import statements_beside
+
+SQL = statements_beside(__file__)
+
+
+class Difference(Struct):
+    view: str
+    table: str
+    live_rows: int
+    replayed_rows: int
+
+
+async def verify(pool: Pool, views: Sequence[View], on_progress: OnProgress = unwatched) -> list[Difference]:
+    async with sole_replay(pool) as connection:
+        if outdated := [view.name for view in await outdated_views(pool) if view in views]:
+            raise BackstoryError(f"An older version built {', '.join(outdated)}; run `backstory rebuild`.")
+        # A snapshot holds the live side still, at checkpoints that the replay then reaches exactly.
+        async with connection.transaction(isolation="repeatable_read", readonly=True):
+            goals = await schemas.positions(connection, LIVE)
+            live = await _fingerprints(connection, LIVE, views)
+        async with connection.transaction():
+            await schemas.create_tables(connection, ASIDE, views)
+        await replay_to(pool, views, goals, on_progress)
+        replayed = await _fingerprints(connection, ASIDE, views)
+    return [
+        Difference(*name, live[name][0], replayed[name][0]) for name in live if live[name] != replayed[name]
+    ]
+
+
+async def _fingerprints(
+    connection: Connection, schema: str, views: Sequence[View]
+) -> dict[tuple[str, str], tuple[int, object]]:
+    """For each table, the count of its rows and the sum of their hashes."""
+    fingerprints = {}
+    for view in views:
+        for table in view.tables:
+            statement = await connection.fetchval(SQL["fingerprint"], schema, table)
+            [(rows, hashes)] = await connection.fetch(statement)
+            fingerprints[view.name, table] = rows, hashes
+    return fingerprints

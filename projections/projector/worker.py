@@ -1,0 +1,113 @@
+"""The worker that keeps the live views up with the log."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import aclosing, suppress
+from math import inf
+from time import monotonic
+
+import structlog
+
+from ingest.log.reader import NewerEventError
+from projections.projector.purge import finish_interrupted_erasures
+from projections.projector.rebuild import rebuild_outdated
+from projections.projector.replay import OvertakenError, Replay
+from projections.projector.schemas import LIVE, VIEWS
+from projections.projector.upkeep import Upkeep
+from projections.queries.freshness import WAKE_CHANNEL
+from projections.views import View
+from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection, standing_pool
+from sql.statements import statements_beside
+
+SQL = statements_beside(__file__)
+log = structlog.get_logger()
+
+# Waiting lets events gather into larger, cheaper batches. A reader that needs them ends the wait.
+GATHER_SECONDS = 0.25
+BATCH_EVENTS = 1000
+IDLE_SECONDS = 0.5
+TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
+EVICTION_INTERVAL_SECONDS = 60
+
+
+async def run_projector(database_url: str, stop: asyncio.Event) -> None:
+    async with standing_pool(database_url, size=8) as pool, asyncio.TaskGroup() as tasks:
+        jobs = Projector(pool).run(), rebuild_outdated(pool), finish_interrupted_erasures(pool)
+        running = [tasks.create_task(job) for job in jobs]
+        await stop.wait()
+        for task in running:
+            task.cancel()
+
+
+class Projector:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._woken = asyncio.Event()
+        self._upkeep = Upkeep(pool)
+        self._may_evict_at = 0.0
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with lone_connection(self._pool) as holder, asyncio.TaskGroup() as tasks:
+                    held: set[str] = set()
+                    tasks.create_task(self._hold(holder, held))
+                    tasks.create_task(self._upkeep.run())
+                    await self._follow(held)
+            except* NewerEventError as errors:
+                log.error("paused", cause=str(errors.exceptions[0]))
+                await asyncio.sleep(5)
+            except* DATABASE_AWAY as errors:
+                log.warning("waiting for Postgres", error=type(errors.exceptions[0]).__name__)
+                await asyncio.sleep(IDLE_SECONDS)
+            except* Exception as errors:
+                log.error("projection failed", error=type(errors.exceptions[0]).__name__)
+                await asyncio.sleep(1)
+
+    async def _hold(self, holder: Connection, held: set[str]) -> None:
+        """Takes every view that is free. Asking is also the sign of life that keeps those it has."""
+        await holder.add_listener(WAKE_CHANNEL, lambda *_: self._woken.set())
+        await holder.execute(SQL["give_up_locks_when_silent"])
+        while True:
+            if taken := await holder.fetch(SQL["take"], Lock.VIEW, sorted(VIEWS.keys() - held), timeout=5):
+                # Seldom, or two workers that both stall on one batch would stop each other for ever.
+                if monotonic() >= self._may_evict_at and await holder.fetch(SQL["evict"]):
+                    self._may_evict_at = monotonic() + EVICTION_INTERVAL_SECONDS
+                held.update(name for (name,) in taken)
+                self._woken.set()
+            await asyncio.sleep(IDLE_SECONDS)
+
+    async def _follow(self, held: set[str]) -> None:
+        gathering_until = 0.0
+        while True:
+            awaited = self._woken.is_set()
+            self._woken.clear()
+            views_at: dict[int, list[View]] = defaultdict(list)
+            head = 0
+            for name, version, position, head in await self._pool.fetch(SQL["checkpoints"]):
+                if name in held and version == VIEWS[name].version and position < head:
+                    views_at[position].append(VIEWS[name])
+            gathering = monotonic() < gathering_until
+            if views_at and (awaited or not gathering or head - min(views_at) >= BATCH_EVENTS):
+                gathering_until = monotonic() + GATHER_SECONDS
+                with suppress(OvertakenError):
+                    for position in sorted(views_at, reverse=True):
+                        await self._take_turn(views_at[position], position, head)
+            else:
+                await self._rest(GATHER_SECONDS / 5 if gathering else IDLE_SECONDS)
+
+    async def _take_turn(self, views: list[View], start: int, head: int) -> None:
+        # Views that are apart must stop at the same head, to go on together.
+        alone = len(views) == len(VIEWS)
+        deadline = inf if alone else monotonic() + TURN_SECONDS
+        replay = Replay(self._pool, LIVE, views, BATCH_EVENTS)
+        async with aclosing(replay.run(start, None if alone else head)) as checkpoints:
+            async for position in checkpoints:
+                self._upkeep.note(position)
+                if monotonic() > deadline:
+                    return
+
+    async def _rest(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()

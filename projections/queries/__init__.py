@@ -1,0 +1,1 @@
+"""The questions that the views answer. Every one passes through `Scope`."""

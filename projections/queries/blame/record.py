@@ -1,0 +1,96 @@
+"""Gathering the edits that bear on one file: its own, its copies', and those of files its lines came from."""
+
+from itertools import groupby
+
+from ingest.content.paths import normal_path
+from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
+from projections.queries.changes import StoredChange, change_rows
+from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
+from projections.queries.files import Repository
+from projections.queries.scope import Scope
+from projections.views.files import file_at
+
+_MOST_RENAMES = 50
+
+
+class Record:
+    def __init__(self, scope: Scope, repository: Repository, until: StoredChange | None) -> None:
+        self._scope, self.repository, self._until = scope, repository, until
+        self.files: dict[str, str] = {}  # for each path, the one within the repository
+        self.changes: list[StoredChange] = []  # oldest first
+        self.checkpoints: list[StoredCheckpoint] = []
+        self.contents: dict[str, bytes] = {}  # by hash, the versions that no recorded edit led to
+        self._edit_bytes = 0
+
+    @property
+    def size(self) -> int:
+        return self._edit_bytes + sum(map(len, self.contents.values()))
+
+    @property
+    def senders(self) -> set[str]:
+        return {change.actor for change in self.changes} | {each.actor for each in self.checkpoints}
+
+    async def add(self, files: dict[str, str]) -> None:
+        """Loads the files, with their copies and the files that they were renamed from."""
+        for _ in range(_MOST_RENAMES):
+            files |= await self.repository.copies(self._scope, set(files.values()))
+            ids = [file_at(path).id for path in files if path not in self.files]
+            self.files = files | self.files
+            rows = await change_rows(self._scope, "oldest_first", files=ids)
+            self._edit_bytes += sum(len(row["body"]) for row in rows)
+            changes = [StoredChange.of(row) for row in rows]
+            if until := self._until:
+                changes = [each for each in changes if (each.at, each.position) <= (until.at, until.position)]
+            self.changes += changes
+            self.checkpoints += await find_checkpoints(self._scope, files=ids)
+            sources = {normal_path(each.edit.moved_from) for each in changes if each.edit.moved_from}
+            if not (sources := sources - self.files.keys()):
+                break
+            files = {path: path for path in sources} | await self.repository.names(self._scope, sources)
+        self.changes = _in_order(self.changes)
+        await self._load_contents()
+
+    def revisited(self) -> set[str | None]:
+        """The hashes of versions that come up again after the file has left them."""
+        hashes: set[str | None] = set()
+        left: dict[str, str | None] = {}
+        for change in self.changes:
+            edit = change.edit
+            if left.get(edit.path) != edit.before:
+                hashes.add(edit.before)
+            if may_restore(edit):
+                hashes.add(edit.after)
+            left[edit.path] = edit.after
+        return hashes
+
+    def renamed_away(self) -> set[tuple[str | None, str]]:
+        """The tool call and the path of each deletion that is half of a rename."""
+        edits = (change.edit for change in self.changes)
+        return {(edit.tool_use_id, normal_path(edit.moved_from)) for edit in edits if edit.moved_from}
+
+    async def _load_contents(self) -> None:
+        checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
+        reached, wanted = set(), {}
+        for change in self.changes:
+            edit, file = change.edit, self.files[change.file.path]
+            if (file, edit.before) not in reached and edit.before != ABSENT:
+                if not edit.before or edit.before not in checkpoints:
+                    continue
+                if edit.before not in self.contents:
+                    wanted[edit.before] = checkpoints[edit.before]
+            if edit.patch is not None:
+                reached.add((file, edit.after))
+        self.contents |= await contents_by_hash(self._scope, list(wanted.values()))
+
+
+def may_restore(edit: Edit) -> bool:
+    return edit.inferred or edit.tool_name in UNDO_TOOLS
+
+
+def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
+    """Within one tool call deletions come first, so that a move finds what was moved."""
+    changes.sort(key=lambda change: (change.at, change.position))
+    if not any(change.edit.moved_from for change in changes):
+        return changes
+    calls = groupby(changes, key=lambda change: change.edit.tool_use_id or change.id)
+    return [each for _, call in calls for each in sorted(call, key=lambda each: each.edit.after != ABSENT)]

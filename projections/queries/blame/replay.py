@@ -1,0 +1,196 @@
+"""Follows every line through the recorded edits of some files, and through the changes between them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from ingest.content.patches import split_lines
+from ingest.events.files import ABSENT, UNDO_TOOLS
+from projections.queries.blame.alignment import compare, stretches_lacking
+from projections.queries.blame.claims import Claims
+from projections.queries.blame.lines import DISTINCTIVE, Line, restyled
+from projections.queries.blame.passages import Passage, Passages, Sighting, passages_at
+from projections.queries.blame.patching import Turn, fits, patched_texts
+from projections.queries.blame.record import Record, may_restore
+from projections.queries.blame.recovery import recover
+from projections.queries.changes import StoredChange
+from projections.queries.scope import BEGINNING
+from projections.views.files import file_at
+from projections.views.provenance import key_of, turn_of
+
+_MOST_COPIES = 12
+
+
+class EarlierName(Struct):
+    """A file that this one was renamed from."""
+
+    file_path: str
+    name: str  # within the repository
+    until: datetime  # later edits under that name are another file's
+    inferred: bool  # from the content alone, so it may have been copied instead
+
+
+class Replay:
+    """A file is named by what `record.files` gives for its path, which all copies of it share."""
+
+    def __init__(self, record: Record, wanted: str | None) -> None:
+        """`wanted` is the hash of the content that will be asked about."""
+        self._record = record
+        self._latest: dict[str, tuple[str | None, list[Line]]] = {}  # by path, the last edited last
+        self._deleted: dict[str, list[Line]] = {}
+        self._renamed: set[str] = set()
+        self.earlier_names: dict[str, list[EarlierName]] = defaultdict(list)
+        self._now = BEGINNING
+        self._kept: dict[tuple[Hashable, str | None], list[Line]] = {}
+        self._revisited = record.revisited() | {wanted}
+        self._renamed_away = record.renamed_away()
+        self._passages = Passages()
+        self._turns: dict[Hashable, Turn] = {}
+        self._claims: dict[Hashable, Claims] = defaultdict(Claims)
+        for change in record.changes:
+            turn = turn_of(change.session, change.edit)
+            self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
+            self._now = max(self._now, change.at)
+            self._play(change)
+        self._turn = Turn(self._passages)
+
+    def latest(self, path: str) -> tuple[str | None, list[Line]] | None:
+        return self._latest.get(path)
+
+    def files_by_serial(self, path: str) -> dict[int, str]:
+        """Where other files' lines were last recorded, leaving out files that were renamed since."""
+        files = self._record.files
+        passed = self._renamed | {files[path]}
+        others = [(files[at], lines) for at, (_, lines) in self._latest.items() if files[at] not in passed]
+        return {line.serial: file for file, lines in others for line in lines}
+
+    def lines_of(self, path: str, content_hash: str | None, content: bytes | None) -> list[Line] | None:
+        """That version of the file at `path`. Without `content`, None unless it was seen."""
+        if content_hash and (latest := self._latest.get(path)) and latest[0] == content_hash:
+            return latest[1]
+        lines = self._return_to(path, content_hash)
+        if lines is None and content is not None:
+            lines = self._changed_unseen(path, split_lines(content), None)
+        if lines is not None:
+            self._arrive(path, content_hash, lines)
+        return lines
+
+    def _play(self, change: StoredChange) -> None:
+        edit, path = change.edit, file_at(change.edit.path).path
+        file = self._record.files[path]
+        is_undo = edit.tool_name in UNDO_TOOLS
+        if edit.moved_from:
+            self._move(change, file_at(edit.moved_from).path, path)
+        lines: list[Line] | None = None
+        if edit.moved_from and edit.before == ABSENT:
+            lines = []
+        elif edit.before:
+            lines = self.lines_of(path, edit.before, self._record.contents.get(edit.before))
+        if lines is None or edit.patch is None or not fits(lines, edit.patch):
+            if not is_undo and not (edit.moved_from and edit.before == ABSENT):
+                self._claims[file].note(change, self._turn)
+            return
+        if edit.after == ABSENT:
+            self._deleted[path] = lines.copy()
+        is_move = edit.moved_from and not lines
+        if edit.after == ABSENT and (edit.tool_use_id, path) in self._renamed_away:
+            lines = []  # nothing was cut, so the same text that the turn writes later is a copy
+        elif may_restore(edit) and edit.after != ABSENT and not is_move and (file, edit.after) in self._kept:
+            left, lines = lines, self._return_to(path, edit.after) or []
+            if not is_undo:
+                self._turn.restore(left, lines, file)
+        elif is_undo or is_move:
+            is_known = edit.moved_from and file_at(edit.moved_from).path in self._deleted
+            author = change if is_known and not is_undo else None
+            lines = self._changed_unseen(path, patched_texts(lines, edit.patch), change, author)
+        else:
+            lines = self._turn.apply(lines, change, file)
+        self._arrive(path, edit.after, lines)
+
+    def _arrive(self, path: str, content_hash: str | None, lines: list[Line]) -> None:
+        self._latest.pop(path, None)
+        self._latest[path] = content_hash, lines
+        if content_hash and content_hash in self._revisited:
+            self._kept[self._record.files[path], content_hash] = lines.copy()
+
+    def _move(self, change: StoredChange, source: str, path: str) -> None:
+        lines = self._latest.get(source, (None, []))[1] or self._deleted.get(source, [])
+        self._latest[path] = None, [restyled(line, line.text, "moved", change) for line in lines]
+        if (file := self._record.files.get(source)) in self._claims:
+            self._claims[self._record.files[path]] = self._claims[file]
+        self._note_rename(source, path, inferred=False)
+
+    def _note_rename(self, source: str, path: str, *, inferred: bool) -> None:
+        old, new = self._record.files.get(source, source), self._record.files[path]
+        self.earlier_names[new] = [EarlierName(source, old, self._now, inferred), *self.earlier_names[old]]
+
+    def _return_to(self, path: str, content_hash: str | None) -> list[Line] | None:
+        """A version that was seen before. The lines that it lacks may live on in another branch."""
+        file = self._record.files[path]
+        if (kept := [] if content_hash == ABSENT else self._kept.get((file, content_hash))) is None:
+            return None
+        _, left = self._latest.get(path, (None, []))
+        self._passages.add(passages_at(left, stretches_lacking(left, kept), file, None))
+        return kept.copy()
+
+    def _changed_unseen(
+        self, path: str, texts: list[bytes], by: StoredChange | None, author: StoredChange | None = None
+    ) -> list[Line]:
+        """A version that a person, git or an undo made: any line in it may be an old one."""
+        file, turn = self._record.files[path], object()
+        old = self._starting_point(path, texts)
+        draft, dropped = compare(old, texts, author, by)
+        self._passages.add(passages_at(old, dropped, file, turn))
+        if draft.untraced and file in self._claims:
+            self._claims[file].settle(draft)
+        if draft.untraced:
+            keys = {draft.lines[place].key for place in draft.untraced} - {b""}
+            elsewhere = self._in_other_copies(path, keys)
+
+            def holding(key: bytes) -> list[Sighting]:
+                # What this very prompt put into another file, it copied from here.
+                found = self._passages.holding(key) + elsewhere[key]
+                return [
+                    (at, index)
+                    for at, index in found
+                    if at.file == file or not self._turn.wrote(at.lines[index])
+                ]
+
+            if any(map(holding, keys)):
+                recover(draft, holding, file, turn, {line.serial for line in draft.lines})
+            draft.adopt_parentheses()
+        return draft.lines
+
+    def _starting_point(self, path: str, texts: Sequence[bytes]) -> list[Line]:
+        """The file as last seen here, else in another clone, else under the name that it had."""
+        files = self._record.files
+        versions = [(other, lines) for other, (_, lines) in reversed(self._latest.items())]
+        versions = [(other, lines or self._deleted.get(other, [])) for other, lines in versions]
+        if copies := [(other, lines) for other, lines in versions if files[other] == files[path] and lines]:
+            return dict(copies).get(path) or copies[0][1]
+        keys = set(map(key_of, texts if versions else ()))
+        for other, lines in sorted(versions, key=lambda version: -_shared(keys, version[1]))[:1]:
+            if _shared(keys, [line for line in lines if not self._turn.wrote(line)]) > 0.5:
+                self._renamed.add(files[other])
+                self._note_rename(other, path, inferred=True)
+                return [restyled(line, line.text, "moved", None) for line in lines]
+        return []
+
+    def _in_other_copies(self, path: str, keys: set[bytes]) -> Mapping[bytes, list[Sighting]]:
+        sightings: dict[bytes, list[Sighting]] = defaultdict(list)
+        for other, (_, lines) in list(self._latest.items())[-_MOST_COPIES:]:
+            if other != path:
+                passage = Passage(lines, range(len(lines)), self._record.files[other], None)
+                for index, line in enumerate(lines):
+                    if line.key in keys and len(sightings[line.key]) < _MOST_COPIES:
+                        sightings[line.key].append((passage, index))
+        return sightings
+
+
+def _shared(keys: set[bytes], lines: list[Line]) -> float:
+    """How much of the larger of two files is in both."""
+    others = {line.key for line in lines}
+    common, *sizes = (sum(map(len, each)) for each in (keys & others, keys, others))
+    return common / max(sizes) if common >= DISTINCTIVE else 0

@@ -1,0 +1,95 @@
+"""From a path, and perhaps its content, to traced lines."""
+
+from typing import NamedTuple
+
+from ingest.content.patches import content_hash
+from ingest.content.paths import is_absolute, normal_path, path_matches
+from ingest.events.base import Place
+from ingest.events.files import ABSENT
+from ingest.refusals import NotFoundError
+from projections.queries.blame.lines import Line, written
+from projections.queries.blame.rebuilding import rebuilt_content
+from projections.queries.blame.record import Record
+from projections.queries.blame.replay import EarlierName
+from projections.queries.blame.results import replayed
+from projections.queries.blame.sources import Sources
+from projections.queries.changes import StoredChange, change_by_id, change_rows
+from projections.queries.files import Repository, matching_files, one_file
+from projections.queries.scope import Scope
+
+_ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
+
+
+class Traced(NamedTuple):
+    path: str
+    lines: list[Line]
+    record: Record
+    is_whole: bool
+    standing: dict[int, str]  # the other file that the record still has a line in, by its serial
+    earlier_names: list[EarlierName]
+
+    def seen_in(self, line: Line) -> str | None:
+        """The file in which an attributed line was last recorded, if nothing recorded its leaving."""
+        if line.exact or not line.author:
+            return None
+        files, is_unseen = self.record.files, False
+        while line.action != "written" and not (line.by and line.action == "moved"):
+            line, is_unseen = line.earlier[0], is_unseen or line.action == "moved"
+        source = files[line.by.file.path if line.by else self.path]
+        return self.standing.get(line.serial, source) if is_unseen and source != files[self.path] else None
+
+
+async def trace(
+    scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
+) -> Traced:
+    record, path, version = await _recorded(scope, wanted, content, place, change_id)
+    is_whole, is_recorded = True, content is None
+    sources = Sources(scope, record)
+    for rounds_left in reversed(range(_ROUNDS)):
+        result = await replayed(record, path, version, content)
+        if result.lines is None:
+            content, is_whole = await rebuilt_content(scope, record, path, result.last_seen)
+            if not content:
+                raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
+            result = await replayed(record, path, version := None, content)
+        lines = result.lines or []
+        if not rounds_left or not (files := await sources.of(lines)):
+            break
+        await record.add(files)
+    traced = Traced(path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
+    # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
+    for index, line in enumerate(lines if is_recorded and result.standing else ()):
+        if line.serial in result.standing and traced.seen_in(line):
+            [traced.lines[index]] = written([line.text], None)
+    return traced
+
+
+async def _recorded(
+    scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
+) -> tuple[Record, str, str | None]:
+    """The file's own record, its path, and the hash of the version that is asked about."""
+    until = await change_by_id(scope, change_id) if change_id else None
+    if until and not path_matches(until.file.path, normal_path(wanted)):
+        raise NotFoundError(f"that change is to {until.edit.path}, not to {wanted}")
+    latest = until or await _latest_change(scope, wanted)
+    path = latest.file.path if latest else normal_path(wanted)
+    repository = await Repository.around(scope, path, place or (latest.edit.place if latest else None))
+    record = Record(scope, repository, until)
+    await record.add({path: repository.name_of(path)})
+    if content is None and not latest:
+        copies = [each for each in record.changes if record.files[each.file.path] == record.files[path]]
+        if not copies:
+            raise NotFoundError(f"no edit to {wanted} is recorded; send its `content` to trace a moved file")
+        latest, path = copies[-1], copies[-1].file.path
+    version = latest.edit.after if latest and content is None else content_hash(content)
+    if version == ABSENT:
+        raise NotFoundError(f"{path} was deleted; give the `change_id` of an earlier edit")
+    return record, path, version
+
+
+async def _latest_change(scope: Scope, wanted: str) -> StoredChange | None:
+    files = await matching_files(scope, wanted)
+    if not is_absolute(normal_path(wanted)):
+        files = await one_file(scope, wanted, files)
+    rows = await change_rows(scope, "newest_first", files=[file.id for file in files], limit=1)
+    return StoredChange.of(rows[0]) if rows else None

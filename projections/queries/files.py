@@ -1,0 +1,155 @@
+"""Which recorded files a path names, and which of them are one file in several clones or worktrees."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from ingest.content.paths import file_name, is_absolute, normal_path
+from ingest.events.base import Place
+from ingest.events.ids import digest
+from ingest.refusals import InvalidError
+from projections.queries.scope import Scope, queries_beside
+from projections.views.files import File, file_at, folded, repository_marks
+
+SQL = queries_beside(__file__)
+_LISTED_MATCHES = 20
+
+
+class Identity(NamedTuple):
+    """A file, whichever clone or worktree it lies in."""
+
+    marks: frozenset[int]
+    path: str  # within the repository
+
+    def agrees_with(self, other: "Identity") -> bool:
+        return self == other or (self.path == other.path and not self.marks.isdisjoint(other.marks))
+
+
+async def matching_files(scope: Scope, *wanted: str) -> list[File]:
+    """The recorded files that some paths name: one that is absolute itself, any other all that end in it."""
+    paths = list(dict.fromkeys(map(normal_path, wanted)))
+    files = [file_at(path) for path in paths if is_absolute(path)]
+    if ends := [path for path in paths if not is_absolute(path)]:
+        names = [digest(file_name(end)) for end in ends]
+        files += (File(*row) for row in await scope.fetch(SQL["ending_in"], names=names, ends=ends))
+    return files
+
+
+async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:
+    return None if wanted is None else [file.id for file in await matching_files(scope, wanted)]
+
+
+async def files_named(scope: Scope, wanted: str, with_copies: bool) -> list[File]:
+    """One file, as `one_file` chooses it."""
+    files = await one_file(scope, wanted, await matching_files(scope, wanted))
+    return (await copies_of(scope, files[:1]))[0] if files and with_copies else files
+
+
+async def copies_of(scope: Scope, files: Sequence[File]) -> list[list[File]]:
+    """Each file in every clone and worktree, and under every spelling that a symlink gives its root."""
+    known = dict(zip(files, await identities(scope, [file.path for file in files]), strict=True))
+    matches = await matching_files(scope, *(own.path for own in known.values() if own.marks))
+    others = [match for match in matches if match not in known]
+    known.update(zip(others, await identities(scope, [other.path for other in others]), strict=True))
+    namesakes = defaultdict(list)
+    for file, identity in known.items():
+        namesakes[identity.path].append(file)
+    return [
+        [other for other in namesakes[known[file].path] if known[file].agrees_with(known[other])]
+        for file in files
+    ]
+
+
+async def one_file(scope: Scope, wanted: str, matches: Iterable[File]) -> list[File]:
+    """The matches if they are copies of one file, for an answer that is about one file."""
+    files = sorted(set(matches), key=lambda file: file.path)
+    if len(files) <= 1:
+        return files
+    first, *others = await identities(scope, [file.path for file in files])
+    if all(first.agrees_with(other) for other in others):
+        return files
+    # A path that was recorded as relative has no longer spelling by which to ask for it.
+    if file_at(wanted) in files:
+        return [file_at(wanted)]
+    listed = ", ".join(file.path for file in files[:_LISTED_MATCHES])
+    raise InvalidError(f"`file_path` matches {len(files)} files; give more of the path: {listed}")
+
+
+async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
+    if not paths:
+        return []
+    folders = {folder: digest(folder) for path in paths for folder in _folders_of(path)}
+    marks: dict[int, set[int]] = defaultdict(set)
+    roots = set()
+    for folder, mark, is_root in await scope.fetch(SQL["worktrees"], folders=list(folders.values())):
+        marks[folder].add(mark)
+        if is_root:
+            roots.add(folder)
+
+    def identity(path: str) -> Identity:
+        known = [folder for folder in _folders_of(path) if folders[folder] in marks]
+        if not known:
+            return Identity(frozenset(), path)
+        root = max(known, key=lambda folder: (folders[folder] in roots, len(folder)))
+        return Identity(frozenset(marks[folders[root]]), path[len(root) + 1 :])
+
+    return [identity(path) for path in paths]
+
+
+def _folders_of(path: str) -> list[str]:
+    return [path[:index] for index, character in enumerate(path) if character == "/" and index]
+
+
+class Repository(NamedTuple):
+    marks: frozenset[int]
+    root: str  # of the clone that holds the file, or its folder where nothing says more
+
+    @classmethod
+    async def around(cls, scope: Scope, path: str, place: Place | None) -> Self:
+        """`place` is what the asker knows, whose clone the server may never have seen."""
+        [known] = await identities(scope, [path])
+        if place and place.root and path.startswith(f"{(root := normal_path(place.root))}/"):
+            is_same = path == f"{root}/{known.path}"
+            return cls(repository_marks(place) | (known.marks if is_same else frozenset()), root)
+        if known.marks:
+            return cls(known.marks, path[: -len(known.path) - 1])
+        folder = normal_path(place.cwd) if place and place.cwd else None
+        if folder and path.startswith(f"{folder}/"):
+            return cls(frozenset(), folder)
+        return cls(frozenset(), posixpath.dirname(path) if is_absolute(path) else "")
+
+    def name_of(self, path: str) -> str:
+        return path.removeprefix(f"{self.root}/") if self.root else path
+
+    async def names(self, scope: Scope, paths: Collection[str]) -> dict[str, str]:
+        """For each of the paths that lies in this repository, the path within it."""
+        names = {}
+        for path, identity in zip(paths, await identities(scope, list(paths)), strict=True):
+            if not self.marks.isdisjoint(identity.marks):
+                names[path] = identity.path
+            elif not is_absolute(path) or (self.root and path.startswith(f"{self.root}/")):
+                names[path] = self.name_of(path)
+        return names
+
+    async def copies(self, scope: Scope, names: Iterable[str]) -> dict[str, str]:
+        """The recorded paths of the files that have these names within the repository."""
+        wanted = set(names)
+        paths = [file.path for file in await matching_files(scope, *sorted(wanted))]
+        return {path: name for path, name in (await self.names(scope, paths)).items() if name in wanted}
+
+
+class FoundFile(NamedTuple):
+    path: str
+    edits: int
+    sessions: int
+    last_edit_at: datetime
+
+
+async def search_paths(scope: Scope, text: str, limit: int, offset: int = 0) -> list[FoundFile]:
+    """The edited files whose paths hold every word of the text, the last touched first."""
+    words = folded(text).replace('"', " ").replace("*", " ").split()
+    patterns = ["%" + word.replace("%", r"\%").replace("_", r"\_") + "%" for word in words]
+    rows = await scope.fetch(SQL["holding"], patterns=patterns, limit=limit, offset=offset)
+    return [FoundFile(*row) for row in rows]

@@ -1,0 +1,94 @@
+"""What list queries share: a time window, newest-first pages, and the tier in the reply."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import asyncpg
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from ingest.events.fields import FilePath, Id
+from ingest.events.times import EARLIEST, parse_time
+from ingest.refusals import InvalidError
+from ingest.routes.requests import InSpace
+from projections.queries.scope import BEGINNING, END, Scope, Tier
+
+MAX_LIMIT = 1000
+_MICROSECOND = timedelta(microseconds=1)
+_LAST_POSITION = 2**63 - 1
+
+Hours = Annotated[float, Meta(ge=0, le=10_000_000, description="How far back to look; 0 is all time.")]
+Limit = Annotated[int, Meta(ge=1, le=MAX_LIMIT, description="The most items to return.")]
+Time = Annotated[str, Meta(description="An ISO 8601 time or date; without an offset, UTC.")]
+Cursor = Annotated[str, Meta(description="The `next_cursor` of the page before.")]
+WantedPath = Annotated[FilePath, Meta(description="An absolute path, or the end of one such as src/auth.ts.")]
+WithCopies = Annotated[bool, Meta(description="Also the same file in other clones and worktrees.")]
+SessionId = Annotated[Id, Meta(description="A session's id.")]
+TerminalId = Annotated[Id, Meta(description="A terminal's id.")]
+
+
+class Question(InSpace, kw_only=True):
+    consistency: Annotated[
+        Literal["strong", "eventual"],
+        Meta(description="`eventual` answers at once, and may miss recent writes."),
+    ] = "strong"
+
+
+class Answer(Struct, kw_only=True):
+    """A reply that says what the reader's tier let it see. The caller of a query fills these in."""
+
+    tier: Tier = "pro"
+    retention_window: str | UnsetType = UNSET
+
+
+class PageOf(Answer, kw_only=True):
+    count: int
+    next_cursor: str | None
+
+
+class Listing(Question, kw_only=True):
+    hours_ago: Hours = 24
+    start_date: Time | None = None
+    end_date: Time | None = None
+    limit: Limit = 50
+    cursor: Cursor | None = None
+
+    def bounds(self, scope: Scope) -> dict[str, Any]:
+        """Values for `at >= :since AND (at, position) < (:before, :before_position) LIMIT :limit`."""
+        since = parse_time(self.start_date, "start_date") if self.start_date else BEGINNING
+        until = parse_time(self.end_date, "end_date", whole_day=True) if self.end_date else END
+        if not self.start_date and not self.end_date:
+            since = hours_back(scope, self.hours_ago)
+        before = min(
+            (until, _LAST_POSITION), _place_of(self.cursor) if self.cursor else (END, _LAST_POSITION)
+        )
+        since = max(since, scope.horizon or BEGINNING)
+        # The extra row tells whether there is another page.
+        return {"since": since, "before": before[0], "before_position": before[1], "limit": self.limit + 1}
+
+    def page(self, rows: Sequence[asyncpg.Record]) -> tuple[Sequence[asyncpg.Record], str | None]:
+        if len(rows) <= self.limit:
+            return rows, None
+        last = rows[self.limit - 1]
+        return rows[: self.limit], cursor_at(last["at"], last["position"])
+
+
+def hours_back(scope: Scope, hours: float) -> datetime:
+    return scope.now - timedelta(hours=hours) if hours else BEGINNING
+
+
+def cursor_at(at: datetime, position: int) -> str:
+    """Asks for what is older than that."""
+    return f"{(at - EARLIEST) // _MICROSECOND}_{position}"
+
+
+def cursor_position(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) <= 18):
+        raise InvalidError("`cursor` must be the `next_cursor` of an earlier reply")
+    return int(text)
+
+
+def _place_of(cursor: str) -> tuple[datetime, int]:
+    microseconds, _, position = cursor.partition("_")
+    age = min(cursor_position(microseconds) * _MICROSECOND, END - EARLIEST)
+    return EARLIEST + age, cursor_position(position)

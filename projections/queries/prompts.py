@@ -1,0 +1,63 @@
+"""Which prompt caused an edit."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from ingest.events.conversation import decode_said
+from projections.queries.changes import StoredChange
+from projections.queries.scope import Scope, queries_beside
+from projections.queries.terminal_turns import terminal_turns_of
+
+SQL = queries_beside(__file__)
+
+
+class Prompt(NamedTuple):
+    position: int
+    at: datetime
+    session: str | None
+    text: str
+
+
+async def numbered_prompts(scope: Scope, session: str) -> dict[int, Prompt]:
+    """A session's prompts, counted from 1 in time order, as `undo --prompt` and the web page count them."""
+    rows = await scope.fetch(SQL["of_session"], session=session)
+    prompts = [_prompt(*row) for row in rows] or [
+        _prompt(turn.position, turn.at, None, turn.body)
+        for turn in await terminal_turns_of(scope, session)
+        if turn.speaker == "user"
+    ]
+    return dict(enumerate(prompts, 1))
+
+
+async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Prompt | None]:
+    """For each edit the prompt that it names, else the latest before it in its session, else its terminal."""
+    if not changes:
+        return []
+    # Edits that name the same prompt share one look-up.
+    named = {(change.session, change.edit.prompt_id) for change in changes if change.edit.prompt_id}
+    sessions, ids = zip(*named, strict=True) if named else ((), ())
+    rows = await scope.fetch(SQL["named"], sessions=sessions, prompt_ids=ids) if named else []
+    by_id = {(row["asker"], row["wanted"]): _prompt(*row[2:]) for row in rows}
+    prompts = [by_id.get((change.session, change.edit.prompt_id)) for change in changes]
+
+    if unnamed := [index for index, prompt in enumerate(prompts) if prompt is None]:
+        asked = [changes[index] for index in unnamed]
+        rows = await scope.fetch(
+            SQL["latest_before"],
+            indexes=unnamed,
+            sessions=[change.session for change in asked],
+            terminals=[change.edit.terminal for change in asked],
+            times=[change.at for change in asked],
+            untils=[change.until for change in asked],
+            positions=[change.position for change in asked],
+        )
+        for indexes, *found in rows:
+            prompt = _prompt(*found)
+            for index in indexes:
+                prompts[index] = prompt
+    return prompts
+
+
+def _prompt(position: int, at: datetime, session: str | None, body: bytes) -> Prompt:
+    return Prompt(position, at, session, decode_said(body).content)

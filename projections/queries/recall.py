@@ -1,0 +1,280 @@
+"""File recall: how often some files were edited, what users asked for, and what was written about them."""
+
+import re
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import date, datetime
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import asyncpg
+import msgspec
+from msgspec import Meta, Struct
+
+from ingest.capture.transcripts.joined_prompts import request_in
+from ingest.content.paths import file_name, is_absolute, normal_path
+from ingest.events.chronicles import Note
+from ingest.events.conversation import decode_said
+from ingest.events.fields import FilePath
+from ingest.events.ids import digest
+from ingest.refusals import InvalidError
+from projections.queries.assent import asks_something
+from projections.queries.changes import StoredChange, change_rows
+from projections.queries.chronicles.answers import gists_of
+from projections.queries.chronicles.facts import BRIEFING_OPENING
+from projections.queries.listing import Answer, Question
+from projections.queries.prompts import Prompt, prompts_behind
+from projections.queries.scope import END, Scope, queries_beside
+from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.wording import without_middle
+from projections.views.files import folded
+
+SQL = queries_beside(__file__)
+_SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
+
+
+class PathSearch(NamedTuple):
+    """A substring and the folders to look in, spelled as the statements compare them."""
+
+    text: str
+    roots: list[str] | None
+
+    @classmethod
+    def of(cls, substring: str, roots: list[str]) -> "PathSearch":
+        text = folded(substring)
+        return cls(text.removeprefix("./") or text, [_prefix(root) for root in roots] or None)
+
+
+def _prefix(root: str) -> str:
+    path = normal_path(_path_in(root) if root.lower().startswith("file:") else root).rstrip("/") + "/"
+    if not is_absolute(path) or "\0" in path:
+        raise InvalidError(f"`roots` must hold absolute paths or file: URIs, not {root[:100]!r}")
+    return path if path.startswith("/") else folded(path)  # a Windows path has no letter case
+
+
+def _path_in(uri: str) -> str:
+    try:
+        address = urlsplit(uri)
+    except ValueError:
+        return uri
+    share = "" if address.netloc in ("", "localhost") else f"//{address.netloc}"
+    return _SLASH_BEFORE_DRIVE.sub("", share + unquote(address.path))
+
+
+SNIPPET_CHARS = 500
+MOST_EDITS_READ = 20_000
+_MOST_STEPS_BACK = 30
+
+
+class IntentSource(Struct, kw_only=True):
+    """The latest edit that an intent led to."""
+
+    change_id: str
+    session_id: str | None
+    timestamp: datetime
+
+
+class Intents(Struct):
+    texts: list[str]
+    sources: list[IntentSource]
+    has_more: bool
+
+
+def snippet(text: str) -> str:
+    """Both ends, because a request often follows the log that was pasted for it."""
+    return without_middle(text, SNIPPET_CHARS)
+
+
+async def recent_intents(scope: Scope, files: Sequence[int], most: int) -> Intents:
+    found = Intents([], [], has_more=False)
+    requests: set[str] = set()
+    async with aclosing(_pages_of_edits(scope, files, first_size=4 * most + 24)) as pages:
+        async for changes, found.has_more in pages:
+            latest: dict[Prompt, StoredChange] = {}
+            for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
+                if prompt:
+                    latest.setdefault(prompt, change)
+            asked = await _requests(scope, list(latest))
+            for (request, assent), change in zip(asked, latest.values(), strict=True):
+                if not request or (words := " ".join(request.split())) in requests:
+                    continue
+                if len(requests) == most:
+                    return Intents(found.texts, found.sources, has_more=True)
+                requests.add(words)
+                found.texts.append(f"{request} (then: {assent})" if assent else request)
+                found.sources.append(
+                    IntentSource(change_id=change.id, session_id=change.session, timestamp=change.at)
+                )
+            if len(requests) == most:
+                break
+    return found
+
+
+async def _pages_of_edits(
+    scope: Scope, files: Sequence[int], first_size: int
+) -> AsyncGenerator[tuple[list[StoredChange], bool], None]:
+    """Newest first in growing pages, each with whether older edits exist."""
+    before, position, size, left = END, 0, first_size, MOST_EDITS_READ
+    while files and (size := min(size, left)):
+        rows = await change_rows(
+            scope, "newest_first", files=files, before=before, before_position=position, limit=size + 1
+        )
+        changes = [StoredChange.of(row) for row in rows[:size]]
+        yield changes, len(rows) > size
+        if len(rows) <= size:
+            return
+        before, position, left, size = changes[-1].at, changes[-1].position, left - size, size * 4
+
+
+async def _requests(scope: Scope, prompts: list[Prompt]) -> list[tuple[str, str]]:
+    """For each prompt the request that it makes or goes on with, and the words by which it goes on."""
+    typed = {prompt.position: _typed(prompt.text) for prompt in prompts}
+    earlier: dict[int, str] = {}
+    if empty := [position for position, text in typed.items() if not asks_something(text)]:
+        for asked, body in await scope.fetch(SQL["earlier_prompts"], positions=empty, most=_MOST_STEPS_BACK):
+            if asked not in earlier and asks_something(text := _typed(decode_said(body).content)):
+                earlier[asked] = text
+    return [
+        (snippet(earlier[position]), text) if position in earlier else (snippet(text), "")
+        for position, text in typed.items()
+    ]
+
+
+def _typed(prompt: str) -> str:
+    return "" if prompt.startswith(BRIEFING_OPENING) else request_in(prompt)
+
+
+MOST_NOTES = 20
+MOST_CHRONICLES = 5
+
+_decode_note = msgspec.msgpack.Decoder(Note).decode
+
+
+class Memory(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    kind: Literal["note", "chronicle"]
+    entity: str
+    preview: str
+    timestamp: datetime
+    actor: str | None = None
+    content: str | None = None  # a note that is longer than its preview, where one file was asked about
+    session_id: str | None = None
+
+
+async def memories_matching(
+    scope: Scope, search: PathSearch, files: Sequence[int], sessions: Sequence[Session]
+) -> list[Memory]:
+    rows = await scope.fetch(SQL["notes_by_substring"], **search._asdict(), files=files, most=MOST_NOTES)
+    return [*(_note(row, whole=False) for row in rows), *await _chronicles(scope, sessions)]
+
+
+async def memories_of_file(
+    scope: Scope, wanted: str, files: Sequence[int], sessions: Sequence[Session], since: datetime
+) -> list[Memory]:
+    path = normal_path(wanted)
+    rows = await scope.fetch(
+        SQL["notes_by_path"],
+        name=digest(file_name(path)),
+        path=path,
+        files=files,
+        since=since,
+        most=MOST_NOTES,
+    )
+    return [*(_note(row, whole=True) for row in rows), *await _chronicles(scope, sessions)]
+
+
+def _note(row: asyncpg.Record, *, whole: bool) -> Memory:
+    note = _decode_note(row["body"])
+    preview = snippet(note.content)
+    return Memory(
+        id=str(row["id"]),
+        kind="note",
+        entity=note.entity,
+        preview=preview,
+        timestamp=row["at"],
+        actor=row["actor"],
+        content=note.content if whole and preview != note.content else None,
+    )
+
+
+async def _chronicles(scope: Scope, sessions: Sequence[Session]) -> list[Memory]:
+    return [
+        Memory(
+            id=chronicle_id,
+            kind="chronicle",
+            entity=session.title or session.project or session.session_id,
+            preview=snippet(text),
+            timestamp=updated_at,
+            session_id=session.session_id,
+        )
+        for chronicle_id, session, text, updated_at in await gists_of(scope, sessions[:MOST_CHRONICLES])
+    ]
+
+
+MOST_PATHS = 200
+
+Substring = Annotated[
+    FilePath, Meta(description="Any part of a path, such as auth.ts or src/db/. Letter case is ignored.")
+]
+Roots = Annotated[
+    list[FilePath],
+    Meta(max_length=100, description="Folders for `scope_to_roots`, in place of the MCP client's own."),
+]
+
+
+class RecallQuestion(Question, kw_only=True):
+    path_substring: Substring
+    max_intents: Annotated[int, Meta(ge=0, le=1000, description="The most requests to return.")] = 10
+    scope_to_roots: Annotated[bool, Meta(description="Count only files inside the client's roots.")] = False
+    roots: Roots = []  # noqa: RUF012
+
+
+class DailyEdits(Struct):
+    day: date
+    operation: str
+    edits: int
+
+
+class Recall(Answer, kw_only=True):
+    paths_matched: list[str]  # the last edited first
+    path_count: int
+    total_edits: int
+    first_edit: date | None
+    last_edit: date | None
+    first_edit_at: datetime | None
+    last_edit_at: datetime | None
+    sessions_involved: int
+    user_intents: list[str]
+    intent_sources: list[IntentSource]
+    more_intents: bool  # older edits may have others
+    linked_memories: list[Memory]
+    daily_breakdown: list[DailyEdits]
+
+
+async def recall_file(scope: Scope, question: RecallQuestion) -> Recall:
+    """Get the history of a file or folder across all sessions: how often it was edited, what users asked
+    for, and notes about it. Use it before you change code that you do not know."""
+    search = PathSearch.of(question.path_substring, question.roots if question.scope_to_roots else [])
+    [(files, paths)] = await scope.fetch(SQL["edited_files"], **search._asdict(), most=MOST_PATHS)
+    files = files or []
+    days = await scope.fetch(SQL["totals"], files=files, most=MOST_CHRONICLES) if files else []
+    intents = await recent_intents(scope, files, question.max_intents)
+    latest = await sessions_by_id(scope, days[0]["sessions"] if days else ())
+    memories = await memories_matching(scope, search, files, list(latest.values()))
+    first = min((day["first"] for day in days), default=None)
+    last = max((day["last"] for day in days), default=None)
+    return Recall(
+        paths_matched=paths or [],
+        path_count=len(files),
+        total_edits=sum(day["edits"] for day in days),
+        first_edit=first.date() if first else None,
+        last_edit=last.date() if last else None,
+        first_edit_at=first,
+        last_edit_at=last,
+        sessions_involved=days[0]["session_count"] if days else 0,
+        user_intents=intents.texts,
+        intent_sources=intents.sources,
+        more_intents=intents.has_more,
+        linked_memories=memories,
+        daily_breakdown=[DailyEdits(day["day"].date(), day["operation"], day["edits"]) for day in days],
+    )

@@ -1,0 +1,83 @@
+"""The one place that every query passes through.
+
+A query names a view's table as `visible.<table>`, and so sees only its space and its retention window.
+
+It is planned anew for its arguments, unless it starts with `/* keep plan */`. That saves most of the time
+of a look-up by key, but a plan kept for a range or a filter can read a whole space.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+import asyncpg
+
+from ingest.masking.credentials import mask_content
+from projections.queries.freshness import Databases, Freshness, read_opening
+from projections.views import View
+from sql.statements import NamedStatement, statements_beside
+
+Tier = Literal["free", "pro"]
+
+FREE_HOURS = 72
+BEGINNING = datetime.min.replace(tzinfo=UTC) + timedelta(days=2)
+END = datetime.max.replace(tzinfo=UTC) - timedelta(days=2)
+
+_VISIBLE = re.compile(r"\bvisible\.(\w+)")
+_NARROWED = r"""(
+    SELECT * FROM views.\1 WHERE space = :space AND (:horizon::timestamptz IS NULL OR dated >= :horizon) {}
+)"""
+_KEEP_PLAN = "/* keep plan */"
+# Always true, but too dear for a plan that does not know the arguments, so Postgres keeps no such plan.
+_PLAN_EACH_TIME = "AND (:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)"
+
+
+class Query(NamedTuple):
+    statement: NamedStatement
+    tables: frozenset[str]
+
+
+def queries_beside(module_file: str) -> dict[str, Query]:
+    return {name: _query(source) for name, source in statements_beside(module_file).items()}
+
+
+def _query(source: str) -> Query:
+    narrowed = _NARROWED.format("" if source.startswith(_KEEP_PLAN) else _PLAN_EACH_TIME)
+    return Query(NamedStatement(_VISIBLE.sub(narrowed, source)), frozenset(_VISIBLE.findall(source)))
+
+
+@dataclass(frozen=True)
+class Views:
+    """The live views of a database, from which each request opens its scope."""
+
+    databases: Databases
+    views: list[View]
+    default_tier: Tier = "pro"
+
+    async def scope(self, space: str, reader: str, *, eventual: bool = False) -> "Scope":
+        head, tier, progress = await read_opening(self.databases.primary, space)
+        freshness = Freshness(self.databases, self.views, space, 0 if eventual else head, progress)
+        return Scope(self, freshness, space, reader, tier or self.default_tier)
+
+
+class Scope:
+    """One space, as one reader may see it now."""
+
+    def __init__(self, views: Views, freshness: Freshness, space: str, reader: str, tier: Tier) -> None:
+        self._views, self.freshness = views, freshness
+        self.space, self.reader, self.tier = space, reader, tier
+        self.now = datetime.now(UTC)
+        self.horizon = self.now - timedelta(hours=FREE_HOURS) if tier == "free" else None
+
+    async def fetch(self, query: Query, /, **values: object) -> list[asyncpg.Record]:
+        values.update(space=self.space, horizon=self.horizon)
+        return await self.freshness.fetch(query.tables, *query.statement.bound(values))
+
+    async def renewed(self) -> "Scope":
+        """A scope that also sees what this request has appended."""
+        return await self._views.scope(self.space, self.reader)
+
+    def reveal(self, content: bytes, *senders: str) -> bytes:
+        """File content, with its credentials masked unless the reader sent all of it."""
+        return content if all(sender == self.reader for sender in senders) else mask_content(content)

@@ -1,0 +1,189 @@
+"""Sessions: listing them, looking them up, and counting them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, NamedTuple
+
+import asyncpg
+import msgspec
+from msgspec import Meta, Struct
+
+from ingest.events.conversation import decode_said
+from ingest.events.fields import Id, Label
+from ingest.refusals import InvalidError, NotFoundError
+from projections.queries.listing import Hours, Limit, Listing, PageOf, TerminalId
+from projections.queries.scope import END, Scope, queries_beside
+from projections.queries.terminal_turns import TerminalTurn, terminal_turns
+from projections.queries.wording import excerpt
+from projections.views.files import repository_name
+from projections.views.sessions import canonical_tool
+
+SQL = queries_beside(__file__)
+ALIVE_FOR = timedelta(minutes=5)
+TITLE_CHARS = 100
+
+SessionStatus = Literal["alive", "idle", "ended"]
+
+
+class Session(Struct, kw_only=True):
+    session_id: str
+    status: SessionStatus
+    title: str | None
+    ai_tool: str | None
+    started_at: datetime
+    last_active_at: datetime
+    ended_at: datetime | None
+    edit_count: int
+    actor: str
+    immorterm_id: str | None
+    terminal_name: str | None
+    project: str | None
+    folder: str | None
+    repo: str | None
+    branch: str | None
+    model: str | None
+    config: dict[str, Any]
+
+
+class SessionsQuestion(Listing, kw_only=True):
+    hours_ago: Hours = 72
+    limit: Limit = 20
+    status: SessionStatus | None = None
+    ai_tool: Id | None = None
+    immorterm_id: TerminalId | None = None
+    project: Annotated[Label, Meta(description="The name of a repository or folder.")] | None = None
+    actor: Annotated[Id, Meta(description="Who recorded the session.")] | None = None
+
+    def filters(self, scope: Scope) -> dict[str, Any]:
+        """Values for the `session_filters` clause."""
+        return {
+            **self.bounds(scope),
+            "status": self.status,
+            "alive_since": scope.now - ALIVE_FOR,
+            "ai_tool": canonical_tool(self.ai_tool),
+            "terminal": self.immorterm_id,
+            "project": self.project,
+            "actor": self.actor,
+        }
+
+
+class Sessions(PageOf, kw_only=True):
+    sessions: list[Session]
+
+
+async def list_sessions(scope: Scope, question: SessionsQuestion) -> Sessions:
+    """List recent agent sessions, the last started first. Use it to find a session's id."""
+    rows = await scope.fetch(SQL["list"], **question.filters(scope))
+    page, next_cursor = question.page(rows)
+    sessions = list((await sessions_by_id(scope, [row["session"] for row in page])).values())
+    return Sessions(sessions=sessions, count=len(sessions), next_cursor=next_cursor)
+
+
+async def sessions_by_id(scope: Scope, ids: Iterable[str | None]) -> dict[str, Session]:
+    """Those that exist, in the order asked for."""
+    wanted = [session for session in dict.fromkeys(ids) if session]
+    rows = await scope.fetch(SQL["by_id"], sessions=wanted) if wanted else ()
+    untitled = (row for row in rows if row["terminal"] and not (row["visible_title"] or row["first_prompt"]))
+    turns = await terminal_turns(scope, ((row["session"], END) for row in untitled), first=1)
+    found = {row["session"]: row for row in rows}
+    return {id_: _session(scope, found[id_], turns[id_, END]) for id_ in wanted if id_ in found}
+
+
+async def session_by_id(scope: Scope, session_id: str) -> Session:
+    if not (session := (await sessions_by_id(scope, [session_id])).get(session_id)):
+        raise NotFoundError(f"there is no session {session_id}; `list_sessions` gives the ids")
+    return session
+
+
+async def session_starting_with(scope: Scope, start: str) -> str:
+    """The id that a person means by typing its start, as lists show it."""
+    found: list[str] = [session for (session,) in await scope.fetch(SQL["starting_with"], start=start)]
+    if not found:
+        raise NotFoundError(f"No session's id starts with {start}; `backstory sessions` lists them.")
+    if len(found) > 1 and found[0] != start:
+        raise InvalidError(f"Several sessions start with {start}; give more of the id: {', '.join(found)}")
+    return found[0]
+
+
+async def sessions_in_terminal(scope: Scope, terminal: str | None) -> list[str]:
+    rows = await scope.fetch(SQL["in_terminal"], terminal=terminal) if terminal else ()
+    return [session for (session,) in rows]
+
+
+async def terminal_filter(scope: Scope, terminal: str | None) -> dict[str, str | Sequence[str] | None]:
+    """Values for matching a row by its own terminal, else by its session's."""
+    return {"terminal": terminal, "terminal_sessions": await sessions_in_terminal(scope, terminal)}
+
+
+def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn]) -> Session:
+    active_at = row["active_at"] or row["ended_at"]
+    ended = row["ended_at"] is not None and row["ended_at"] >= active_at
+    repo = row["repo"] or (row["remote"] and repository_name(row["remote"]))
+    return Session(
+        session_id=row["session"],
+        status="ended" if ended else "alive" if active_at >= scope.now - ALIVE_FOR else "idle",
+        title=_title(row, turns),
+        ai_tool=row["ai_tool"],
+        started_at=row["started_at"],
+        last_active_at=active_at,
+        ended_at=row["ended_at"] if ended else None,
+        edit_count=row["edit_count"],
+        actor=row["actor"],
+        immorterm_id=row["terminal"],
+        terminal_name=row["terminal_name"],
+        project=row["project"] or None,
+        folder=row["folder"],
+        repo=repo,
+        branch=row["branch"],
+        model=row["model"],
+        config=msgspec.msgpack.decode(row["config"]) if row["config"] else {},
+    )
+
+
+def _title(row: asyncpg.Record, turns: list[TerminalTurn]) -> str | None:
+    if row["visible_title"]:
+        return str(row["visible_title"], "utf-8")
+    if prompt := row["first_prompt"] or next((turn.body for turn in turns if turn.speaker == "user"), None):
+        return excerpt(decode_said(prompt).content, TITLE_CHARS)
+    name: str | None = row["terminal_name"]
+    return name
+
+
+class Facets(NamedTuple):
+    """How many sessions have each value. None counts those that have none."""
+
+    projects: Counter[str | None]
+    actors: Counter[str | None]
+    ai_tools: Counter[str | None]
+
+
+class Extent(NamedTuple):
+    sessions: int
+    first_start: datetime
+    last_activity: datetime
+
+
+async def session_facets(scope: Scope) -> Facets:
+    facets = Facets(Counter(), Counter(), Counter())
+    for *values, sessions in await scope.fetch(SQL["facets"]):
+        for counter, value in zip(facets, values, strict=True):
+            counter[value or None] += sessions
+    return facets
+
+
+async def session_extent(scope: Scope, question: SessionsQuestion) -> Extent | None:
+    [row] = await scope.fetch(SQL["extent"], **question.filters(scope))
+    return Extent(*row) if row["count"] else None
+
+
+async def active_sessions(
+    scope: Scope, question: SessionsQuestion, edges: Sequence[datetime]
+) -> list[Counter[str | None]]:
+    """Between each edge and the next, each agent's sessions that had started and had work still to do."""
+    periods: list[Counter[str | None]] = [Counter() for _ in edges[1:]]
+    for period, ai_tool, sessions in await scope.fetch(
+        SQL["active_per_period"], **question.filters(scope), edges=edges
+    ):
+        periods[period - 1][ai_tool] = sessions
+    return periods

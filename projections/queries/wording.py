@@ -1,0 +1,25 @@
+"""Shortening texts and counting things, for answers that people read."""
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def excerpt(text: str, most: int) -> str:
+    """The start of a text, on one line of at most `most` characters."""
+    start = text.lstrip()[: most * 2]
+    line = " ".join(start.split())
+    return line if len(line) <= most and len(start) < most * 2 else line[: most - 1] + "…"
+
+
+def without_middle(text: str, most: int) -> str:
+    """A long reply begins with what was done, and ends with what is next."""
+    return text if len(text) <= most else f"{text[: most * 3 // 5]} … {text[3 - most * 2 // 5 :]}"
+
+
+def both_ends(text: str, most: int) -> str:
+    return " ".join(without_middle(text, most).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,1 +1,0 @@
-"""File recall: a question that spans the files, changes, logs, notes and chronicles views."""

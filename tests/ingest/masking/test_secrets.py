@@ -1,0 +1,166 @@
+import base64
+import hashlib
+import random
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ingest.events.conversation import Command
+from ingest.log.sink import Sink
+from ingest.masking.credentials import mask_content, mask_text
+from tests.harness.history import Recording
+from tests.harness.postgres import fetch
+
+BODY = "Zq3" * 12  # joined to its prefix at run time, so that no scanner takes this file for a leak
+KEY_BLOCK = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{BODY}\n{BODY}\n"
+
+
+def key_lines(seed, width=64):
+    return textwrap.wrap(base64.b64encode(random.Random(seed).randbytes(400)).decode(), width)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"export KEY=sk-ant-api03-{BODY}",
+        f"sk-{BODY}",
+        f"token ghp_{BODY} expired",
+        f"\x1b[1mghp_{BODY}",
+        f'{{"out": "line\\nghp_{BODY}"}}',
+        f"xoxb-{BODY}",
+        f"postgres://app:{BODY}@db/prod",
+        f"redis://:p@ss{BODY}@cache",
+        f"curl -H 'authorization: bearer {BODY}'",
+        f'{{"Authorization": "Basic {BODY}"}}',
+        f"aws_secret_access_key = {BODY}",
+        KEY_BLOCK + "-----END RSA PRIVATE KEY-----",
+        KEY_BLOCK,
+    ],
+)
+def test_credentials_are_masked(text):
+    masked = mask_text(f"{text} é")
+    assert "Zq3" not in masked
+    assert masked.endswith(" é")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"a task-{BODY} and a risk-free plan",
+        "http://localhost:8765/api?user_id=you@example.com",
+        "http://localhost:8765?user_id=you@example.com",
+        "git@example.com:team/app.git",
+        "postgres://app:${PASSWORD}@db/prod",
+        "send Bearer tokens in the Authorization header",
+        "commit " + "1a2b3c4d" * 5,
+        f"+{hashlib.sha256().hexdigest()}\n-{hashlib.sha256().hexdigest().upper()}\n",
+        f'"integrity": "sha384-{key_lines(0)[0]}",\n',
+        f"{base64.b64encode(hashlib.sha512().digest()).decode()}\n",
+        "    AbstractSingletonProxyFactoryBeanPostProcessorForHttp2XmlReaders,\n",
+        "src/main/java/com/Example/Shop2/billing/invoices/export/Handlers\n",
+        "\n".join(["-----BEGIN CERTIFICATE-----", *key_lines(0), "-----END CERTIFICATE-----"]),
+        "\n+".join(["+-----BEGIN PUBLIC KEY-----", *key_lines(0), ""]),
+        "\n".join(["-----BEGIN PGP SIGNATURE-----\n", *key_lines(0), "=abcd\n-----END PGP SIGNATURE-----"]),
+    ],
+)
+def test_other_text_is_kept(text):
+    assert mask_text(text) == text
+
+
+@pytest.mark.parametrize("width", [64, 70])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}\n",
+        "+{}\n",
+        "-{}\r\n",
+        "     {}\n",
+        "{} \n",
+        "{},\n",
+        "{} \\\n",
+        '+  "{}\\n" +\n',
+        " b'{}',\n",
+        "    12\t{}\n",
+        "@@ -3,7 +3,7 @@ {}\n",
+    ],
+)
+def test_lines_from_the_middle_or_end_of_a_key_are_masked(form, width):
+    for seed in range(20):
+        lines = key_lines(seed, width)
+        part = lines[seed % 7 :][: 1 if "@@" in form else seed + 1]
+        masked = mask_text("before\n" + "".join(map(form.format, part)) + "after\n")
+        assert not any(line[1:] in masked for line in part)
+        assert masked.splitlines()[:: len(part) + 1] == ["before", "after"]
+
+
+@pytest.mark.parametrize("width", [64, 70])
+@pytest.mark.parametrize("before", ["-old\n+", "output\n"])
+def test_a_key_line_that_ends_a_text_is_masked(before, width):
+    text = before + key_lines(1, width)[0]
+    assert mask_text(text) == f"{before}[masked]"
+    for event in (Command(command="tail", output=text), Command(command="tail", output=text, exit_code=0)):
+        assert text.encode() not in Sink(None, "space", "actor").prepare(event, None).body
+
+
+def test_a_fragment_that_begins_and_ends_within_lines_of_a_key_is_masked():
+    first, second, third = key_lines(1)[:3]
+    assert mask_text(f"-{first[30:]}\n-{second}\n-{third[:30]}\n+x") == "-[masked]\n" * 3 + "+x"
+
+
+def test_a_certificate_in_the_same_diff_does_not_excuse_key_lines():
+    first, second = key_lines(1)[:2]
+    diff = (
+        f" -----BEGIN CERTIFICATE-----\n@@ -9 +9 @@\n-{first}\n+{second}\n@@ -30 +30 @@\n -----END X-----\n"
+    )
+    assert mask_text(diff) == diff.replace(first, "[masked]").replace(second, "[masked]")
+
+
+def test_only_its_sender_sees_an_edit_that_lies_within_a_key(team, api):
+    sender, reader = (team.member(api.space).at(api.space) for _ in range(2))
+    lines = [*key_lines(1)[:8], *key_lines(2)[:8]]
+    before = "\n".join([KEY_BLOCK.splitlines()[0], *lines, "-----END RSA PRIVATE KEY-----\n"]).encode()
+    work, new = Recording(), key_lines(3)[0]
+    exact = work.edit("/w/fixture.txt", before, before.replace(lines[8].encode(), new.encode()))
+    work.send(sender)
+    sender.post(
+        "/code-changes",
+        file_path="/w/b.txt",
+        change_type="edit",
+        diff_content=f"@@ -9 +9 @@\n-{lines[8]}\n+{new}",
+    )
+    for member in (sender, reader):
+        answers = [
+            member.get("/code-changes/diff", change_id=exact),
+            member.get("/code-changes/diff", file_path="b.txt"),
+            member.post("/files/blame", file_path="b.txt"),
+        ]
+        shown = [any(line[1:] in str(answer) for line in (*lines, new)) for answer in answers]
+        assert shown == [member is sender] * 3
+
+
+def test_threads_can_mask_at_once():
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(mask_content, [b"plain " * 200_000] * 16)) == {b"plain " * 200_000}
+
+
+def test_masked_content_keeps_its_line_numbers():
+    content = f"{KEY_BLOCK}-----END RSA PRIVATE KEY-----\nlast\n".encode()
+    assert mask_content(content).splitlines().index(b"last") == content.splitlines().index(b"last")
+
+
+def test_text_is_masked_before_it_is_stored_and_file_content_is_not(server, api):
+    secret = f"ghp_{BODY}"
+    metadata = {"nested": [{"key": secret}], "Authorization": f"Custom {BODY}"}
+    api.post("/terminal-logs", event_type="user_prompt", content=secret, metadata=metadata)
+    api.post("/terminal-logs", event_type="request", metadata={"authorization": BODY})
+    api.post("/git-commits", commit_hash="abc", message=f"use {secret}")
+    api.post("/sessions", session_id="s", repo=f"https://me:{BODY}@example.com/app", config={"env": secret})
+    api.post("/code-changes", file_path="/repo/.env.local", change_type="edit", diff_content=f"+A={BODY}")
+    api.post("/file-checkpoints", file_path="/home/me/.ssh/id_rsa", session_id="s", content=BODY)
+    bodies = fetch(server.database_url, "SELECT body FROM log.events WHERE space = $1", api.space)
+    assert [b"Zq3" in body for (body,) in bodies] == [False] * 6
+    assert api.get("/code-changes", file_path=".env.local")["count"] == 1
+
+    api.post("/file-checkpoints", file_path="/repo/config.py", session_id="s", content=secret)
+    assert api.get("/file-checkpoints/reconstruct", file_path="config.py")["content"] == secret

@@ -1,0 +1,152 @@
+import asyncio
+import copy
+
+import pytest
+
+from ingest.events.conversation import Log
+from ingest.events.files import Edit
+from ingest.refusals import UnavailableError
+from projections.projector import upkeep
+from projections.projector.rebuild import rebuild, rebuild_outdated
+from projections.projector.schemas import LIVE, VIEWS, positions
+from projections.projector.status import read_status
+from projections.projector.verify import verify
+from projections.queries import freshness
+from projections.queries.changes import ChangesQuestion, list_code_changes
+from projections.queries.freshness import Databases
+from projections.queries.logs import LogsQuestion, list_terminal_logs
+from projections.queries.scope import Views
+from projections.views import logs as logs_view
+
+
+def views_of(pool):
+    return Views(Databases(pool, pool), list(VIEWS.values()))
+
+
+async def say(sink, *texts):
+    await sink.append([sink.prepare(Log(event_type="x", content=text), "s") for text in texts])
+
+
+async def read(pool, space="space", **options):
+    scope = await views_of(pool).scope(space, "actor", **options)
+    logs = (await list_terminal_logs(scope, LogsQuestion(limit=1000))).logs
+    return [log.content for log in reversed(logs)], scope.freshness.incomplete
+
+
+async def test_a_read_is_refused_rather_than_stale_unless_it_asks_for_that(pool, sink, monkeypatch):
+    monkeypatch.setattr(freshness, "PATIENCE_SECONDS", 0.05)
+    await say(sink, "a")
+    with pytest.raises(UnavailableError, match="behind the log: logs"):
+        await read(pool)
+    assert await read(pool, eventual=True) == ([], set())
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: {b"\xff"}], ids=["in Python", "in Postgres"])
+async def test_an_event_that_always_fails_is_set_aside_until_a_rebuild(pool, sink, start_projector, fault):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logs_view, "index_words", lambda text: fault() if text == "poison" else {text.encode()})
+        await say(sink, "a", "b", "poison", "c")
+        start_projector()
+        assert await read(pool) == (["a", "b", "c"], {"logs"})
+    assert await read(pool, "another space") == ([], set())
+    scope = await views_of(pool).scope("space", "actor")
+    await list_code_changes(scope, ChangesQuestion())
+    assert scope.freshness.incomplete == set()
+    assert [(event.view, event.position) for event in (await read_status(views_of(pool))).set_aside] == [
+        ("logs", 3)
+    ]
+
+    await rebuild(pool, [VIEWS["logs"]])
+    assert await read(pool) == (["a", "b", "poison", "c"], set())
+
+
+async def test_an_undecodable_event_stops_neither_the_projector_nor_a_rebuild(pool, sink, start_projector):
+    await sink.append([sink.prepare(Log(event_type="x"), "s")._replace(body=b"\xc1")])
+    await say(sink, "after")
+    start_projector()
+    assert (await read(pool))[0] == ["after"]
+    assert await rebuild(pool, list(VIEWS.values())) == 2
+
+
+async def test_a_newer_event_pauses_the_worker_before_it(pool, sink, start_projector):
+    await say(sink, "before")
+    await sink.append([sink.prepare(Log(event_type="x"), "s")._replace(version=99)])
+    await say(sink, "after")
+    start_projector()
+    while (await positions(pool, LIVE))["logs"] < 1:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.3)
+    assert await read(pool, eventual=True) == (["before"], set())
+    assert (await read_status(views_of(pool))).set_aside == []
+
+
+async def test_a_database_error_is_retried_and_sets_nothing_aside(pool, sink, start_projector):
+    await pool.execute("ALTER TABLE views.logs RENAME TO away")
+    await say(sink, "a")
+    start_projector()
+    await asyncio.sleep(0.2)
+    await pool.execute("ALTER TABLE views.away RENAME TO logs")
+    assert await read(pool) == (["a"], set())
+
+
+async def test_two_workers_apply_each_event_once_and_one_outlives_the_other(pool, sink, start_projector):
+    first = start_projector()
+    await say(sink, "a")
+    await read(pool)
+    start_projector()
+    await say(sink, "b")
+    first.cancel()
+    await say(sink, "c")
+    assert await read(pool) == (["a", "b", "c"], set())
+
+
+async def test_reads_see_every_write_while_views_are_rebuilt(pool, sink, start_projector):
+    assert await rebuild(pool, list(VIEWS.values())) == 0
+    start_projector()
+
+    async def rebuild_again_and_again():
+        for views in (list(VIEWS.values()), [VIEWS["logs"]], [VIEWS["sessions"]]):
+            await rebuild(pool, views)
+
+    rebuilding = asyncio.create_task(rebuild_again_and_again())
+    said = []
+    while not rebuilding.done() and len(said) < 1000:
+        said.append(str(len(said)))
+        await say(sink, said[-1])
+        assert (await read(pool))[0] == said
+    await rebuilding
+    assert await verify(pool, list(VIEWS.values())) == []
+
+
+async def test_a_view_whose_version_rose_rebuilds_itself(pool, sink, start_projector, monkeypatch):
+    old_worker = start_projector()
+    await say(sink, "a")
+    await read(pool)
+    old_worker.cancel()
+    await pool.execute("DELETE FROM views.logs")
+    newer = copy.copy(VIEWS["logs"])
+    newer.version += 1
+    monkeypatch.setitem(VIEWS, "logs", newer)
+    start_projector()
+    await rebuild_outdated(pool)
+    await say(sink, "b")
+    assert (await read(pool))[0] == ["a", "b"]
+
+
+async def test_verify_names_the_table_that_differs(pool, sink, start_projector):
+    await sink.record(Edit(path="a.py", change_type="added"), "s")
+    start_projector()
+    await read(pool)
+    await pool.execute("UPDATE views.changes SET lines_added = 7")
+    assert [difference.table for difference in await verify(pool, list(VIEWS.values()))] == ["changes"]
+
+
+async def test_upkeep_merges_the_text_index_and_changes_no_row(pool, sink, start_projector):
+    await pool.execute("CREATE EXTENSION pgstattuple")
+    await say(sink, *(f"word{number} and more of them" for number in range(upkeep.FEWEST_EVENTS)))
+    start_projector()
+    said, _ = await read(pool)
+    async with asyncio.timeout(20):
+        while await pool.fetchval("SELECT pending_pages FROM pgstatginindex('views.logs_by_word')"):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == upkeep.FEWEST_EVENTS
