@@ -21,8 +21,7 @@ from api.openapi import PATH_PARAMETER, openapi_document
 from api.routes import operations_by_path
 from api.services import open_services
 from api.settings import Settings
-from api.web.refusals import refusal_page, wants_page
-from api.web.routes import pages
+from api.web.routes import pages, refusal_page, wants_page
 from ingest.refusals import UnavailableError
 from projections.projector.status import readable_log
 

@@ -1,11 +1,15 @@
+"""Templates and static files as replies."""
+
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from litestar import MediaType, Response
+from litestar import MediaType, Response, get
 
-from api.web.assets import asset_url
-from api.web.browser import (
+from api.access.gate import admit_probe
+from api.web.formats import FILTERS, Clock
+from api.web.visit import (
     FORM_COOKIE,
     AnyRequest,
     form_proof,
@@ -14,7 +18,7 @@ from api.web.browser import (
     scheme_of,
     time_zone,
 )
-from api.web.formats import FILTERS, Clock
+from ingest.refusals import NotFoundError
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -28,6 +32,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {"Cache-Control": "max-age=31536000, immutable", "X-Content-Type-Options": "nosniff"}
 
 
 def render(request: AnyRequest, template: str, /, **values: Any) -> Page:
@@ -67,3 +73,23 @@ def _templates() -> "Environment":
     environment.filters.update(FILTERS)
     environment.globals["asset_url"] = asset_url
     return environment
+
+
+@get("/static/{name:str}")
+async def asset(request: AnyRequest) -> Response[bytes]:
+    """Needs no token, as the sign-in page is made of these."""
+    await admit_probe(request.app.state.services, request.scope)
+    if (name := request.path_params["name"]) not in _assets():
+        raise NotFoundError("there is no such file")
+    return Response(_assets()[name], media_type=_MEDIA_TYPES[Path(name).suffix], headers=_HEADERS)
+
+
+@cache
+def asset_url(name: str) -> str:
+    return f"/static/{name}?v={sha256(_assets()[name]).hexdigest()[:12]}"
+
+
+@cache
+def _assets() -> dict[str, bytes]:
+    files = Path(__file__).with_name("static").iterdir()
+    return {file.name: file.read_bytes() for file in files if file.suffix in _MEDIA_TYPES}

@@ -1,17 +1,22 @@
+"""Every page's route, and failures as pages."""
+
 from litestar import Router
+from litestar.exceptions import HTTPException
 from litestar.types import ControllerRouterHandler
 
-from api.web.assets import asset
+from api.failures import refusal_for
+from api.routes import PREFIX
 from api.web.pages.chronicle import edit_chronicle, reforge, start_chronicle
-from api.web.pages.compare import compare_page
-from api.web.pages.file import file_page
-from api.web.pages.line import line_part
+from api.web.pages.file import file_page, line_part
 from api.web.pages.search import files_page, search_page
 from api.web.pages.session import session_page, steps_part
 from api.web.pages.sessions import sessions_page
-from api.web.pages.sign_in import sign_in, sign_in_page, sign_out
+from api.web.pages.sign_in import sign_in, sign_in_form, sign_in_page, sign_out
 from api.web.pages.status import pulse, status_page
-from api.web.refusals import refusal_page
+from api.web.pages.versions import compare_page
+from api.web.rendering import Page, asset, render
+from api.web.visit import TOKEN_COOKIE, AnyRequest
+from ingest.refusals import MalformedError, NotFoundError, UnauthorizedError, UnavailableError
 
 
 def pages() -> Router:
@@ -23,3 +28,26 @@ def pages() -> Router:
         *(sign_in_page, sign_in, sign_out, asset),
     ]
     return Router("/", route_handlers=handlers, exception_handlers={Exception: refusal_page})
+
+
+def wants_page(request: AnyRequest) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(PREFIX)
+
+
+def refusal_page(request: AnyRequest, error: Exception) -> Page:
+    if isinstance(error, HTTPException):
+        missing = error.status_code == NotFoundError.status
+        error = NotFoundError("there is no page at this address") if missing else MalformedError(error.detail)
+    refusal = refusal_for(error)
+    is_read = request.scope["method"] == "GET"
+    if isinstance(refusal, UnauthorizedError):
+        here = f"{request.scope['path']}?{request.scope['query_string'].decode('latin-1')}"
+        problem = "Your token no longer works." if TOKEN_COOKIE in request.cookies else None
+        page = sign_in_form(request, here if is_read else "/", problem)
+    else:
+        page = render(request, "refusal.html", refusal=refusal, status=refusal.status)
+    page.status_code = refusal.status
+    page.headers.update(refusal.headers)
+    if isinstance(refusal, UnavailableError) and is_read:
+        page.headers["Refresh"] = "3"
+    return page

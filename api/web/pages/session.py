@@ -4,14 +4,13 @@ from typing import Any
 
 from litestar import get
 
-from api.web.browser import AnyRequest
 from api.web.charts import Bar, Chart
-from api.web.diffs import shown_edit
+from api.web.code import shown_edit
 from api.web.formats import Clock, duration
 from api.web.highlighting import Highlighter
 from api.web.pages.chronicle import chronicle_values
 from api.web.rendering import Page, render
-from api.web.visit import PageNumber, Visit, open_visit
+from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
 from ingest.events.fields import Count, Id
 from ingest.refusals import NotFoundError
 from ingest.routes.requests import Fields

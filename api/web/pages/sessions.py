@@ -3,11 +3,10 @@ from datetime import date, timedelta
 
 from litestar import get
 
-from api.web.browser import AnyRequest
 from api.web.charts import Bar, Chart, periods
 from api.web.formats import Clock, agent_name
 from api.web.rendering import Page, render
-from api.web.visit import Visit, open_visit
+from api.web.visit import AnyRequest, Visit, open_visit
 from ingest.events.fields import Id, Label
 from ingest.events.times import EARLIEST, LATEST
 from ingest.refusals import InvalidError

@@ -4,8 +4,8 @@ from litestar import get, post
 
 from api.access.gate import admit_probe, caller_for_token
 from api.services import Services
-from api.web.browser import TOKEN_COOKIE, AnyRequest, admit_browser, private_cookie, read_form
 from api.web.rendering import Page, render, see_other
+from api.web.visit import TOKEN_COOKIE, AnyRequest, admit_browser, private_cookie, read_form
 from ingest.refusals import UnauthorizedError
 
 _SIGNED_IN_SECONDS = 30 * 86_400

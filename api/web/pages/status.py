@@ -1,10 +1,9 @@
 from litestar import MediaType, Response, get
 
-from api.web.browser import AnyRequest, admit_browser
 from api.web.charts import Bar, Chart
 from api.web.formats import Clock
 from api.web.rendering import HEADERS, Page, render
-from api.web.visit import open_visit
+from api.web.visit import AnyRequest, admit_browser, open_visit
 from projections.projector.status import read_pulse, read_status, recent_arrivals
 
 _MINUTES = 60

@@ -13,7 +13,7 @@ from pygments.token import Keyword
 from api.web import highlighting
 from api.web.formats import undo_command
 from api.web.highlighting import Highlighter
-from api.web.snippets import in_context
+from api.web.pages.search import in_context
 
 CODE = st.text("ab <>&\"'`#/*\\{}$=-\t\r\x0c\u2028é", max_size=30)
 
