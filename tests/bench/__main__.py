@@ -1,12 +1,16 @@
-"""Measures each path beside its yardstick, in one run on one Postgres. Run it on a quiet machine."""
+"""Measures each path beside its yardstick, in one run on one Postgres. Run it on a quiet machine.
+
+`real PATH` measures blame on a real repository instead; see `real --help`.
+"""
 
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
-from tests.bench import capture, importing, large, pages, undo, writes
+from tests.bench import capture, importing, large, pages, real, undo, writes
 from tests.bench.stage import Stage, machine
 from tests.harness.postgres import Databases
 
@@ -49,4 +53,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] == ["real"]:
+        real.main(sys.argv[2:])
+    else:
+        main()
