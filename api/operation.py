@@ -8,7 +8,8 @@ from api.access.caller import Caller
 from api.services import Services
 from ingest.log.sink import Sink
 from ingest.routes.requests import InSpace, typed_fields
-from projections.queries.listing import Answer, Question
+from projections.queries.listing import Question
+from projections.queries.replies import Answer
 from projections.queries.scope import FREE_HOURS, Scope, Views
 
 Method = Literal["GET", "POST", "PATCH", "DELETE"]

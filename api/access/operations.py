@@ -1,7 +1,8 @@
 from msgspec.structs import replace
 
 from api.access.caller import Caller
-from projections.projector.status import Status, read_status
+from projections.projector.status import read_status
+from projections.queries.replies import Status
 from projections.queries.scope import Views
 
 

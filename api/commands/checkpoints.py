@@ -8,7 +8,8 @@ from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
 from projections.queries.contents import find_checkpoints
 from projections.queries.files import matching_ids, one_file
-from projections.queries.listing import Answer, Question, SessionId, TerminalId, WantedPath
+from projections.queries.listing import Question, SessionId, TerminalId, WantedPath
+from projections.queries.replies import Answer
 from projections.queries.revert import FileRevert, plan_revert
 from projections.queries.scope import Scope
 

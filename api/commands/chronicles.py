@@ -13,8 +13,9 @@ from ingest.events.fields import Id, Seconds
 from ingest.events.sessions import SessionDescribed
 from ingest.log.sink import Sink
 from ingest.refusals import InvalidError
-from projections.queries.chronicles.answers import Chronicle, OneChronicle, OneSession, get_chronicle
+from projections.queries.chronicles.answers import OneChronicle, OneSession, get_chronicle
 from projections.queries.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
+from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
 from projections.queries.sessions import session_by_id, sessions_by_id
 

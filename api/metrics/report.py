@@ -8,7 +8,8 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from projections.projector.status import Status, read_status
+from projections.projector.status import read_status
+from projections.queries.replies import Status
 from projections.queries.scope import Views
 from sql.connections import DATABASE_AWAY
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from api.web.highlighting import Highlighter
-from projections.queries.blame.blame import BlamedLine
 from projections.queries.changes import StoredChange
+from projections.queries.replies import BlamedLine
 from projections.queries.scope import Scope
 from projections.queries.session_diff import DiffLine, hunks_of
 from projections.queries.wording import counted, excerpt

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import SplitResult, urlencode, urlsplit
 
 import msgspec
@@ -14,6 +14,8 @@ from ingest.capture.home import DEFAULT_PORT
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.ids import derived_id
 from sql.errors import BackstoryError
+
+T = TypeVar("T")
 
 _BUSY = (429, 503)
 
@@ -61,9 +63,24 @@ class Client:
     def post(self, path: str, body: object = None) -> Any:
         return self.request("POST", path, body=body)
 
+    def get_as(self, reply_type: type[T], path: str, **query: object) -> T:
+        return self.typed(reply_type, self.get(path, **query))
+
+    def post_as(self, reply_type: type[T], path: str, body: object = None) -> T:
+        return self.typed(reply_type, self.post(path, body))
+
+    def typed(self, reply_type: type[T], reply: object) -> T:
+        try:
+            return msgspec.convert(reply, reply_type)
+        except msgspec.ValidationError as error:
+            raise BackstoryError(
+                f"{self.url} sent a reply that this version of Backstory cannot read ({error}); "
+                "run the same version on both sides."
+            ) from None
+
     def deliver(self, deliveries: Sequence[Delivery | msgspec.Raw]) -> Receipt:
         """Send events; a `Raw` item is a delivery that is already encoded as MessagePack."""
-        return msgspec.convert(self.post("/api/v1/events", {"events": deliveries}), Receipt)
+        return self.post_as(Receipt, "/api/v1/events", {"events": deliveries})
 
     def destination(self) -> str:
         """An id of where deliveries end up: the server's log, and the space that it chose for them."""

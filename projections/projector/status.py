@@ -1,37 +1,13 @@
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from msgspec import Struct
-
 from projections.projector.purge import is_unpurged
 from projections.projector.schemas import ASIDE, live_versions
+from projections.queries.replies import SetAside, Status, ViewStatus
 from projections.queries.scope import Views
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
-
-
-class ViewStatus(Struct):
-    name: str
-    position: int
-    lag: int
-    set_aside: int
-    replay_position: int | None  # how far a running rebuild or verify is
-
-
-class SetAside(Struct):
-    view: str
-    position: int
-    space: str
-    error: str
-
-
-class Status(Struct):
-    head: int
-    views: list[ViewStatus]
-    set_aside: list[SetAside]
-    database_bytes: int
-    unfinished_erasure: bool  # the views may still hold what `forget` took out of the log
 
 
 async def read_status(views: Views) -> Status:

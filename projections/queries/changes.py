@@ -6,7 +6,7 @@ from typing import Annotated
 
 import asyncpg
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from ingest.content.patches import unified_diff
 from ingest.events.fields import Id
@@ -14,16 +14,8 @@ from ingest.events.files import Edit
 from ingest.events.times import parse_time
 from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.files import matching_ids, one_file
-from projections.queries.listing import (
-    Answer,
-    Listing,
-    PageOf,
-    Question,
-    SessionId,
-    TerminalId,
-    Time,
-    WantedPath,
-)
+from projections.queries.listing import Listing, Question, SessionId, TerminalId, Time, WantedPath
+from projections.queries.replies import Answer, Change, Diff, PageOf
 from projections.queries.scope import BEGINNING, END, Scope, queries_beside
 from projections.queries.sessions import terminal_filter
 from projections.views.files import File, file_at
@@ -86,22 +78,6 @@ async def change_rows(
 
 
 ChangeId = Annotated[Id, Meta(description="An edit's id, as lists of changes give it.")]
-
-
-class Change(Struct, kw_only=True):
-    id: str
-    file_path: str
-    change_type: str
-    file_action: str
-    line_count: int
-    lines_added: int
-    lines_removed: int
-    tool_name: str | None
-    session_id: str | None
-    immorterm_id: str | None
-    branch: str | None
-    timestamp: datetime
-    actor: str
 
 
 def change_of(stored: StoredChange) -> Change:
@@ -180,11 +156,6 @@ class DiffQuestion(Question, kw_only=True):
     file_path: WantedPath | None = None
     session_id: SessionId | None = None
     immorterm_id: TerminalId | None = None
-
-
-class Diff(Answer, kw_only=True):
-    diff: str | None
-    metadata: Change
 
 
 async def get_code_diff(scope: Scope, question: DiffQuestion) -> Diff:

@@ -1,16 +1,14 @@
 """Commits, with the sessions that contributed to them."""
 
-from datetime import datetime
-
 import asyncpg
 import msgspec
-from msgspec import Struct
 
 from ingest.content.paths import file_name, is_absolute, normal_path, path_matches
 from ingest.events.commits import Commit
 from ingest.events.fields import Label
 from projections.queries.files import Identity, identities
-from projections.queries.listing import Limit, Listing, PageOf, SessionId, TerminalId, WantedPath
+from projections.queries.listing import Limit, Listing, SessionId, TerminalId, WantedPath
+from projections.queries.replies import CommitEntry, PageOf
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.sessions import sessions_in_terminal
 from projections.views.commits import link
@@ -18,25 +16,6 @@ from projections.views.files import repository_marks
 
 SQL = queries_beside(__file__)
 _decode = msgspec.msgpack.Decoder(Commit).decode
-
-
-class CommitEntry(Struct, kw_only=True):
-    id: str
-    message: str
-    author: str | None
-    branch: str | None
-    session_id: str | None
-    immorterm_id: str | None
-    timestamp: datetime
-    files_changed: list[str]
-    files_count: int
-    insertions: int
-    deletions: int
-    is_merge: bool
-    parent_hashes: list[str]
-    replaces: list[str]
-    contributing_sessions: list[str]
-    contributing_immorterm_ids: list[str]
 
 
 class CommitsQuestion(Listing, kw_only=True):

@@ -10,8 +10,9 @@ from msgspec import Meta
 
 from ingest.events.fields import Id
 from ingest.events.times import parse_time
-from projections.queries.listing import Answer, Cursor, Question, SessionId, TerminalId, Time, cursor_position
+from projections.queries.listing import Cursor, Question, SessionId, TerminalId, Time, cursor_position
 from projections.queries.logs import LogsQuestion, decode_log, log_rows
+from projections.queries.replies import Answer
 from projections.queries.scope import BEGINNING, Scope
 from projections.queries.sessions import sessions_by_id
 from projections.views.logs import text_of

@@ -1,20 +1,18 @@
 """A file's edits with their prompts, its commits, and what was written down about it."""
 
-from datetime import datetime
-
 import msgspec
-from msgspec import Struct
 
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.blame.blame import BlamedLine, BlameQuestion, LineNumber, blame_file
-from projections.queries.changes import Change, StoredChange, change_of, change_rows
-from projections.queries.commits import CommitEntry, CommitsQuestion, list_git_commits
+from projections.queries.blame.blame import BlameQuestion, LineNumber, blame_file
+from projections.queries.changes import StoredChange, change_of, change_rows
+from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import files_named
-from projections.queries.listing import Answer, Hours, Limit, Question, WantedPath, WithCopies, hours_back
+from projections.queries.listing import Hours, Limit, Question, WantedPath, WithCopies, hours_back
 from projections.queries.prompts import prompts_behind
-from projections.queries.recall import Memory, memories_of_file
+from projections.queries.recall import memories_of_file
+from projections.queries.replies import BlamedLine, EditGroup, Explanation, PromptedChange, Session
 from projections.queries.scope import Scope
-from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.sessions import sessions_by_id
 
 
 class ExplainQuestion(Question, kw_only=True):
@@ -23,28 +21,6 @@ class ExplainQuestion(Question, kw_only=True):
     with_copies: WithCopies = False
     hours_ago: Hours = 0
     limit: Limit = 200
-
-
-class PromptedChange(Change, kw_only=True):
-    prompt: str | None
-    prompted_at: datetime | None
-
-
-class EditGroup(Struct, kw_only=True):
-    session_id: str | None
-    immorterm_id: str | None
-    title: str | None
-    ai_tool: str | None
-    edits: list[PromptedChange]
-
-
-class Explanation(Answer, kw_only=True):
-    file_path: str
-    code_changes_by_terminal: list[EditGroup]
-    git_commits: list[CommitEntry]
-    line: BlamedLine | None
-    related_decisions: list[Memory]
-    has_more: bool  # the file has edits older than these
 
 
 async def explain_change(scope: Scope, question: ExplainQuestion) -> Explanation:

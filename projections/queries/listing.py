@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 import asyncpg
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta
 
 from ingest.events.fields import FilePath, Id
 from ingest.events.times import EARLIEST, parse_time
 from ingest.refusals import InvalidError
 from ingest.routes.requests import InSpace
-from projections.queries.scope import BEGINNING, END, Scope, Tier
+from projections.queries.scope import BEGINNING, END, Scope
 
 MAX_LIMIT = 1000
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,18 +32,6 @@ class Question(InSpace, kw_only=True):
         Literal["strong", "eventual"],
         Meta(description="`eventual` answers at once, and may miss recent writes."),
     ] = "strong"
-
-
-class Answer(Struct, kw_only=True):
-    """A reply that says what the reader's tier let it see. The caller of a query fills these in."""
-
-    tier: Tier = "pro"
-    retention_window: str | UnsetType = UNSET
-
-
-class PageOf(Answer, kw_only=True):
-    count: int
-    next_cursor: str | None
 
 
 class Listing(Question, kw_only=True):

@@ -1,15 +1,15 @@
 """Listing prompts, replies and commands."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import asyncpg
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from ingest.events.conversation import Command, Log
 from ingest.events.fields import Id
-from projections.queries.listing import Listing, PageOf, SessionId, TerminalId
+from projections.queries.listing import Listing, SessionId, TerminalId
+from projections.queries.replies import LogEntry, PageOf
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.sessions import terminal_filter
 from projections.views.logs import text_of
@@ -21,19 +21,6 @@ decode_log = msgspec.msgpack.Decoder[Log | Command](Log | Command).decode
 
 EventType = Annotated[Id, Meta(description="Such as user_prompt, assistant_output, command or error.")]
 Role = Annotated[Literal["user", "assistant"], Meta(description="Only prompts, or only replies.")]
-
-
-class LogEntry(Struct, kw_only=True):
-    id: str
-    session_id: str | None
-    event_type: str
-    content: str
-    metadata: Any
-    timestamp: datetime
-    immorterm_id: str | None
-    session_name: str | None
-    ai_tool: str | None
-    role: str | None
 
 
 class LogsQuestion(Listing, kw_only=True):

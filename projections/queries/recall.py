@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from datetime import date, datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import asyncpg
@@ -22,10 +22,11 @@ from projections.queries.assent import asks_something
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import gists_of
 from projections.queries.chronicles.facts import BRIEFING_OPENING
-from projections.queries.listing import Answer, Question
+from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
+from projections.queries.replies import Answer, Memory, Session
 from projections.queries.scope import END, Scope, queries_beside
-from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.sessions import sessions_by_id
 from projections.queries.wording import without_middle
 from projections.views.files import folded
 
@@ -148,17 +149,6 @@ MOST_NOTES = 20
 MOST_CHRONICLES = 5
 
 _decode_note = msgspec.msgpack.Decoder(Note).decode
-
-
-class Memory(Struct, kw_only=True, omit_defaults=True):
-    id: str
-    kind: Literal["note", "chronicle"]
-    entity: str
-    preview: str
-    timestamp: datetime
-    actor: str | None = None
-    content: str | None = None  # a note that is longer than its preview, where one file was asked about
-    session_id: str | None = None
 
 
 async def memories_matching(

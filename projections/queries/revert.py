@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from ingest.refusals import NotFoundError
-from projections.queries.changes import SQL, Change, StoredChange, change_of
+from projections.queries.changes import SQL, StoredChange, change_of
 from projections.queries.files import copies_of
 from projections.queries.originals import Known, Touched, originals, text_fields, touched_files
+from projections.queries.replies import Change
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id, sessions_in_terminal
 

@@ -13,8 +13,8 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from ingest.refusals import InvalidError
-from projections.queries.listing import PageOf
-from projections.queries.logs import SQL, LogEntry, LogsQuestion, decode_log, log_entry, log_filters
+from projections.queries.logs import SQL, LogsQuestion, decode_log, log_entry, log_filters
+from projections.queries.replies import Found, FoundLog
 from projections.queries.scope import BEGINNING, Scope
 from projections.views.logs import (
     LONGEST_WORD,
@@ -141,15 +141,6 @@ _SYNTAX = 'All words must match, in any letter case. "a phrase", OR, NOT and pre
 
 class SearchQuestion(LogsQuestion, kw_only=True):
     query: Annotated[str, Meta(max_length=1000, description=_SYNTAX)]
-
-
-class FoundLog(LogEntry, kw_only=True):
-    match_at: int  # the offset of the first match in `content`, in characters
-
-
-class Found(PageOf, kw_only=True):
-    logs: list[FoundLog]
-    query: str
 
 
 async def search_terminal_logs(scope: Scope, question: SearchQuestion) -> Found:

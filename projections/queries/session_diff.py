@@ -12,8 +12,9 @@ from projections.queries.changes import StoredChange, change_rows
 from projections.queries.files import matching_ids, one_file
 from projections.queries.listing import Question, SessionId, WantedPath
 from projections.queries.originals import known_by_hash
+from projections.queries.replies import Session
 from projections.queries.scope import Scope
-from projections.queries.sessions import Session, session_by_id, sessions_by_id
+from projections.queries.sessions import session_by_id, sessions_by_id
 from projections.queries.work import Stretch, work_of
 
 _HEADER = re.compile(r"^@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n?", re.MULTILINE)

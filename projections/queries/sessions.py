@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import asyncpg
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from ingest.events.conversation import decode_said
 from ingest.events.fields import Id, Label
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.listing import Hours, Limit, Listing, PageOf, TerminalId
+from projections.queries.listing import Hours, Limit, Listing, TerminalId
+from projections.queries.replies import Session, Sessions, SessionStatus
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.terminal_turns import TerminalTurn, terminal_turns
 from projections.queries.wording import excerpt
@@ -22,28 +23,6 @@ from projections.views.sessions import canonical_tool
 SQL = queries_beside(__file__)
 ALIVE_FOR = timedelta(minutes=5)
 TITLE_CHARS = 100
-
-SessionStatus = Literal["alive", "idle", "ended"]
-
-
-class Session(Struct, kw_only=True):
-    session_id: str
-    status: SessionStatus
-    title: str | None
-    ai_tool: str | None
-    started_at: datetime
-    last_active_at: datetime
-    ended_at: datetime | None
-    edit_count: int
-    actor: str
-    immorterm_id: str | None
-    terminal_name: str | None
-    project: str | None
-    folder: str | None
-    repo: str | None
-    branch: str | None
-    model: str | None
-    config: dict[str, Any]
 
 
 class SessionsQuestion(Listing, kw_only=True):
@@ -66,10 +45,6 @@ class SessionsQuestion(Listing, kw_only=True):
             "project": self.project,
             "actor": self.actor,
         }
-
-
-class Sessions(PageOf, kw_only=True):
-    sessions: list[Session]
 
 
 async def list_sessions(scope: Scope, question: SessionsQuestion) -> Sessions:

@@ -12,8 +12,9 @@ from ingest.events.timelines import MomentType
 from ingest.limits import MAX_TIMELINE_SECONDS
 from ingest.routes.timelines import Moment
 from projections.queries.listing import Question, SessionId
+from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
-from projections.queries.sessions import Session, session_by_id
+from projections.queries.sessions import session_by_id
 from projections.queries.terminal_turns import terminal_turns_of
 from projections.queries.wording import excerpt
 from projections.queries.work import SHORT_HASH, Stretch, Work, action_of, decode_mark, work_of

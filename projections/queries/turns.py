@@ -12,8 +12,8 @@ from projections.queries import timeline
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.logs import decode_log
 from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
+from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
-from projections.queries.sessions import Session
 from projections.queries.terminal_turns import terminal_turns_of
 from projections.queries.work import MadeCommit, Work, decode_mark
 

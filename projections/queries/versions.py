@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 
 from ingest.content.paths import normal_path, path_matches
 from ingest.events.files import ABSENT
@@ -12,11 +12,9 @@ from projections.queries.contents import contents_by_hash, find_checkpoints
 from projections.queries.files import files_named, matching_ids, one_file
 from projections.queries.listing import (
     MAX_LIMIT,
-    Answer,
     Hours,
     Limit,
     Listing,
-    PageOf,
     Question,
     SessionId,
     TerminalId,
@@ -31,6 +29,7 @@ from projections.queries.originals import (
     text_fields,
     touched_files,
 )
+from projections.queries.replies import Answer, FileVersion, Reconstruction, Versions
 from projections.queries.scope import Scope
 
 
@@ -71,23 +70,6 @@ class VersionsQuestion(Listing, kw_only=True):
     immorterm_id: TerminalId | None = None
 
 
-class FileVersion(Struct, kw_only=True):
-    change_id: str
-    file_path: str
-    session_id: str | None
-    change_type: str
-    line_count: int
-    tool_name: str | None
-    timestamp: datetime
-    has_checkpoint: bool  # its session has a checkpoint of the file
-
-
-class Versions(PageOf, kw_only=True):
-    file_path: str
-    versions: list[FileVersion]
-    checkpoint_count: int
-
-
 async def list_file_versions(scope: Scope, question: VersionsQuestion) -> Versions:
     """List the versions of one file, newest first. Use it to choose the `change_id` for which
     `reconstruct_file` gives the content."""
@@ -125,17 +107,6 @@ class ReconstructQuestion(Question, kw_only=True):
     session_id: SessionId | None = None
     immorterm_id: TerminalId | None = None
     change_id: ChangeId | None = None
-
-
-class Reconstruction(Answer, kw_only=True):
-    file_path: str
-    content: str | None
-    content_base64: bytes | UnsetType = UNSET  # stands in for content that is not UTF-8
-    exact: bool
-    checkpoint_type: str | None
-    checkpoint_at: datetime | None
-    session_id: str | None
-    git_ref: str | None
 
 
 async def reconstruct_file(scope: Scope, question: ReconstructQuestion) -> Reconstruction:

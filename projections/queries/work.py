@@ -11,8 +11,8 @@ from msgspec import Struct, field
 from ingest.events.commits import Commit
 from ingest.events.timelines import FileAction, TimelineMark
 from projections.queries.originals import CREATING
+from projections.queries.replies import Session
 from projections.queries.scope import END, Scope, queries_beside
-from projections.queries.sessions import Session
 from projections.views.commits import link
 
 SQL = queries_beside(__file__)

@@ -10,9 +10,9 @@ from api.commands.chronicles import create_chronicle, update_chronicle
 from api.commands.reforge import preview_reforge, reforge_chronicle
 from api.web.rendering import Page, see_other
 from api.web.visit import AnyRequest, Visit, open_visit, read_form
-from projections.queries.chronicles.answers import Chronicle, OneChronicle, chronicles_from, latest_chronicle
+from projections.queries.chronicles.answers import OneChronicle, chronicles_from, latest_chronicle
 from projections.queries.chronicles.stored import chain_ids, chronicles_by_id
-from projections.queries.sessions import Session
+from projections.queries.replies import Chronicle, Session
 
 _SHOWN_OF_CHAIN = 20
 _EDITABLE = ("summary", "key_changes", "unfinished_work", "tags", "status")

@@ -15,7 +15,8 @@ from ingest.events.fields import Count, Id
 from ingest.refusals import NotFoundError
 from ingest.routes.requests import Fields
 from projections.queries.changes import StoredChange
-from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.replies import Session
+from projections.queries.sessions import sessions_by_id
 from projections.queries.timeline import BURN_SECONDS, TimelineQuestion, timeline_of
 from projections.queries.turns import Turn, locate, turns_of, with_logs
 from projections.queries.work import Stretch, Work, work_of

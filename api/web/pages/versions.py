@@ -14,8 +14,9 @@ from ingest.refusals import NotFoundError
 from ingest.routes.requests import Fields
 from projections.queries.changes import StoredChange, change_by_id
 from projections.queries.originals import known_by_hash
+from projections.queries.replies import FileVersion
 from projections.queries.scope import Scope
-from projections.queries.versions import FileVersion, VersionsQuestion, list_file_versions
+from projections.queries.versions import VersionsQuestion, list_file_versions
 
 ORIGINAL = "original"
 _DIFF_LINES = 20_000

@@ -2,21 +2,21 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta
 
 from ingest.content.patches import count_lines, split_lines
 from ingest.events.base import Place
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import InvalidError, TooLargeError
 from ingest.routes.changes import file_content
-from projections.queries.blame.causes import Cause, causes_of
+from projections.queries.blame.causes import causes_of
 from projections.queries.blame.forms import forms_of
-from projections.queries.blame.lines import Action, Line, content_of
+from projections.queries.blame.lines import Line, content_of
 from projections.queries.blame.rebuilding import UNKNOWN
-from projections.queries.blame.replay import EarlierName
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import ChangeId
-from projections.queries.listing import Answer, Question, WantedPath
+from projections.queries.listing import Question, WantedPath
+from projections.queries.replies import Blame, BlamedLine, Form
 from projections.queries.scope import Scope
 
 PROMPT_CHARS = 500
@@ -35,31 +35,6 @@ class BlameQuestion(Question, kw_only=True):
     content: Annotated[str, Meta(description="The file as it is now, if that may differ.")] | None = None
     content_base64: Annotated[bytes, Meta(description="`content`, for any bytes.")] | None = None
     place: Annotated[Place, Meta(description="The clone that holds the file.")] | None = None
-
-
-class Form(Cause):
-    """What a line read at one time, and the recorded edit, if any, that made it so."""
-
-    text: str
-    action: Action
-    file_path: str | None
-
-
-class BlamedLine(Cause):
-    line: int
-    text: str
-    evidence: Literal["exact", "inferred", "none"]
-    seen_in: str | UnsetType = UNSET  # the file that it was in, if nothing recorded its leaving
-    history: list[Form] | UnsetType = UNSET  # its present form first
-
-
-class Blame(Answer, kw_only=True):
-    file_path: str
-    space: str
-    earlier_names: list[EarlierName]  # the latest first
-    line_count: int
-    partial: bool  # only fragments are recorded, and `lines` has just what they show
-    lines: list[BlamedLine]
 
 
 async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:

@@ -1,30 +1,18 @@
 """The prompt, agent and commit behind each edit."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from projections.queries.blame.commits import commits_holding
 from projections.queries.changes import StoredChange
 from projections.queries.prompts import prompts_behind
+from projections.queries.replies import Cause
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
 from projections.queries.wording import shortened
 from projections.views.sessions import canonical_tool
-
-
-class Cause(Struct, kw_only=True):
-    session_id: str | None
-    change_id: str | None
-    prompt: str | None
-    actor: str | None
-    ai_tool: str | None
-    model: str | None
-    commit: str | None
-    timestamp: datetime | None
 
 
 async def causes_of(

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 
 from projections.queries.changes import StoredChange
-from projections.queries.commits import CommitEntry, CommitsQuestion, list_git_commits
+from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.listing import MAX_LIMIT
+from projections.queries.replies import CommitEntry
 from projections.queries.scope import Scope
 
 _ROUNDING = timedelta(seconds=1)  # git keeps whole seconds

@@ -7,8 +7,9 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from projections.queries.blame.layout import LONGEST_FORMATTED, differs_only_in_layout
-from projections.queries.blame.lines import Action, Line, bare, restyled
+from projections.queries.blame.lines import Line, bare, restyled
 from projections.queries.changes import StoredChange
+from projections.queries.replies import Action
 
 # The indexes of some old lines, and of the new lines that hold the same text, however it is wrapped.
 Pair = tuple[list[int], list[int]]

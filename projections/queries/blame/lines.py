@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import count
-from typing import Literal
 
 from msgspec import Struct
 
 from projections.queries.changes import StoredChange
+from projections.queries.replies import Action
 from projections.views.provenance import BYTE_ORDER_MARK, LAYOUT, LOWER_CASE, key_of
-
-Action = Literal["written", "reformatted", "moved"]
 
 DISTINCTIVE = 20  # the length from which two equal keys are unlikely to be chance
 _COMPARED = 120

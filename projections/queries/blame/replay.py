@@ -2,9 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from datetime import datetime
-
-from msgspec import Struct
 
 from ingest.content.patches import split_lines
 from ingest.events.files import ABSENT, UNDO_TOOLS
@@ -16,20 +13,12 @@ from projections.queries.blame.patching import Turn, fits, patched_texts
 from projections.queries.blame.record import Record, may_restore
 from projections.queries.blame.recovery import recover
 from projections.queries.changes import StoredChange
+from projections.queries.replies import EarlierName
 from projections.queries.scope import BEGINNING
 from projections.views.files import file_at
 from projections.views.provenance import key_of, turn_of
 
 _MOST_COPIES = 12
-
-
-class EarlierName(Struct):
-    """A file that this one was renamed from."""
-
-    file_path: str
-    name: str  # within the repository
-    until: datetime  # later edits under that name are another file's
-    inferred: bool  # from the content alone, so it may have been copied instead
 
 
 class Replay:

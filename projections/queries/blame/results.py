@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from projections.queries.blame.lines import Line
 from projections.queries.blame.record import Record
-from projections.queries.blame.replay import EarlierName, Replay
+from projections.queries.blame.replay import Replay
+from projections.queries.replies import EarlierName
 
 _KEPT = 4
 _LARGEST_KEPT = 4 * 1024 * 1024

@@ -10,11 +10,11 @@ from ingest.refusals import NotFoundError
 from projections.queries.blame.lines import Line, written
 from projections.queries.blame.rebuilding import rebuilt_content
 from projections.queries.blame.record import Record
-from projections.queries.blame.replay import EarlierName
 from projections.queries.blame.results import replayed
 from projections.queries.blame.sources import Sources
 from projections.queries.changes import StoredChange, change_by_id, change_rows
 from projections.queries.files import Repository, matching_files, one_file
+from projections.queries.replies import EarlierName
 from projections.queries.scope import Scope
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames

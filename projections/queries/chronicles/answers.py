@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from ingest.events.chronicles import ChronicleStatus
 from ingest.events.fields import Count, Id, Label
@@ -23,34 +23,10 @@ from projections.queries.chronicles.stored import (
     stored_chronicles,
 )
 from projections.queries.listing import Question, SessionId
+from projections.queries.replies import Chronicle, Session
 from projections.queries.scope import Scope
-from projections.queries.sessions import Session, sessions_by_id
+from projections.queries.sessions import sessions_by_id
 from projections.views.files import repository_name
-
-
-class Chronicle(Struct, kw_only=True, frozen=True):
-    id: str
-    session_id: str
-    status: ChronicleStatus
-    title: str | None
-    project: str | None
-    repo: str | None
-    branch: str | None
-    model: str | None
-    ai_tool: str | None
-    folder: str | None
-    config_snapshot: dict[str, Any]
-    summary: str | None
-    key_changes: list[str]
-    unfinished_work: str | None
-    token_usage: int
-    cost: str | None
-    duration_seconds: int
-    tags: list[str]
-    parent_chronicle_id: str | None
-    created_at: datetime
-    updated_at: datetime
-
 
 _KEPT = Kept[Chronicle]()
 

@@ -3,14 +3,10 @@
 from typing import NamedTuple
 
 from projections.queries.chronicles import drafts
-from projections.queries.chronicles.answers import (
-    Chronicle,
-    OneChronicle,
-    chronicles_from,
-    chronicles_with_facts,
-)
+from projections.queries.chronicles.answers import OneChronicle, chronicles_from, chronicles_with_facts
 from projections.queries.chronicles.facts import BRIEFING_OPENING, Facts
 from projections.queries.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
+from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
 from projections.queries.wording import excerpt, shortened, without_middle
 

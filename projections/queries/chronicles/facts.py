@@ -10,8 +10,8 @@ import msgspec
 
 from ingest.events.conversation import Command, TodoList, decode_said
 from projections.queries.logs import decode_log
+from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
-from projections.queries.sessions import Session
 from projections.queries.terminal_turns import terminal_turns
 from projections.queries.work import Stretch, Work, decode_mark, stretch_values, work_of
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ingest.refusals import NotFoundError
+from projections.queries.replies import Session
 from projections.queries.scope import END, Scope, queries_beside
-from projections.queries.sessions import Session
 from projections.queries.work import Stretch
 
 SQL = queries_beside(__file__)

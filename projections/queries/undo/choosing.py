@@ -9,8 +9,9 @@ from ingest.events.base import Place
 from ingest.events.fields import FilePath, Id
 from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.changes import StoredChange, change_rows
-from projections.queries.listing import Answer, Question
+from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
+from projections.queries.replies import Answer
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import session_starting_with, sessions_by_id
 from projections.queries.undo.locating import Asker, Located, by_file, locate

@@ -1,0 +1,266 @@
+"""The replies that both the server and the command line need.
+
+They stand apart from their queries because importing a query, and with it the database driver, would more
+than double the time that a command takes. Any other reply stands beside its query.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from ingest.events.chronicles import ChronicleStatus
+
+SessionStatus = Literal["alive", "idle", "ended"]
+Action = Literal["written", "reformatted", "moved"]
+
+
+class Answer(Struct, kw_only=True):
+    """A reply that says what the reader's tier let it see. The caller of a query fills these in."""
+
+    tier: Literal["free", "pro"] = "pro"
+    retention_window: str | UnsetType = UNSET
+
+
+class PageOf(Answer, kw_only=True):
+    count: int
+    next_cursor: str | None
+
+
+class Session(Struct, kw_only=True):
+    session_id: str
+    status: SessionStatus
+    title: str | None
+    ai_tool: str | None
+    started_at: datetime
+    last_active_at: datetime
+    ended_at: datetime | None
+    edit_count: int
+    actor: str
+    immorterm_id: str | None
+    terminal_name: str | None
+    project: str | None
+    folder: str | None
+    repo: str | None
+    branch: str | None
+    model: str | None
+    config: dict[str, Any]
+
+
+class Sessions(PageOf, kw_only=True):
+    sessions: list[Session]
+
+
+class LogEntry(Struct, kw_only=True):
+    id: str
+    session_id: str | None
+    event_type: str
+    content: str
+    metadata: Any
+    timestamp: datetime
+    immorterm_id: str | None
+    session_name: str | None
+    ai_tool: str | None
+    role: str | None
+
+
+class FoundLog(LogEntry, kw_only=True):
+    match_at: int  # the offset of the first match in `content`, in characters
+
+
+class Found(PageOf, kw_only=True):
+    logs: list[FoundLog]
+    query: str
+
+
+class Change(Struct, kw_only=True):
+    id: str
+    file_path: str
+    change_type: str
+    file_action: str
+    line_count: int
+    lines_added: int
+    lines_removed: int
+    tool_name: str | None
+    session_id: str | None
+    immorterm_id: str | None
+    branch: str | None
+    timestamp: datetime
+    actor: str
+
+
+class Diff(Answer, kw_only=True):
+    diff: str | None
+    metadata: Change
+
+
+class FileVersion(Struct, kw_only=True):
+    change_id: str
+    file_path: str
+    session_id: str | None
+    change_type: str
+    line_count: int
+    tool_name: str | None
+    timestamp: datetime
+    has_checkpoint: bool  # its session has a checkpoint of the file
+
+
+class Versions(PageOf, kw_only=True):
+    file_path: str
+    versions: list[FileVersion]
+    checkpoint_count: int
+
+
+class Reconstruction(Answer, kw_only=True):
+    file_path: str
+    content: str | None
+    content_base64: bytes | UnsetType = UNSET  # stands in for content that is not UTF-8
+    exact: bool
+    checkpoint_type: str | None
+    checkpoint_at: datetime | None
+    session_id: str | None
+    git_ref: str | None
+
+
+class CommitEntry(Struct, kw_only=True):
+    id: str
+    message: str
+    author: str | None
+    branch: str | None
+    session_id: str | None
+    immorterm_id: str | None
+    timestamp: datetime
+    files_changed: list[str]
+    files_count: int
+    insertions: int
+    deletions: int
+    is_merge: bool
+    parent_hashes: list[str]
+    replaces: list[str]
+    contributing_sessions: list[str]
+    contributing_immorterm_ids: list[str]
+
+
+class Memory(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    kind: Literal["note", "chronicle"]
+    entity: str
+    preview: str
+    timestamp: datetime
+    actor: str | None = None
+    content: str | None = None  # a note that is longer than its preview, where one file was asked about
+    session_id: str | None = None
+
+
+class Cause(Struct, kw_only=True):
+    session_id: str | None
+    change_id: str | None
+    prompt: str | None
+    actor: str | None
+    ai_tool: str | None
+    model: str | None
+    commit: str | None
+    timestamp: datetime | None
+
+
+class EarlierName(Struct):
+    """A file that this one was renamed from."""
+
+    file_path: str
+    name: str  # within the repository
+    until: datetime  # later edits under that name are another file's
+    inferred: bool  # from the content alone, so it may have been copied instead
+
+
+class Form(Cause):
+    """What a line read at one time, and the recorded edit, if any, that made it so."""
+
+    text: str
+    action: Action
+    file_path: str | None
+
+
+class BlamedLine(Cause):
+    line: int
+    text: str
+    evidence: Literal["exact", "inferred", "none"]
+    seen_in: str | UnsetType = UNSET  # the file that it was in, if nothing recorded its leaving
+    history: list[Form] | UnsetType = UNSET  # its present form first
+
+
+class Blame(Answer, kw_only=True):
+    file_path: str
+    space: str
+    earlier_names: list[EarlierName]  # the latest first
+    line_count: int
+    partial: bool  # only fragments are recorded, and `lines` has just what they show
+    lines: list[BlamedLine]
+
+
+class PromptedChange(Change, kw_only=True):
+    prompt: str | None
+    prompted_at: datetime | None
+
+
+class EditGroup(Struct, kw_only=True):
+    session_id: str | None
+    immorterm_id: str | None
+    title: str | None
+    ai_tool: str | None
+    edits: list[PromptedChange]
+
+
+class Explanation(Answer, kw_only=True):
+    file_path: str
+    code_changes_by_terminal: list[EditGroup]
+    git_commits: list[CommitEntry]
+    line: BlamedLine | None
+    related_decisions: list[Memory]
+    has_more: bool  # the file has edits older than these
+
+
+class Chronicle(Struct, kw_only=True, frozen=True):
+    id: str
+    session_id: str
+    status: ChronicleStatus
+    title: str | None
+    project: str | None
+    repo: str | None
+    branch: str | None
+    model: str | None
+    ai_tool: str | None
+    folder: str | None
+    config_snapshot: dict[str, Any]
+    summary: str | None
+    key_changes: list[str]
+    unfinished_work: str | None
+    token_usage: int
+    cost: str | None
+    duration_seconds: int
+    tags: list[str]
+    parent_chronicle_id: str | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class ViewStatus(Struct):
+    name: str
+    position: int
+    lag: int
+    set_aside: int
+    replay_position: int | None  # how far a running rebuild or verify is
+
+
+class SetAside(Struct):
+    view: str
+    position: int
+    space: str
+    error: str
+
+
+class Status(Struct):
+    head: int
+    views: list[ViewStatus]
+    set_aside: list[SetAside]
+    database_bytes: int
+    unfinished_erasure: bool  # the views may still hold what `forget` took out of the log
