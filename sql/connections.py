@@ -2,7 +2,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from enum import IntEnum
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import asyncpg
 
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     Connection: TypeAlias = (
         asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
     )
+    _PlainConnection: TypeAlias = asyncpg.Connection[asyncpg.Record]
 else:
-    Pool, Connection = asyncpg.Pool, asyncpg.Connection
+    Pool, Connection, _PlainConnection = asyncpg.Pool, asyncpg.Connection, asyncpg.Connection
 
 SQL = statements_beside(__file__)
+KEEP_PLAN = "/* keep plan */"
 
 # The statement was sound, and may succeed if it is tried again.
 DATABASE_AWAY = (
@@ -47,6 +49,28 @@ class Lock(IntEnum):
     SCHEMA = 0x6273_0002
     VIEW = 0x6273_0003
     REPLAY_ASIDE = 0x6273_0004
+
+
+class _Session(_PlainConnection):
+    """Remembers its `plan_cache_mode`, so that only a change of it costs a round trip."""
+
+    _plan_cache_mode: str | None = None
+
+    async def use_plan_cache_mode(self, mode: str) -> None:
+        if mode != self._plan_cache_mode:
+            self._plan_cache_mode = None  # unknown, if this is cancelled
+            await self.execute(SQL["set_plan_cache_mode"], mode)
+            self._plan_cache_mode = mode
+
+
+async def fetch_planned(connection: Connection, statement: str, *arguments: object) -> list[asyncpg.Record]:
+    """Has Postgres plan the statement for these arguments, unless it starts with `KEEP_PLAN`.
+
+    A kept plan saves most of the time of a look-up by key, but for a range it can read a whole table.
+    """
+    mode = "auto" if statement.startswith(KEEP_PLAN) else "force_custom_plan"
+    await cast(_Session, connection).use_plan_cache_mode(mode)
+    return await connection.fetch(statement, *arguments)
 
 
 @asynccontextmanager
@@ -80,6 +104,7 @@ async def _pool_of(connector: Connector, size: int) -> AsyncIterator[Pool]:
         min_size=0,
         max_size=size,
         connect=connector.connect,
+        connection_class=_Session,
         init=_prepare_session,
         reset=connector.note_release,
         statement_cache_size=400,

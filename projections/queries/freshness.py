@@ -10,7 +10,7 @@ import structlog
 
 from ingest.refusals import UnavailableError
 from projections.views import View
-from sql.connections import DATABASE_AWAY, Connection, Pool
+from sql.connections import DATABASE_AWAY, Connection, Pool, fetch_planned
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
@@ -64,7 +64,7 @@ class Freshness:
                     self._fresh.clear()
                     await self._look(replica)
                     if await self._catches_up(replica, needed, REPLICA_PATIENCE_SECONDS):
-                        return await replica.fetch(statement, *arguments)
+                        return await fetch_planned(replica, statement, *arguments)
             except (*DATABASE_AWAY, asyncpg.UndefinedTableError) as error:
                 log.warning("reading from the primary instead of the replica", error=type(error).__name__)
                 databases.replica_rests_until = monotonic() + _REPLICA_REST_SECONDS
@@ -74,7 +74,8 @@ class Freshness:
                 f"these views are behind the log: {', '.join(sorted(needed - self._fresh))}; "
                 "ask again in a moment, or add consistency=eventual"
             )
-        return await databases.primary.fetch(statement, *arguments)
+        async with databases.primary.acquire() as primary:
+            return await fetch_planned(primary, statement, *arguments)
 
     async def _catches_up(self, source: Connection | Pool, needed: set[str], patience: float) -> bool:
         started = monotonic()

@@ -1,9 +1,6 @@
 """The one place that every query passes through.
 
 A query names a view's table as `visible.<table>`, and so sees only its space and its retention window.
-
-It is planned anew for its arguments, unless it starts with `/* keep plan */`. That saves most of the time
-of a look-up by key, but a plan kept for a range or a filter can read a whole space.
 """
 
 import re
@@ -26,11 +23,8 @@ END = datetime.max.replace(tzinfo=UTC) - timedelta(days=2)
 
 _VISIBLE = re.compile(r"\bvisible\.(\w+)")
 _NARROWED = r"""(
-    SELECT * FROM views.\1 WHERE space = :space AND (:horizon::timestamptz IS NULL OR dated >= :horizon) {}
+    SELECT * FROM views.\1 WHERE space = :space AND (:horizon::timestamptz IS NULL OR dated >= :horizon)
 )"""
-_KEEP_PLAN = "/* keep plan */"
-# Always true, but too dear for a plan that does not know the arguments, so Postgres keeps no such plan.
-_PLAN_EACH_TIME = "AND (:space::text = :space OR (SELECT max(n) FROM generate_series(1, 1000000000) n) > 0)"
 
 
 class Query(NamedTuple):
@@ -43,8 +37,7 @@ def queries_beside(module_file: str) -> dict[str, Query]:
 
 
 def _query(source: str) -> Query:
-    narrowed = _NARROWED.format("" if source.startswith(_KEEP_PLAN) else _PLAN_EACH_TIME)
-    return Query(NamedStatement(_VISIBLE.sub(narrowed, source)), frozenset(_VISIBLE.findall(source)))
+    return Query(NamedStatement(_VISIBLE.sub(_NARROWED, source)), frozenset(_VISIBLE.findall(source)))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ingest.log.writer import Writer
 from projections.projector.rebuild import rebuild
 from projections.projector.schemas import VIEWS
 from projections.queries.freshness import Freshness
-from sql.connections import open_pool
+from sql.connections import KEEP_PLAN, fetch_planned, open_pool
 from tests.bench import reads
 from tests.bench.history import History
 from tests.harness.postgres import run
@@ -100,6 +100,8 @@ async def wasteful_cases(url, statements, dropped_index=None):
 async def likely_plans(connection, *statement):
     """From a statement's sixth run on, Postgres keeps a generic plan unless that looks dearer."""
     custom = (await explained(connection, "force_custom_plan", *statement))["Plan"]
+    if not statement[0].startswith(KEEP_PLAN):
+        return [custom]
     generic = (await explained(connection, "force_generic_plan", *statement))["Plan"]
     return [custom, generic] if generic["Total Cost"] < 2 * custom["Total Cost"] + 50 else [custom]
 
@@ -127,6 +129,16 @@ def tables_overread(node):
         yield node["Relation Name"]
     for child in node.get("Plans", ()):
         yield from tables_overread(child)
+
+
+async def test_postgres_keeps_a_plan_only_for_a_statement_that_allows_it(pool):
+    statements = ["SELECT $1::integer", f"{KEEP_PLAN} SELECT $1::integer"]
+    async with pool.acquire() as connection:
+        for number in range(10):
+            for statement in statements:
+                await fetch_planned(connection, statement, number)
+        kept = "SELECT generic_plans > 0 FROM pg_prepared_statements WHERE statement = $1"
+        assert [await connection.fetchval(kept, statement) for statement in statements] == [False, True]
 
 
 async def test_no_hot_query_reads_much_of_a_table(loaded):
