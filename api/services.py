@@ -40,4 +40,4 @@ async def open_services(settings: Settings, database_url: str) -> AsyncIterator[
         views = Views(Databases(primary, reads), list(VIEWS.values()), settings.default_tier)
         user = local_user(settings)
         local_caller = Caller(user, "admin", (user,), team=False)
-        yield Services(settings, writer, views, Keyring(writes, settings), local_caller)
+        yield Services(settings, writer, views, Keyring(writes, writer, settings), local_caller)

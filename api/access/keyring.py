@@ -12,6 +12,7 @@ from api.access.allowance import Allowance
 from api.access.caller import Caller
 from api.access.tokens import TOKEN_SHAPE, token_hash
 from api.settings import Settings
+from ingest.log.writer import Writer
 from ingest.refusals import UnavailableError
 from sql.connections import DATABASE_AWAY, Pool
 from sql.statements import statements_beside
@@ -31,9 +32,9 @@ class Key(NamedTuple):
 
 
 class Keyring:
-    def __init__(self, pool: Pool, settings: Settings) -> None:
+    def __init__(self, pool: Pool, writer: Writer, settings: Settings) -> None:
         self.team = settings.auth == "required" or not _is_loopback(settings.host)
-        self._pool, self._rate_limit = pool, settings.rate_limit
+        self._pool, self._writer, self._rate_limit = pool, writer, settings.rate_limit
         self._keys: dict[bytes, Key] = {}
         self._strangers: set[bytes] = set()  # looked up and not found
         self._revision: asyncpg.Record | None = None
@@ -47,7 +48,8 @@ class Keyring:
     async def freshen(self, token: str | None, patience: float = 0) -> None:
         """Returns once the copy can be trusted about this token, and raises if Postgres cannot say."""
         now = monotonic()
-        deadline = min(now, self._failing_since) + patience  # only a short absence is worth waiting out
+        # Only a short absence is worth waiting out, and the writer may have been the first to notice it.
+        deadline = min(now, self._failing_since, self._writer.failing_since) + patience
         if token and self._may_be_new(token):
             await self._read_since(now, deadline)
             self._note_stranger(token_hash(token))

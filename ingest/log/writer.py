@@ -94,6 +94,12 @@ class Writer:
             self._work_arrived.set()
         return await duplicates
 
+    @property
+    def failing_since(self) -> float:
+        """When the present run of failures began, or infinity."""
+        is_recent = monotonic() - self._last_failure <= STATEMENT_SECONDS + PATIENCE_SECONDS
+        return self._first_failure if is_recent else inf
+
     async def _let_views_catch_up(self) -> None:
         """Slows a bulk writer, so that other people's reads do not wait behind its events."""
         with suppress(*DATABASE_AWAY):
@@ -156,9 +162,7 @@ class Writer:
     def _without_overdue(self, batch: list[_Append], error: Exception) -> list[_Append]:
         """Writes wait out a restart of Postgres; once it has been away longer, they get one try."""
         now = monotonic()
-        if now - self._last_failure > STATEMENT_SECONDS + PATIENCE_SECONDS:
-            self._first_failure = now
-        self._last_failure = now
+        self._first_failure, self._last_failure = min(self.failing_since, now), now
         cutoff = inf if now - self._first_failure > PATIENCE_SECONDS else now
         overdue = [append for append in batch if append.deadline <= cutoff]
         while self._queue and self._queue[0].deadline <= now:

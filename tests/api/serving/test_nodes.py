@@ -16,14 +16,15 @@ from tests.harness.replication import ReplicatedPair
 from tests.harness.server import Server, free_port, wait_until
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def postgres(tmp_path_factory):
+    """Each test gets its own, because each kills or swaps some of it."""
     pair = ReplicatedPair(tmp_path_factory.mktemp("pair"))
     yield pair.start()
     pair.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def node(postgres, tmp_path_factory):
     """Its URL names the standby first."""
     url = postgres.url(postgres.standby, postgres.primary)
@@ -53,7 +54,6 @@ def test_reads_go_to_the_replica_and_see_every_write_even_when_it_lags_or_dies(p
     assert is_read_back(api, "while paused")
     postgres.standby.kill()
     assert api.get("/code-changes")["count"] == 2
-    postgres.standby.cluster.start()
 
 
 def test_not_even_a_duplicate_is_acknowledged_without_the_synchronous_standby(postgres, node):
@@ -91,6 +91,7 @@ def test_pgbouncer_in_session_mode_serves_every_role(postgres, tmp_path, start_s
 
 def test_a_long_absence_of_postgres_gets_503_at_once_and_the_server_recovers(postgres, node):
     api = node.new_space()
+    assert write(api, "before").is_success  # the next write then passes the gate, and waits in the writer
     postgres.primary.kill()
     assert api.request("GET", "/code-changes").status_code == 503
     assert "backstory_database_up 0" in node.http.get("/metrics").text
