@@ -8,11 +8,9 @@ from typing import IO, Annotated
 
 from cyclopts import Parameter
 
-from api.cli.database import with_database
-from api.cli.folders import sync_folder
-from api.cli.names import checked_name
-from api.cli.replay import replay_bar
+from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, plain, print_json
+from api.client.working_file import sync_folder
 from ingest.backup.export import export_log
 from ingest.backup.reading import read_export
 from ingest.backup.restore import Renaming, Restored, restore_log

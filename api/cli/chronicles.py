@@ -1,11 +1,11 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from api.cli.columns import local_time, print_columns
-from api.cli.connection import connect
-from api.cli.terminal import SHORT_ID, JsonFlag, one_line, plain, print_json
+from api.cli.terminal import SHORT_ID, JsonFlag, local_time, one_line, plain, print_columns, print_json
+from api.client.connection import connect
 from ingest.capture.client import Client
+from projections.queries.replies import Chronicle
 from sql.errors import BackstoryError
 
 CHRONICLES = "/api/v1/volundr/chronicles"
@@ -34,17 +34,15 @@ def chronicles(
         status: Only drafts, or only complete chronicles.
         limit: The most chronicles to list, up to 200.
     """
+    if name is not None:
+        _show(name, json)
+        return
     with connect() as client:
-        if name is None:
-            found = client.get(
-                CHRONICLES, project=project, tags=",".join(tag or ()), status=status, limit=limit
-            )
-        else:
-            found = find_chronicle(client, name)
+        found = client.get_as(
+            list[Chronicle], CHRONICLES, project=project, tags=",".join(tag or ()), status=status, limit=limit
+        )
     if json:
         print_json(found)
-    elif name is not None:
-        print(plain(_in_full(found)))
     elif found:
         print_columns(
             ("ID", "DATE", "PROJECT", "BRANCH", "COST", "UNFINISHED", "SUMMARY"), list(map(_row, found))
@@ -55,12 +53,20 @@ def chronicles(
         print("No chronicles. A session gets one when it ends, or when `backstory import` loads it.")
 
 
-def find_chronicle(client: Client, name: str) -> dict[str, Any]:
+def _show(name: str, json: bool) -> None:
+    with connect() as client:
+        chronicle = find_chronicle(client, name)
+    if json:
+        print_json(chronicle)
+    else:
+        print(plain(_in_full(chronicle)))
+
+
+def find_chronicle(client: Client, name: str) -> Chronicle:
     if not (name := name.strip()):
         raise BackstoryError("The id is empty; `backstory chronicles` lists the ids.")
-    found: list[dict[str, Any]] = client.get(CHRONICLES, session_id=name, limit=1) or client.get(
-        CHRONICLES, id_prefix=name, limit=2
-    )
+    found = client.get_as(list[Chronicle], CHRONICLES, session_id=name, limit=1)
+    found = found or client.get_as(list[Chronicle], CHRONICLES, id_prefix=name, limit=2)
     if len(found) > 1:
         raise BackstoryError(f"Several chronicles begin with {name}; give more of the id.")
     if not found:
@@ -71,39 +77,39 @@ def find_chronicle(client: Client, name: str) -> dict[str, Any]:
     return found[0]
 
 
-def _row(chronicle: dict[str, Any]) -> tuple[str, ...]:
+def _row(chronicle: Chronicle) -> tuple[str, ...]:
     return (
-        chronicle["id"][:SHORT_ID],
-        local_time(chronicle["created_at"]),
-        one_line(chronicle["project"] or "", 20),
-        one_line(chronicle["branch"] or "", 20),
+        chronicle.id[:SHORT_ID],
+        local_time(chronicle.created_at),
+        one_line(chronicle.project or "", 20),
+        one_line(chronicle.branch or "", 20),
         _cost(chronicle),
-        "yes" if chronicle["unfinished_work"] else "",
-        one_line((chronicle["summary"] or "").partition("\n")[0], 50),
+        "yes" if chronicle.unfinished_work else "",
+        one_line((chronicle.summary or "").partition("\n")[0], 50),
     )
 
 
-def _in_full(chronicle: dict[str, Any]) -> str:
-    hours, minutes = divmod(round(chronicle["duration_seconds"] / 60), 60)
+def _in_full(chronicle: Chronicle) -> str:
+    hours, minutes = divmod(round(chronicle.duration_seconds / 60), 60)
     spent = (
         f"{hours} h {minutes} min".removeprefix("0 h "),
-        f"{chronicle['token_usage']:,} tokens",
+        f"{chronicle.token_usage:,} tokens",
         _cost(chronicle),
     )
     facts = {
-        "Chronicle": f"{chronicle['id']} ({chronicle['status']})",
-        "Session": chronicle["session_id"],
-        "Continues": chronicle["parent_chronicle_id"],
-        "Project": chronicle["project"],
-        "Branch": chronicle["branch"],
-        "Model": chronicle["model"],
+        "Chronicle": f"{chronicle.id} ({chronicle.status})",
+        "Session": chronicle.session_id,
+        "Continues": chronicle.parent_chronicle_id,
+        "Project": chronicle.project,
+        "Branch": chronicle.branch,
+        "Model": chronicle.model,
         "Spent": ", ".join(filter(None, spent)),
-        "Tags": ", ".join(chronicle["tags"]),
+        "Tags": ", ".join(chronicle.tags),
     }
     sections = {
-        "Summary": (chronicle["summary"] or "").splitlines(),
-        "Key changes": chronicle["key_changes"],
-        "Unfinished work": (chronicle["unfinished_work"] or "").splitlines(),
+        "Summary": (chronicle.summary or "").splitlines(),
+        "Key changes": chronicle.key_changes,
+        "Unfinished work": (chronicle.unfinished_work or "").splitlines(),
     }
     lines = [f"{name:10} {one_line(value, 256)}" for name, value in facts.items() if value]
     for name, items in sections.items():
@@ -111,5 +117,5 @@ def _in_full(chronicle: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _cost(chronicle: dict[str, Any]) -> str:
-    return f"${float(chronicle['cost']):,.2f}" if chronicle["cost"] else ""
+def _cost(chronicle: Chronicle) -> str:
+    return f"${float(chronicle.cost):,.2f}" if chronicle.cost else ""

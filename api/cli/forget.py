@@ -5,9 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from api.cli.database import with_database
-from api.cli.names import checked_name
-from api.cli.replay import replay_bar
+from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.erasure.erasing import Tally, Target, count_matches
 from ingest.erasure.needle import Needle

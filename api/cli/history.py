@@ -4,10 +4,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from api.cli.columns import local_time, print_columns
-from api.cli.connection import connect
-from api.cli.terminal import JsonFlag, Limit, one_line, print_json
+from api.cli.terminal import JsonFlag, Limit, local_time, one_line, print_columns, print_json
+from api.client.connection import connect
 from ingest.events.times import parse_time
+from projections.queries.replies import Found, Sessions
 
 _CHARS_BEFORE_MATCH = 30
 
@@ -26,10 +26,12 @@ def sessions(
     """
     start = since and parse_time(since, "--since").isoformat()
     with connect() as client:
-        reply = client.get("/api/v1/sessions", hours_ago=0, limit=limit, start_date=start, ai_tool=agent)
+        reply = client.get_as(
+            Sessions, "/api/v1/sessions", hours_ago=0, limit=limit, start_date=start, ai_tool=agent
+        )
     if json:
         print_json(reply)
-    elif not reply["sessions"]:
+    elif not reply.sessions:
         print(
             "No sessions in this space. `backstory import` loads past ones, and `backstory install` records "
             "new ones; on a team's server, its --space chooses the space."
@@ -37,14 +39,14 @@ def sessions(
     else:
         rows = [
             (
-                one_line(session["session_id"], 256),
-                local_time(session["started_at"]),
-                one_line(session["ai_tool"] or ""),
-                one_line(session["project"] or "", 20),
-                str(session["edit_count"]),
-                one_line(session["title"] or "", 60),
+                one_line(session.session_id, 256),
+                local_time(session.started_at),
+                one_line(session.ai_tool or ""),
+                one_line(session.project or "", 20),
+                str(session.edit_count),
+                one_line(session.title or "", 60),
             )
-            for session in reply["sessions"]
+            for session in reply.sessions
         ]
         print_columns(("SESSION", "STARTED", "AGENT", "PROJECT", "EDITS", "TITLE"), rows)
 
@@ -68,22 +70,22 @@ def search(
     """
     text = " ".join((query, *more))
     with connect() as client:
-        reply = client.get(
-            "/api/v1/terminal-logs/search", query=text, session_id=session, hours_ago=0, limit=limit
+        reply = client.get_as(
+            Found, "/api/v1/terminal-logs/search", query=text, session_id=session, hours_ago=0, limit=limit
         )
     if json:
         print_json(reply)
-    elif not reply["logs"]:
+    elif not reply.logs:
         print("Nothing matches.")
     else:
         rows = [
             (
-                local_time(log["timestamp"]),
-                one_line(log["session_id"] or "", 256),
-                one_line(log["role"] or log["event_type"], 20),
-                _around(log["content"], log["match_at"]),
+                local_time(log.timestamp),
+                one_line(log.session_id or "", 256),
+                one_line(log.role or log.event_type, 20),
+                _around(log.content, log.match_at),
             )
-            for log in reply["logs"]
+            for log in reply.logs
         ]
         print_columns(("WHEN", "SESSION", "KIND", "TEXT"), rows)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from api.cli.connection import connect
 from api.cli.terminal import JsonFlag, plain, print_json
+from api.client.connection import connect
 from ingest.capture.destination import destination_of
 from ingest.capture.import_rules import ImportRules
 from ingest.capture.transcripts.discovery import usual_folders

@@ -1,8 +1,9 @@
 import os
 import sys
+from dataclasses import asdict
 from getpass import getpass
-from typing import Any
 
+from api.access.caller import Caller
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.destination import Destination, keep_token, normal_url
@@ -41,18 +42,18 @@ def login(
         )
     identity = who_am_i(Destination(url, token))
     keep_token(url, token)
-    Queue(Destination(url, token)).bind_to(identity["actor"])
+    Queue(Destination(url, token)).bind_to(identity.actor)
     earlier = [
         queue for queue in all_queues() if queue.destination.url == url and queue.destination.token != token
     ]
     if adopt:
         for queue in filter(len, earlier):
-            queue.bind_to(identity["actor"])
+            queue.bind_to(identity.actor)
     deliver_spool(url)
     if json:
-        print_json({"url": url, **identity, "waiting": sum(map(len, earlier))})
+        print_json({"url": url, **asdict(identity), "waiting": sum(map(len, earlier))})
         return
-    print(plain(f"Logged in to {url} as {identity['actor']} ({identity['role']})."))
+    print(plain(f"Logged in to {url} as {identity.actor} ({identity.role})."))
     print(plain(f"To record a repository there, run in it: backstory install --server {url} --space NAME"))
     for queue in filter(len, earlier):
         print(plain(f"The spool keeps {counted(len(queue), 'event')} {_way_out(queue)}"))
@@ -73,11 +74,11 @@ def server_url(typed: str) -> str:
     return url
 
 
-def who_am_i(destination: Destination) -> Any:
+def who_am_i(destination: Destination) -> Caller:
     url = destination.url
     try:
         with Client(url, destination.token, patience=10) as client:
-            return client.get("/api/v1/whoami")
+            return client.get_as(Caller, "/api/v1/whoami")
     except UnreachableError as error:
         raise BackstoryError(f"No Backstory server answers at {url} ({error.__cause__}).") from error
     except ServerRefusedError as error:

@@ -10,8 +10,9 @@ from uuid import uuid4
 from cyclopts import Parameter
 
 from api.cli.chronicles import CHRONICLES, ChronicleName, find_chronicle
-from api.cli.connection import connect
 from api.cli.terminal import JsonFlag, one_line, plain, print_json
+from api.client.connection import connect
+from api.commands.reforge import Reforged, ReforgePlan
 from sql.errors import BackstoryError
 
 # To an agent, `@path` in a prompt means "attach this file". In quoted history it must not.
@@ -63,27 +64,28 @@ def reforge(
         json: As --print, in JSON.
     """
     with connect() as client:
-        path = f"{CHRONICLES}/{find_chronicle(client, name)['id']}"
-        plan = client.get(f"{path}/briefing")
-        tool = agent or plan["ai_tool"] or "claude-code"
+        path = f"{CHRONICLES}/{find_chronicle(client, name).id}"
+        plan = client.get_as(ReforgePlan, f"{path}/briefing")
+        tool = agent or plan.ai_tool or "claude-code"
         if tool not in _AGENTS:
             raise BackstoryError(f"Backstory cannot start {tool}; choose an agent with --agent.")
-        model = model or (plan["model"] if plan["ai_tool"] in (tool, None) else None)
-        folder = _folder(plan["folder"])
+        model = model or (plan.model if plan.ai_tool in (tool, None) else None)
+        folder = _folder(plan.folder)
         if only_print or json:
-            command = _AGENTS[tool].command("NEW_SESSION", model, plan["briefing"])
-            _show(plan["briefing"], folder, command, json=json)
+            command = _AGENTS[tool].command("NEW_SESSION", model, plan.briefing)
+            _show(plan.briefing, folder, command, json=json)
             return
         if not (program := shutil.which(_AGENTS[tool].program)):
             raise BackstoryError(
                 f"`{_AGENTS[tool].program}` is not on the PATH; install it, or choose another with --agent."
             )
         body = {"ai_tool": tool, "model": model, "folder": str(folder)}
-        new = client.request("POST", f"{path}/reforge", body=body, headers={"Idempotency-Key": str(uuid4())})
-    if plan["folder"] and folder != Path(plan["folder"]):
-        print(f"{one_line(plan['folder'], 200)} is not a folder here, so this one is used.", file=sys.stderr)
-    print(f"Starting {tool} in {plain(str(folder))} as session {new['id']}.", file=sys.stderr, flush=True)
-    _become(program, _AGENTS[tool].command(new["id"], model, new["briefing"]), folder, new["id"])
+        once = {"Idempotency-Key": str(uuid4())}
+        new = client.typed(Reforged, client.request("POST", f"{path}/reforge", body=body, headers=once))
+    if plan.folder and folder != Path(plan.folder):
+        print(f"{one_line(plan.folder, 200)} is not a folder here, so this one is used.", file=sys.stderr)
+    print(f"Starting {tool} in {plain(str(folder))} as session {new.id}.", file=sys.stderr, flush=True)
+    _become(program, _AGENTS[tool].command(new.id, model, new.briefing), folder, new.id)
 
 
 def _folder(recorded: str | None) -> Path:

@@ -1,8 +1,13 @@
-"""Printing for commands. Recorded text passes through `plain`, so it cannot drive the terminal."""
+"""The flags and the printing that commands share.
+
+Recorded text passes through `plain`, so it cannot drive the terminal.
+"""
 
 import os
 import re
 import sys
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
@@ -37,3 +42,14 @@ def styled(text: str, code: str | None) -> str:
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def local_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else "-"
+
+
+def print_columns(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The cells must be `plain` already. The last column is not padded."""
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    for row in (heading, *rows):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -6,10 +6,8 @@ from cyclopts import App, Parameter
 
 from api.access.caller import Role
 from api.access.tokens import create_token, list_grants, revoke_tokens
-from api.cli.columns import local_time, print_columns
-from api.cli.database import with_database
-from api.cli.names import checked_name
-from api.cli.terminal import JsonFlag, plain, print_json
+from api.cli.admin import checked_name, with_database
+from api.cli.terminal import JsonFlag, local_time, plain, print_columns, print_json
 from ingest.log.senders import spaces_by_actor
 from projections.queries.wording import counted
 from sql.connections import Pool
@@ -74,8 +72,8 @@ def list_tokens(*, json: JsonFlag = False) -> None:
             (
                 plain(grant.name),
                 grant.role,
-                local_time(grant.created_at.isoformat()),
-                local_time(grant.revoked_at.isoformat()) if grant.revoked_at else "-",
+                local_time(grant.created_at),
+                local_time(grant.revoked_at),
                 "all" if grant.role == "admin" else plain(", ".join([grant.name, *grant.spaces])),
             )
             for grant in grants

@@ -2,11 +2,11 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
 from typing import Any
 
 from mcp.server.stdio import stdio_server
 
+from api.client.connection import connect
 from api.mcp.last_answers import answering_to_the_end
 from api.mcp.results import Result, UnknownToolError, failure
 from api.mcp.server import Context, create_server
@@ -15,7 +15,11 @@ from ingest.capture.client import Client, ServerRefusedError
 from sql.errors import BackstoryError
 
 
-async def serve_stdio(connect: Callable[[], Client]) -> None:
+def serve_stdio() -> None:
+    asyncio.run(_serve())
+
+
+async def _serve() -> None:
     """Each call connects afresh, so it follows a restart or a `login` and sees what the hooks spooled."""
 
     def answer(name: str, arguments: dict[str, Any]) -> Result:

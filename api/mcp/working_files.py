@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from api.cli.working_file import blame_on_disk
+from api.client.working_file import blame_on_disk
 from api.mcp.cutting import MAX_CHARS, cut_to_fit, size_of
 from api.mcp.results import Result, success
 from ingest.capture.client import Client, ServerRefusedError
@@ -31,9 +31,8 @@ def with_present_line(client: Client, arguments: dict[str, Any], explanation: Re
     if explanation["isError"] or not number or not _may_read(client, file):
         return explanation
     try:
-        [line] = blame_on_disk(client, file, {"line_number": number, "user_id": arguments.get("user_id")})[
-            "lines"
-        ]
+        fields = {"line_number": number, "user_id": arguments.get("user_id")}
+        line = blame_on_disk(client, file, fields).lines[0]
     except ServerRefusedError:  # the file is shorter
         line = None
     return _fitted(msgspec.json.decode(explanation["content"][0]["text"]) | {"line": line})
@@ -52,4 +51,5 @@ def _may_read(client: Client, file: object) -> bool:
 
 
 def _fitted(reply: object) -> Result:
+    reply = msgspec.to_builtins(reply)
     return success(reply if size_of(reply) <= MAX_CHARS else cut_to_fit(reply, []))

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 from msgspec import Struct
 
-from api.cli.folders import sync_folder
+from api.client.working_file import sync_folder
 from api.undo.plan import Write
 from ingest.capture.private_files import digest, names_in, open_private, spool_path
 from projections.queries.undo.work import FileState, Subject

@@ -6,8 +6,8 @@ import stat
 import msgspec
 from msgspec.structs import replace
 
-from api.cli.connection import connect
-from api.cli.folders import shell_spelling
+from api.client.connection import connect
+from api.client.working_file import shell_spelling
 from api.undo.plan import Plan
 from api.undo.planning import make_plan
 from api.undo.tree import Tree

@@ -85,7 +85,7 @@ def test_whatever_is_killed_comes_back_with_its_data(laptop):
 
 def test_a_command_starts_the_local_server_once_and_loads_nothing_slow_when_it_is_up(laptop):
     script = (
-        "import sys; from api.cli.connection import connect; print(connect().get('/ready')['status'],"
+        "import sys; from api.client.connection import connect; print(connect().get('/ready')['status'],"
         "*{'pydantic', 'asyncpg', 'litestar', 'structlog'} & sys.modules.keys())"
     )
     first, second = (

@@ -1,17 +1,32 @@
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+"""`rebuild`, `verify` and `tier`, and what all administration shares.
 
+These commands go straight to the database, so they need the server's settings and no token.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import uvloop
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from api.cli.database import with_database
 from api.cli.terminal import JsonFlag, print_json
+from api.logs import configure_logging
+from api.serving.roster import Roster
+from api.settings import Settings, load_settings
+from ingest.limits import MAX_ID_CHARS
 from projections.projector.rebuild import OnProgress
 from projections.projector.rebuild import rebuild as rebuild_views
-from projections.projector.schemas import VIEWS
+from projections.projector.schemas import VIEWS, prepare_database
 from projections.projector.verify import verify as verify_views
+from projections.queries.scope import FREE_HOURS, Tier
+from projections.queries.tiers import set_tier
 from projections.views import View
+from sql.connections import DATABASE_AWAY, Pool, open_pool
 from sql.errors import BackstoryError
+
+T = TypeVar("T")
 
 
 def rebuild(*views: str, json: JsonFlag = False) -> None:
@@ -67,3 +82,56 @@ def _named(names: Sequence[str]) -> list[View]:
     if unknown := [name for name in names if name not in VIEWS]:
         raise BackstoryError(f"There is no view called {unknown[0]!r}; the views are {', '.join(VIEWS)}.")
     return [view for name, view in VIEWS.items() if name in names or not names]
+
+
+def tier(space: str, tier: Tier, /, *, json: JsonFlag = False) -> None:
+    """Set how far back a space can be read. Everything is recorded on either tier.
+
+    Example: `backstory tier interns free`
+
+    Args:
+        space: The space, which need not hold anything yet.
+        tier: `free` shows the last 72 hours, and `pro` shows all.
+    """
+    checked_name(space)
+    with_database(lambda pool: set_tier(pool, space, tier))
+    if json:
+        print_json({"space": space, "tier": tier})
+    else:
+        shown = f"the last {FREE_HOURS} hours" if tier == "free" else "its whole history"
+        print(f"{space} is on the {tier} tier: reads show {shown}.")
+
+
+def with_database(job: Callable[[Pool], Awaitable[T]]) -> T:
+    async def run(url: str) -> T:
+        async with open_pool(url, size=6) as pool:
+            await prepare_database(pool)
+            return await job(pool)
+
+    configure_logging()
+    with _database_url(load_settings()) as url:
+        try:
+            return uvloop.run(run(url))
+        except DATABASE_AWAY as error:
+            raise BackstoryError(
+                f"Postgres failed ({error or type(error).__name__}); run this again."
+            ) from error
+
+
+@contextmanager
+def _database_url(settings: Settings) -> Iterator[str]:
+    if settings.database_url:
+        yield settings.database_url
+    else:
+        with Roster(settings.home).borrowed_cluster() as url:
+            yield url
+
+
+def checked_name(name: str) -> str:
+    """The name of a space or an actor, as an admin typed it."""
+    if not 0 < len(name) <= MAX_ID_CHARS or not name.isprintable() or name != name.strip():
+        raise BackstoryError(
+            f"{name[:40]!r} cannot be a name; give 1 to {MAX_ID_CHARS} printable characters "
+            "with no space at either end."
+        )
+    return name

@@ -1,12 +1,16 @@
+"""Setting up, proving and suspending capture, for one repository or for the whole user."""
+
 import os
+import time
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from api.cli.login import server_url, who_am_i
-from api.cli.scope import GlobalFlag, chosen_worktree
 from api.cli.terminal import JsonFlag, plain, print_json
+from api.client.connection import connect
+from ingest.capture import pauses
 from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.destination import (
     Destination,
@@ -16,13 +20,23 @@ from ingest.capture.destination import (
     keep_token,
     token_for,
 )
+from ingest.capture.problems import problems_since
 from ingest.capture.setup import installation
+from ingest.capture.setup.checks import Check, Examination
+from ingest.capture.setup.installation import follow_into
+from ingest.capture.spool.queue import Queue, refused_count, refused_folder, spooled_count
 from ingest.capture.worktree import Worktree, find_worktree
 from sql.errors import BackstoryError
 
 Agents = Annotated[
     tuple[str, ...],
     Parameter(name="--agent", negative="", help=f"Only this agent: {', '.join(AGENTS)}. May be repeated."),
+]
+
+_DAY = 86_400
+GlobalFlag = Annotated[
+    bool,
+    Parameter(name="--global", negative="", help="For this user in every folder, not just this repository."),
 ]
 
 
@@ -99,14 +113,14 @@ def _team_destination(worktree: Worktree | None, server: str | None, space: str 
     url = server_url(server) if server else current.url
     token = token_for(url) or (os.environ.get("BACKSTORY_TOKEN") if server else None)
     identity = who_am_i(Destination(url, token))
-    space = space or identity["actor"]
-    if identity["role"] == "reader":
+    space = space or identity.actor
+    if identity.role == "reader":
         raise BackstoryError(
             f"Your token for {url} can only read; log in with a writer's token to record there."
         )
-    if identity["team"] and identity["role"] != "admin" and space not in identity["spaces"]:
+    if not identity.reaches(space):
         raise BackstoryError(
-            f"Your token does not reach the space {space}; use {', '.join(identity['spaces'])}."
+            f"Your token does not reach the space {space}; use {', '.join(identity.spaces)}."
         )
     if token:
         keep_token(url, token)  # an agent started from an editor does not see this shell's variables
@@ -126,3 +140,77 @@ def _print_files(files: installation.Files, worktree: Worktree | None) -> None:
         print(
             plain(f"  {name:<12} {', '.join(shown) or 'added to each repository when an agent starts in it'}")
         )
+
+
+def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
+    """Prove that capture works here: send an event through each installed hook, and read it back.
+
+    Example: backstory doctor
+    """
+    folder = os.path.expanduser("~") if everywhere else os.getcwd()
+    worktree = None if everywhere else find_worktree(folder)
+    destination, problems = capture_destination(worktree), problems_since(time.time() - _DAY)
+    if worktree:
+        follow_into(worktree)
+    try:
+        with connect(destination) as client:
+            client.get("/api/v1/sessions", limit=1)
+            checks = [
+                Check("server", True, str(destination)),
+                *Examination(folder, worktree, client).checks(),
+            ]
+    except BackstoryError as error:
+        checks = [Check("server", False, str(error))]
+    if waiting := len(Queue(destination)):
+        checks.append(Check("spool", False, f"{waiting} of its events wait for {destination}"))
+    failure = next((check for check in checks if not check.ok), None)
+    if json:
+        report = {"spooled": spooled_count(), "refused": refused_count(), "problems": problems}
+        print_json({"ok": not failure, "checks": checks, **report})
+    else:
+        for check in checks:
+            print(plain(f"{'ok' if check.ok else 'FAIL':<5}{check.name:<12} {check.detail}"))
+        if refused := refused_count():
+            print(plain(f"note the server refused {refused} events, which are kept in {refused_folder()}"))
+        for problem in list(dict.fromkeys(problems))[-5:]:
+            print(plain(f"note in the last day: {problem}"))
+    if failure:
+        raise BackstoryError(f"Capture is not working ({failure.name}): {failure.detail.rstrip('.')}.")
+
+
+def pause(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
+    """Record nothing until `backstory resume`. No later import fills the gap.
+
+    Example: backstory pause
+    """
+    worktree = chosen_worktree(everywhere)
+    pauses.pause(worktree)
+    where, flag = (f"in {worktree.root}", "") if worktree else ("everywhere", " --global")
+    _report(f"Capture is paused {where}; `backstory resume{flag}` ends that.", True, json)
+
+
+def resume(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
+    """Record again after `backstory pause`.
+
+    Example: backstory resume
+    """
+    pauses.resume(chosen_worktree(everywhere))
+    paused = pauses.is_paused(os.getcwd(), find_worktree(os.getcwd()))
+    other = "backstory resume" if everywhere else "backstory resume --global"
+    _report(
+        f"Capture is still paused here; `{other}` ends that." if paused else "Capture is on.", paused, json
+    )
+
+
+def _report(sentence: str, paused: bool, json: bool) -> None:
+    if json:
+        print_json({"paused": paused})
+    else:
+        print(plain(sentence))
+
+
+def chosen_worktree(everywhere: bool) -> Worktree | None:
+    worktree = None if everywhere else find_worktree(os.getcwd())
+    if not (everywhere or worktree):
+        raise BackstoryError(f"{os.getcwd()} is not in a git repository; run this in one, or add --global.")
+    return worktree

@@ -1,0 +1,107 @@
+"""`log` and `show`: one file's edits, and its recorded versions."""
+
+import sys
+
+import msgspec
+
+from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, local_time, one_line, plain, print_json
+from api.client.connection import connect
+from api.client.file_history import chosen_version, file_histories
+from ingest.events.files import UNDO_TOOLS
+from projections.queries.replies import Diff, EditGroup, Reconstruction
+from sql.errors import BackstoryError
+
+
+def log(file: str, /, *, limit: Limit = 50, json: JsonFlag = False) -> None:
+    """List a file's edits under the prompts that caused them, newest first and across renames.
+
+    Example: `backstory log src/auth.ts`
+
+    Args:
+        file: A file here, or the end of a recorded path.
+        limit: The most edits to list.
+    """
+    with connect() as client:
+        present, *earlier = histories = file_histories(client, file, limit)
+    if json:
+        print_json(msgspec.to_builtins(present) | {"earlier_names": earlier})
+        return
+    if not any(history.code_changes_by_terminal for history in histories):
+        print(f"No edit of {plain(file)} is recorded.")
+    for history in histories:
+        if history is not present:
+            print(f"renamed from {one_line(history.file_path, 300)}")
+        for group in history.code_changes_by_terminal:
+            _print_group(group)
+        for commit in history.git_commits:
+            subject = one_line(commit.message.partition("\n")[0])
+            print(f"commit {plain(commit.id[:7])}  {local_time(commit.timestamp)}  {subject}")
+    if histories[-1].has_more:
+        print("There are older edits; raise --limit to see them.")
+
+
+def _print_group(group: EditGroup) -> None:
+    author = f"session {group.session_id or 'unknown'} ({group.ai_tool or 'unknown agent'})"
+    is_undo = all(edit.tool_name in UNDO_TOOLS for edit in group.edits)
+    print("undo and redo" if is_undo else one_line(author, 300))
+    shown = None
+    for edit in group.edits:
+        if not is_undo and shown != (shown := (edit.prompted_at, edit.prompt)):
+            print(f"  > {one_line(edit.prompt or NO_PROMPT)}")
+        kind = edit.tool_name if is_undo else edit.change_type
+        what = f"+{edit.lines_added} -{edit.lines_removed} {kind}"
+        print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {one_line(what)}")
+
+
+def show(
+    file: str,
+    /,
+    *,
+    at: str | None = None,
+    before: str | None = None,
+    diff: bool = False,
+    json: JsonFlag = False,
+) -> None:
+    """Print a file as it was just after an edit; by default, its last recorded one.
+
+    Example: `backstory show src/auth.ts --at 3f2a9c1e`
+
+    Args:
+        file: A file here, or the end of a recorded path.
+        at: The edit's id, or its start, as `backstory log` shows it.
+        before: A session's id: print the file as it was before that session.
+        diff: Print what the edit changed instead.
+    """
+    if before and (at or diff):
+        raise BackstoryError("--before names a session and --at or --diff an edit; give one of the two.")
+    with connect() as client:
+        version = chosen_version(client, file, at, before)
+        question = {"file_path": version.file_path, "change_id": None if before else version.change_id}
+        reply = (
+            client.get_as(Diff, "/api/v1/code-changes/diff", **question)
+            if diff
+            else client.get_as(
+                Reconstruction, "/api/v1/file-checkpoints/reconstruct", **question, session_id=before
+            )
+        )
+    if json:
+        print_json(reply)
+    else:
+        _write((reply.diff or "").encode() if isinstance(reply, Diff) else _content(reply))
+
+
+def _content(reply: Reconstruction) -> bytes:
+    if reply.content_base64:
+        return reply.content_base64
+    if reply.content is None:
+        raise BackstoryError(f"Only a git reference was recorded; run `git show {reply.git_ref}`.")
+    if not reply.exact:
+        print("backstory: this content is a client's guess, or has credentials masked.", file=sys.stderr)
+    return reply.content.encode()
+
+
+def _write(content: bytes) -> None:
+    """A pipe or file gets the exact bytes."""
+    sys.stdout.buffer.write(
+        plain(content.decode(errors="replace")).encode() if sys.stdout.isatty() else content
+    )
