@@ -11,6 +11,22 @@ from ingest.events.fields import Count, Dollars, ExitCode, Id, Seconds
 PROMPT = "user_prompt"
 REPLY = "assistant_output"
 ERROR = "error"
+INTERRUPTION = "interruption"  # the user stopped the agent in mid-task
+ANSWER = "user_answer"  # a question or a tool call of the agent's, and what the user said to it
+PLAN_APPROVED = "plan_approved"
+PLAN_REJECTED = "plan_rejected"  # the plan, and what the user said to it
+
+_BEFORE_ANSWER = "\n\nAnswer: "
+
+
+def with_answer(question: str, answer: str) -> str:
+    """Both stand in a log's content, where search, masking and erasure find them."""
+    return f"{question}{_BEFORE_ANSWER}{answer}"
+
+
+def question_and_answer(content: str) -> tuple[str, str]:
+    question, _, answer = content.partition(_BEFORE_ANSWER)
+    return question, answer
 
 
 class Log(Observation, tag="log", kw_only=True):
@@ -22,6 +38,7 @@ class Log(Observation, tag="log", kw_only=True):
     session_name: Id | None = None
     metadata: Any = None
     made_up_id: bool = False  # set when the agent gave this prompt no id: hook and import then differ on it
+    queued: bool = False  # a prompt that was typed while the agent worked
 
     @property
     def speaker(self) -> Literal["user", "assistant"] | None:
@@ -90,6 +107,10 @@ class Said(msgspec.Struct, gc=False):
     content: str = ""
     command: str = ""
     exit_code: int | None = None
+    source: str = "api"
+    prompt_id: str | None = None
+    made_up_id: bool = False
+    queued: bool = False
 
 
 decode_said = msgspec.msgpack.Decoder(Said).decode

@@ -152,10 +152,21 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
     session_id: str | None = None
 
 
+class Reply(Struct):
+    """What the user answered when the agent asked a question, or asked for leave to go on."""
+
+    question: str
+    answer: str
+
+
 class Cause(Struct, kw_only=True):
     session_id: str | None
     change_id: str | None
     prompt: str | None
+    request: str | None = None  # the instruction that the work served: the prompt, if that stands alone
+    proposal: str | None = None  # the agent's words that the prompt accepted
+    explanation: str | None = None  # the agent's last words before the edit
+    answers: list[Reply] | None = None
     actor: str | None
     ai_tool: str | None
     model: str | None
@@ -200,6 +211,7 @@ class Blame(Answer, kw_only=True):
 class PromptedChange(Change, kw_only=True):
     prompt: str | None
     prompted_at: datetime | None
+    request: str | None = None
 
 
 class EditGroup(Struct, kw_only=True):

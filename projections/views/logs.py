@@ -146,6 +146,7 @@ def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
         event_type,
         speaker,
         prompt_id,
+        event.agent_id,
         _tsvector(text, space_word(recorded.space), day_word(recorded.at.date())),
     )
 
@@ -161,4 +162,4 @@ def _tsvector(text: str, *tags: str) -> bytes:
     return b"%b%b\0\0\0" % (len(words).to_bytes(4), listed)
 
 
-VIEW = View("logs", __file__, version=1, kinds=(Log, Command), project=project)
+VIEW = View("logs", __file__, version=2, kinds=(Log, Command), project=project)

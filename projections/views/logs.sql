@@ -12,6 +12,7 @@ CREATE TABLE logs (
     event_type text NOT NULL,
     speaker text,
     prompt_id text COLLATE "C",  -- set on prompts alone
+    agent_id text COLLATE "C",  -- set on a subagent's logs alone
     words tsvector NOT NULL,
     body bytea NOT NULL
 );
@@ -37,6 +38,7 @@ CREATE INDEX logs_by_word ON logs USING gin (words);
 CREATE INDEX turns_by_position ON logs (space, position) WHERE speaker IS NOT NULL;
 CREATE INDEX prompts_by_session ON logs (space, session, at, position) WHERE speaker = 'user';
 CREATE INDEX prompts_by_id ON logs (space, prompt_id) WHERE prompt_id IS NOT NULL;
+CREATE INDEX decisions_by_session ON logs (space, session) WHERE event_type IN ('user_answer', 'plan_approved', 'plan_rejected');
 
 -- name: upkeep
 -- An insert that finds the text index's list of pending entries too long merges those that it holds by then.
@@ -54,15 +56,16 @@ SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4
 -- name: write
 -- A report is left out if the other source made it first: by prompt id, else by occurrence.
 INSERT INTO logs (
-    space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id, words, body
+    space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
+    agent_id, words, body
 )
 SELECT space, position, at, dated, key, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
-       words, body
+       agent_id, words, body
 FROM (
     SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]), unnest($5::text[]),
            unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]),
-           unnest($11::tsvector[])
-) new (position, fact, imported, prompt, terminal, session_name, ai_tool, event_type, speaker, prompt_id, words)
+           unnest($11::text[]), unnest($12::tsvector[])
+) new (position, fact, imported, prompt, terminal, session_name, ai_tool, event_type, speaker, prompt_id, agent_id, words)
 JOIN log.recorded USING (position)
 WHERE CASE
     WHEN fact IS NULL THEN true

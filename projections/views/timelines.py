@@ -25,8 +25,8 @@ def project(events: Events) -> Iterator[Write]:
             key = recorded.space, recorded.session, row[0]
             if row[1] >= usage.setdefault(key, row)[1]:
                 usage[key] = row
-        elif not event.agent_id:
-            todo_lists.append((recorded.position,))
+        else:
+            todo_lists.append((recorded.position, event.agent_id))
     yield Write("write_usage", usage.values())
     yield Write("write_marks", marks)
     yield Write("write_todo_lists", todo_lists)
@@ -39,5 +39,5 @@ def _usage(recorded: Recorded[Usage | UsageReport]) -> tuple[Any, ...]:
 
 
 VIEW = View(
-    "timelines", __file__, version=1, kinds=(Usage, UsageReport, TimelineMark, TodoList), project=project
+    "timelines", __file__, version=2, kinds=(Usage, UsageReport, TimelineMark, TodoList), project=project
 )

@@ -32,6 +32,7 @@ CREATE TABLE todo_lists (
     dated timestamptz NOT NULL,
     space text COLLATE "C" NOT NULL,
     session text COLLATE "C" NOT NULL,
+    agent_id text COLLATE "C",
     body bytea NOT NULL
 );
 ALTER TABLE todo_lists ALTER body SET STATISTICS 0;
@@ -59,5 +60,7 @@ FROM unnest($1::bigint[], $2::integer[], $3::text[], $4::integer[]) AS new (posi
 JOIN log.recorded USING (position);
 
 -- name: write_todo_lists
-INSERT INTO todo_lists (space, session, position, at, dated, body)
-SELECT space, session, position, at, dated, body FROM log.recorded WHERE position = ANY ($1);
+INSERT INTO todo_lists (space, session, position, at, dated, agent_id, body)
+SELECT space, session, position, at, dated, agent_id, body
+FROM unnest($1::bigint[], $2::text[]) AS new (position, agent_id)
+JOIN log.recorded USING (position);

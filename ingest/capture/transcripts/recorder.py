@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Mapping
 from datetime import datetime
 from operator import itemgetter
 
 from ingest.capture.command_output import kept_output
 from ingest.capture.transcripts.shell import commits_made
 from ingest.events.base import Place
-from ingest.events.conversation import ERROR, PROMPT, Command, Log
+from ingest.events.conversation import ANSWER, ERROR, INTERRUPTION, PROMPT, Command, Log, with_answer
 from ingest.events.delivery import Delivery, Observed
 
 
@@ -52,10 +53,21 @@ class Recorder:
     def add(self, delivery_id: str, event: Observed) -> None:
         self._out.append(self.stamped(delivery_id, event))
 
-    def prompt(self, delivery_id: str, agents_id: str | None, text: str, prompts: Prompts) -> None:
+    def prompt(
+        self, delivery_id: str, agents_id: str | None, text: str, prompts: Prompts, *, queued: bool = False
+    ) -> None:
         self.prompt_id = agents_id or delivery_id
         prompts.add(self.now, self.prompt_id)
-        self.add(delivery_id, Log(event_type=PROMPT, content=text, made_up_id=not agents_id))
+        self.add(delivery_id, Log(event_type=PROMPT, content=text, made_up_id=not agents_id, queued=queued))
+
+    def interruption(self, delivery_id: str) -> None:
+        self.add(f"{delivery_id}:interruption", Log(event_type=INTERRUPTION, content="Stopped by the user"))
+
+    def answers(self, call_id: str, by_question: Mapping[str, str]) -> None:
+        for number, (question, answer) in enumerate(by_question.items()):
+            if answer:
+                log = Log(event_type=ANSWER, content=with_answer(question, answer))
+                self.add(f"{call_id}:answer:{number}", log)
 
     def failure(self, call_id: str, tool: str, subject: str, reason: str) -> None:
         content = f"{tool} failed: {subject}\n{kept_output(subject, reason)}"

@@ -26,6 +26,7 @@ class ClaudeCode:
         self._out = out
         self._agents_with_files = {header.agent_id for header in headers if header.agent_id}
         self._prompts = Prompts()
+        self._task_names: dict[str, str] = {}  # by number; the agent and its subagents share them
 
     @staticmethod
     def usual_folders() -> list[Path]:
@@ -78,7 +79,7 @@ class ClaudeCode:
             recorder = Recorder(
                 self._out, "claude-code", self._header.session_id, self._header.started, agent_id
             )
-            conversation = self._conversations[agent_id] = Conversation(self._out, recorder, self._prompts)
+            conversation = self._conversations[agent_id] = Conversation(self._out, recorder, self._prompts, self._task_names)
         recorder = conversation.recorder
         origin = record.forked_from.session_id if record.forked_from else record.session_id
         recorder.session_id = origin or recorder.session_id

@@ -11,9 +11,9 @@ from ingest.events.delivery import Delivery
 
 
 class Conversation:
-    def __init__(self, out: list[Delivery], recorder: Recorder, prompts: Prompts) -> None:
+    def __init__(self, out: list[Delivery], recorder: Recorder, prompts: Prompts, task_names: dict[str, str]) -> None:
         self._out, self.recorder, self._prompts = out, recorder, prompts
-        self._tools = Tools(recorder)
+        self._tools = Tools(recorder, task_names)
         self._last_turn_id: str | None = None
         self._local_command_follows = False
         self._usage: tuple[str, Delivery] | None = None
@@ -82,6 +82,8 @@ class Conversation:
         if self.recorder.agent_id:
             self._find_parents_prompt(record)
         elif record.origin is None or record.origin.kind == "human":
+            if any(text.startswith("[Request interrupted by user") for text in texts):
+                self.recorder.interruption(uuid)
             text = typed_text(texts, local=local)
             self._prompted(uuid, record.prompt_id, text or "[image]" * any(b.type == "image" for b in blocks))
 
@@ -90,8 +92,9 @@ class Conversation:
             self._tools.files.forget_contents()
         elif attachment.type == "queued_command" and attachment.command_mode == "prompt":
             typed = attachment.origin is None or attachment.origin.kind == "human"
-            if typed and not self.recorder.agent_id:
-                self._prompted(uuid, None, typed_text(texts_of(decode_part(CONTENT, attachment.prompt))))
+            text = typed_text(texts_of(decode_part(CONTENT, attachment.prompt)))
+            if text and typed and not self.recorder.agent_id:
+                self.recorder.prompt(uuid, None, text, self._prompts, queued=True)
 
     def _prompted(self, uuid: str, turn_id: str | None, text: str) -> None:
         if text:

@@ -108,6 +108,7 @@ class ToolInput(Replacement):
     task_id: str | int = field(default="", name="taskId")
     subject: str | None = None
     status: str | None = None
+    plan: str | None = None
 
 
 class EditResult(Struct, rename="camel"):
@@ -142,6 +143,14 @@ class BashResult(Struct, rename="camel"):
     git_operation: GitOperation | None = None
 
 
+class Decision(Struct):
+    """The result of AskUserQuestion or ExitPlanMode."""
+
+    answers: dict[str, str | list[str]] = {}  # by question
+    plan: str | None = None
+
+
+DECISION: Decoder[Decision | str | None] = Decoder(Decision | str | None)
 RECORD = Decoder(Record)
 CONTENT: Decoder[str | list[Block] | None] = Decoder(str | list[Block] | None)
 TOOL_INPUT = Decoder(ToolInput)

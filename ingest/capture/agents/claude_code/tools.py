@@ -9,10 +9,12 @@ from ingest.capture.agents.claude_code import edits
 from ingest.capture.agents.claude_code.records import (
     BASH_RESULT,
     CONTENT,
+    DECISION,
     EDIT_RESULT,
     TOOL_INPUT,
     BashResult,
     Block,
+    Decision,
     EditResult,
     ToolInput,
 )
@@ -22,7 +24,7 @@ from ingest.capture.transcripts.lines import decode_part
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.capture.transcripts.shell import commits_made
 from ingest.events.commits import Commit
-from ingest.events.conversation import Todo, TodoList
+from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Log, Todo, TodoList, with_answer
 
 T = TypeVar("T")
 
@@ -31,15 +33,17 @@ _PLANNING = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
 _READING = frozenset(
     {"Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "ToolSearch", "TaskList", "TaskGet"}
 )
-_NEVER_RAN = ("The user doesn't want", "<tool_use_error>", "Permission to use", "[Request interrupted")
+_REFUSED = "The user doesn't want"
+_NEVER_RAN = (_REFUSED, "<tool_use_error>", "Permission to use", "[Request interrupted")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,9})\n?")
 _TASK_NUMBER = re.compile(r"Task #(\S+) created")
+_STATED_ANSWER = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | \w+ \w+:|$)')
 _MAX_UNPAIRED = 256
 
 
 class Tools:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, task_names: dict[str, str]) -> None:
+        self._recorder, self._task_names = recorder, task_names
         self.files = Files(recorder)
         self._calls: dict[str, Block] = {}
         self._early_results: dict[str, tuple[Block, Raw]] = {}  # a result can be written before its call
@@ -58,6 +62,12 @@ class Tools:
             _hold(self._early_results, answer.tool_use_id, (answer, details))
 
     def _finished(self, call: Block, answer: Block, details: Raw) -> None:
+        if call.name == "ExitPlanMode":
+            self._plan_decided(call, answer, details)
+        elif answer.is_error:
+            self._note_objection(call, answer)
+        elif call.name == "AskUserQuestion":
+            self._questions_answered(call, answer, details)
         if call.name in _EDITING:
             self._edited(call, answer, details)
         elif call.name == "Bash":
@@ -104,6 +114,28 @@ class Tools:
         if noted and not any(commits_made(given.command, output)):
             self._recorder.add(f"{call.id}:{noted.sha}", Commit(hash=noted.sha, branch=noted.branch or None))
 
+    def _plan_decided(self, call: Block, answer: Block, details: Raw) -> None:
+        result, reply = decode_part(DECISION, details), _text(answer)
+        as_edited = result.plan if isinstance(result, Decision) else None
+        plan = as_edited or decode_part(TOOL_INPUT, call.input).plan
+        if plan and not answer.is_error:
+            self._recorder.add(f"{call.id}:plan", Log(event_type=PLAN_APPROVED, content=plan))
+        elif reply.startswith(_REFUSED):
+            content = with_answer(plan or "The agent's plan", f"Rejected. {_objection(reply)}".strip())
+            self._recorder.add(f"{call.id}:plan", Log(event_type=PLAN_REJECTED, content=content))
+
+    def _questions_answered(self, call: Block, answer: Block, details: Raw) -> None:
+        result = decode_part(DECISION, details)
+        given = result.answers if isinstance(result, Decision) else {}
+        answers = {asked: said if isinstance(said, str) else ", ".join(said) for asked, said in given.items()}
+        self._recorder.answers(call.id, answers or dict(_STATED_ANSWER.findall(_text(answer)[:10_000])))
+
+    def _note_objection(self, call: Block, answer: Block) -> None:
+        if call.name != "AskUserQuestion" and (objection := _objection(_text(answer))):
+            path = decode_part(TOOL_INPUT, call.input).file_path if call.name in _EDITING else ""
+            question = f"Allow {call.name}{path and f' of {path}'}?"
+            self._recorder.answers(call.id, {question: f"No. {objection}"})
+
     def _planned(self, call: Block, given: ToolInput, reply: str) -> None:
         if call.name == "TodoWrite":
             self._tasks = {
@@ -111,19 +143,27 @@ class Tools:
                 for index, todo in enumerate(given.todos)
             }
         elif created := _TASK_NUMBER.match(reply):
+            self._task_names[created[1]] = given.subject or ""
             self._tasks[created[1]] = Todo(given.subject or "")
-        elif not (task := self._tasks.get(number := str(given.task_id))):
+        elif (number := str(given.task_id)) not in self._task_names:
             return
         elif given.status == "deleted":
-            del self._tasks[number]
+            self._tasks.pop(number, None)
         else:
+            task = self._tasks.get(number, Todo(self._task_names[number]))
+            self._task_names[number] = given.subject or task.text
             done = given.status == "completed" if given.status else task.done
-            self._tasks[number] = Todo(given.subject or task.text, done)
+            self._tasks[number] = Todo(self._task_names[number], done)
         self._recorder.add(call.id, TodoList(items=list(self._tasks.values())))
 
 
 def _text(answer: Block) -> str:
     return "\n".join(texts_of(decode_part(CONTENT, answer.content)))
+
+
+def _objection(reply: str) -> str:
+    """What the user typed in refusing a tool call."""
+    return reply.partition("the user said:")[2].strip() if reply.startswith(_REFUSED) else ""
 
 
 def _hold(unpaired: dict[str, T], call_id: str, half: T) -> None:

@@ -83,6 +83,19 @@ class Step(Struct):
     status: str = ""
 
 
+class Question(Struct):
+    id: str = ""
+    question: str = ""
+
+
+class Choices(Struct):
+    answers: list[str] = []
+
+
+class UserInput(Struct):
+    answers: dict[str, Choices] = {}  # by the question's id
+
+
 class Arguments(Struct):
     cmd: str | None = None
     command: list[str] | str | None = None
@@ -90,6 +103,7 @@ class Arguments(Struct):
     cell_id: int | str | None = None
     input: str = ""
     plan: list[Step] = []
+    questions: list[Question] = []
 
 
 class ChunkMetadata(Struct):
@@ -107,6 +121,7 @@ class Chunk(Struct):
 
 RECORD = Decoder(Record)
 ARGUMENTS = Decoder(Arguments)
+USER_INPUT = Decoder(UserInput)
 CHUNK = Decoder(Chunk)
 STRING = Decoder(str)
 

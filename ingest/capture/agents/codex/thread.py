@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ingest.capture.agents.codex.commands import Commands, command_text, parse_chunk
 from ingest.capture.agents.codex.patches import change_of, requested_changes
-from ingest.capture.agents.codex.records import ARGUMENTS, FileChange, Payload, TokenInfo, texts_of
+from ingest.capture.agents.codex.records import ARGUMENTS, USER_INPUT, FileChange, Payload, Question, TokenInfo, texts_of
 from ingest.capture.transcripts.files import Files
 from ingest.capture.transcripts.recorder import Prompts, Recorder
 from ingest.content.json_text import decode_json
@@ -21,6 +21,7 @@ class Thread:
         self._files = Files(recorder)
         self._commands = Commands(recorder, self._files)
         self._patches: dict[str, str] = {}
+        self._questions: dict[str, list[Question]] = {}
         self._turn_id = thread_id
         self._turn_is_unclaimed = False
         self._counts: dict[str, int] = {}
@@ -57,6 +58,8 @@ class Thread:
                 self._said(ERROR, payload.message or "")
             case "task_complete" | "turn_aborted":
                 self._commands.turn_ended()
+                if payload.type == "turn_aborted" and not self._recorder.agent_id:
+                    self._recorder.interruption(self._turn_id)
 
     def _next_id(self, kind: str) -> str:
         self._counts[kind] = self._counts.get(kind, 0) + 1
@@ -98,6 +101,8 @@ class Thread:
             self._commands.scripted(call_id, call.input)
         elif call.name == "apply_patch" and call.input:
             self._patches[call_id] = call.input
+        elif call.name == "request_user_input":
+            self._questions[call_id] = decode_json(ARGUMENTS, str(call.arguments).encode()).questions
         elif call.name in _SHELL_TOOLS or call.name in ("update_plan", "apply_patch"):
             arguments = decode_json(ARGUMENTS, str(call.arguments).encode())
             if call.name == "update_plan":
@@ -113,9 +118,16 @@ class Thread:
             self._files.forget_contents()
 
     def _answered(self, call_id: str, texts: list[str]) -> None:
-        if (patch := self._patches.pop(call_id, None)) is None:
+        if (questions := self._questions.pop(call_id, None)) and (reply := "".join(texts)).startswith("{"):
+            given = decode_json(USER_INPUT, reply.encode()).answers
+            answers = {each.question: ", ".join(given[each.id].answers) for each in questions if each.id in given}
+            self._recorder.answers(call_id, answers)
+        elif (patch := self._patches.pop(call_id, None)) is None:
             self._commands.answered(call_id, texts)
-            return
+        else:
+            self._patch_answered(call_id, patch, texts)
+
+    def _patch_answered(self, call_id: str, patch: str, texts: list[str]) -> None:
         place, summary = self._recorder.place, parse_chunk("\n".join(texts)).output
         changes = dict(requested_changes(patch, place.cwd if place else None))
         if summary.startswith("Success."):

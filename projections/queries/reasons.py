@@ -1,0 +1,236 @@
+"""Why an edit was made: the request that it served, and what the agent and the user said about it.
+
+An edit's prompt is often only "yes", "2" or a remark typed while the agent worked. The request is then an
+earlier prompt, found by walking back through the conversation. No model is called.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import asyncpg
+
+from ingest.capture.transcripts.joined_prompts import request_in
+from ingest.events.conversation import (
+    ERROR,
+    INTERRUPTION,
+    PLAN_APPROVED,
+    decode_said,
+    question_and_answer,
+)
+from projections.queries.changes import StoredChange
+from projections.queries.phrasing import accepts, chosen_part, share_mentioned, stands_alone, subjects_of
+from projections.queries.prompts import Prompt, prompts_behind
+from projections.queries.replies import Reply
+from projections.queries.scope import Scope, queries_beside
+from projections.queries.wording import excerpt, without_middle
+
+SQL = queries_beside(__file__)
+
+# A briefing reaches the agent as a prompt, but the request lies in the session that it tells of.
+BRIEFING_OPENING = "# Briefing from Backstory"
+_BRIEFED_SESSION = re.compile(r"^## The last session \([\d-]+, id (.+)\)$", re.MULTILINE)
+
+_MOST_PROMPTS_BACK = 200
+_MOST_ANSWERS = 8
+_SUBJECTS_OF_A_TASK = 25  # a prompt that names this many things is no aside
+
+
+class Reason(NamedTuple):
+    prompt: Prompt | None = None
+    request: Prompt | None = None  # the prompt itself, if that stands alone
+    proposal: str | None = None
+    explanation: str | None = None
+    answers: Sequence[Reply] = ()
+
+
+@dataclass
+class _Turn:
+    """A prompt in its conversation."""
+
+    prompt: Prompt  # as typed, without what an editor or a hook wrapped around it
+    previous: int | None  # the position of the prompt before it
+    offer: str = ""  # the reply that ended the turn before it
+    stands_alone: bool = False
+    is_queued: bool = False  # typed while the agent worked
+    follows_stop: bool = False  # typed after the user or an error had stopped the agent in mid-task
+
+    @property
+    def proposal(self) -> str | None:
+        text = self.prompt.text
+        if not (accepts(text, self.offer) if self.stands_alone else self.offer):
+            return None
+        return chosen_part(text, self.offer) or self.offer
+
+    def is_request(self, change: StoredChange | None = None, explanation: str = "") -> bool:
+        """A prompt typed in mid-task is the request only for the edits that are about it."""
+        text = self.prompt.text
+        if not (self.stands_alone and (self.is_queued or self.follows_stop)):
+            return self.stands_alone
+        if len(subjects_of(text)) >= _SUBJECTS_OF_A_TASK:
+            return True
+        if change is None:
+            return not self.is_queued
+        if self.is_queued:
+            return PurePosixPath(change.file.path).name in text
+        edit = change.edit
+        written = b"\n".join(hunk.added for hunk in edit.patch or ()) or edit.diff or b""
+        work = f"{written[:2000].decode(errors='replace')} {explanation[:1000]} {edit.path}"
+        return share_mentioned(text, work) >= 1 / 3
+
+
+async def reasons_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Reason]:
+    prompts = await prompts_behind(scope, changes)
+    turns = await _turns_leading_to(scope, filter(None, prompts))
+    explanations = await _explanations(scope, changes, prompts)
+    decisions = await _decisions(scope, {change.session for change in changes if change.session})
+    reasons = []
+    for change, prompt, explanation in zip(changes, prompts, explanations, strict=True):
+        reason = _traced(turns, prompt, change, explanation) if prompt else Reason(explanation=explanation)
+        reasons.append(_with_decisions(reason, decisions[change.session], change.at))
+    return reasons
+
+
+async def requests_behind(scope: Scope, prompts: Sequence[Prompt]) -> list[Prompt]:
+    """For each prompt, the request that it makes or goes on with."""
+    turns = await _turns_leading_to(scope, prompts)
+    return [_traced(turns, prompt).request or prompt for prompt in prompts]
+
+
+def _traced(
+    turns: dict[int, _Turn],
+    prompt: Prompt,
+    change: StoredChange | None = None,
+    explanation: str | None = None,
+) -> Reason:
+    own = turns.get(prompt.position)
+    if prompt.text.startswith(BRIEFING_OPENING) and own:
+        prompt = own.prompt
+    proposal, turn, fallback = None, own, own.prompt if own else prompt
+    for _ in range(_MOST_PROMPTS_BACK):
+        if turn is None:
+            break
+        proposal = proposal or turn.proposal
+        if turn.is_request(change, explanation or ""):
+            return Reason(prompt, turn.prompt, proposal, explanation)
+        fallback = turn.prompt if turn.stands_alone or not fallback.text else fallback
+        turn = turns.get(turn.previous or 0)
+    return Reason(prompt, fallback if fallback.text else None, proposal, explanation)
+
+
+async def _turns_leading_to(scope: Scope, prompts: Iterable[Prompt]) -> dict[int, _Turn]:
+    """The turns of these prompts, and those before each as far back as one that is surely a request."""
+    turns: dict[int, _Turn] = {}
+    wanted = {prompt.position: prompt.session is None for prompt in prompts}
+    most = 1
+    while wanted and most <= 2 * _MOST_PROMPTS_BACK:
+        for by_terminal in set(wanted.values()):
+            positions = [position for position in wanted if wanted[position] == by_terminal]
+            values = {"positions": positions, "by_terminal": by_terminal, "stops": [INTERRUPTION, ERROR]}
+            for row in await scope.fetch(SQL["turns"], **values, most=most):
+                turns[row["position"]] = await _turn(scope, row)
+        unsettled = (turns.get(_oldest_needed(turns, position)) for position in wanted)
+        wanted = {
+            turn.previous: turn.prompt.session is None
+            for turn in unsettled
+            if turn and turn.previous and not _is_surely_request(turn)
+        }
+        most *= 4
+    return turns
+
+
+def _oldest_needed(turns: dict[int, _Turn], position: int) -> int:
+    for _ in turns:
+        turn = turns.get(position)
+        if not turn or _is_surely_request(turn) or turn.previous is None or turn.previous not in turns:
+            break
+        position = turn.previous
+    return position
+
+
+def _is_surely_request(turn: _Turn) -> bool:
+    return turn.stands_alone and not (turn.is_queued or turn.follows_stop)
+
+
+async def _turn(scope: Scope, row: asyncpg.Record) -> _Turn:
+    said = decode_said(row["body"])
+    prompt = Prompt(row["position"], row["at"], row["session"], request_in(said.content))
+    if said.content.startswith(BRIEFING_OPENING):
+        return await _briefing_turn(scope, prompt)
+    if row["previous"] is None:
+        return _Turn(prompt, None, stands_alone=stands_alone(prompt.text))
+    # Older captures show a queued prompt only by its lack of an id, where the one before it has one.
+    is_queued = said.queued or (said.made_up_id and _has_own_id(row["previous_body"], said.source))
+    offer = _text(row["last_body"]) if row["last_speaker"] and not is_queued else ""
+    replies = f"{_text(row['first_reply'])[:2000]} {_text(row['last_reply'])[:2000]}"
+    return _Turn(
+        prompt,
+        row["previous"],
+        offer,
+        stands_alone(prompt.text, offer, replies),
+        is_queued,
+        follows_stop=row["was_at_work"] and row["last_body"] is not None and not row["last_speaker"],
+    )
+
+
+async def _briefing_turn(scope: Scope, prompt: Prompt) -> _Turn:
+    found = _BRIEFED_SESSION.search(prompt.text)
+    rows = await scope.fetch(SQL["last_prompt"], session=found[1], before=prompt.at) if found else []
+    text = f"Take up the work of {f'session {found[1]}' if found else 'an earlier session'}."
+    return _Turn(prompt._replace(text=text), rows[0]["position"] if rows else None)
+
+
+def _has_own_id(body: bytes, source: str) -> bool:
+    said = decode_said(body)
+    return said.source == source and bool(said.prompt_id) and not said.made_up_id
+
+
+def _text(body: bytes | None) -> str:
+    return decode_said(body).content if body else ""
+
+
+async def _explanations(
+    scope: Scope, changes: Sequence[StoredChange], prompts: Sequence[Prompt | None]
+) -> list[str | None]:
+    """The last words before each edit, of the agent that made it, since the edit's prompt."""
+    found: list[str | None] = [None] * len(changes)
+    asked = defaultdict(list)
+    for index, (change, prompt) in enumerate(zip(changes, prompts, strict=True)):
+        if prompt:
+            edit = change.edit
+            asked[prompt.session is None].append(
+                (index, change.session, edit.terminal, edit.agent_id, prompt.at, change.at, change.position)
+            )
+    for by_terminal, rows in asked.items():
+        names = "indexes", "sessions", "terminals", "agents", "sinces", "times", "positions"
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        for index, body in await scope.fetch(SQL["explanations"], by_terminal=by_terminal, **columns):
+            found[index] = _text(body) or None
+    return found
+
+
+async def _decisions(scope: Scope, sessions: set[str]) -> defaultdict[str | None, list[asyncpg.Record]]:
+    found: defaultdict[str | None, list[asyncpg.Record]] = defaultdict(list)
+    for row in await scope.fetch(SQL["decisions"], sessions=list(sessions)) if sessions else ():
+        found[row["session"]].append(row)
+    return found
+
+
+def _with_decisions(reason: Reason, decisions: list[asyncpg.Record], until: datetime) -> Reason:
+    """Adds what the user answered between the request and the edit. An approved plan is a proposal."""
+    if not (decisions and reason.request and reason.prompt):
+        return reason
+    proposal, answers = reason.proposal, []
+    for _, at, event_type, body in decisions:
+        if not reason.request.at <= at <= until:
+            continue
+        if event_type != PLAN_APPROVED:
+            question, answer = question_and_answer(_text(body))
+            answers.append(Reply(excerpt(question, 300), without_middle(answer, 1000)))
+        elif at >= reason.prompt.at or not reason.proposal:
+            proposal = _text(body)
+    return reason._replace(proposal=proposal, answers=answers[-_MOST_ANSWERS:])

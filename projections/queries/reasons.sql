@@ -1,0 +1,91 @@
+-- name: same_conversation
+-- A terminal's daemon names no session, so its turns are joined by their terminal.
+(
+    (NOT :by_terminal AND l.session = turn.session)
+    OR (:by_terminal AND l.session IS NULL AND l.terminal = turn.terminal)
+)
+
+-- name: earlier
+@same_conversation AND (l.at, l.position) < (turn.at, turn.position)
+
+-- name: since_previous
+@earlier AND (l.at, l.position) > (previous.at, previous.position)
+
+-- name: main_agents_replies
+SELECT body FROM visible.logs l
+WHERE @same_conversation AND speaker = 'assistant' AND agent_id IS NULL
+  AND (l.at, l.position) > (turn.at, turn.position) AND l.at <= coalesce(following.at, 'infinity')
+
+-- name: turns
+-- The prompts at these positions and the few before each, with what the agent said around them.
+WITH wanted AS MATERIALIZED (
+    SELECT DISTINCT ON (found.position) found.*
+    FROM unnest(:positions::bigint[]) AS asked (position),
+    LATERAL (
+        SELECT at, position, session, terminal FROM visible.logs l
+        WHERE speaker IS NOT NULL AND l.position = asked.position
+        LIMIT 1
+    ) turn,
+    LATERAL (
+        SELECT at, position, session, terminal, body FROM visible.logs l
+        WHERE speaker = 'user' AND @same_conversation AND (l.at, l.position) <= (turn.at, turn.position)
+        ORDER BY at DESC, position DESC
+        LIMIT :most
+    ) found
+)
+SELECT turn.position, turn.at, turn.session, turn.body,
+       previous.position AS previous, previous.body AS previous_body,
+       last_seen.speaker AS last_speaker, last_seen.body AS last_body,
+       EXISTS (
+           SELECT FROM visible.logs l WHERE @since_previous AND (speaker = 'assistant' OR event_type = 'command')
+       ) AS was_at_work,
+       (@main_agents_replies ORDER BY at, position LIMIT 1) AS first_reply,
+       (@main_agents_replies ORDER BY at DESC, position DESC LIMIT 1) AS last_reply
+FROM wanted turn
+LEFT JOIN LATERAL (
+    SELECT at, position, body FROM visible.logs l
+    WHERE speaker = 'user' AND @earlier
+    ORDER BY at DESC, position DESC
+    LIMIT 1
+) previous ON true
+LEFT JOIN LATERAL (
+    SELECT at FROM visible.logs l
+    WHERE speaker = 'user' AND @same_conversation AND (l.at, l.position) > (turn.at, turn.position)
+    ORDER BY at, position
+    LIMIT 1
+) following ON true
+LEFT JOIN LATERAL (
+    SELECT speaker, body FROM visible.logs l
+    WHERE @since_previous AND agent_id IS NULL
+      AND (speaker = 'assistant' OR event_type = ANY (:stops))
+    ORDER BY at DESC, position DESC
+    LIMIT 1
+) last_seen ON true;
+
+-- name: words_before_edit
+SELECT body FROM visible.logs l
+WHERE speaker = 'assistant' AND @same_conversation
+  AND l.at >= turn.since AND (l.at, l.position) < (turn.at, turn.position)
+
+-- name: explanations
+-- A subagent that said nothing leaves it to the agent that started it.
+SELECT index, coalesce(
+    (@words_before_edit AND agent_id = turn.agent AND turn.agent IS NOT NULL ORDER BY at DESC, position DESC LIMIT 1),
+    (@words_before_edit AND agent_id IS NULL ORDER BY at DESC, position DESC LIMIT 1)
+)
+FROM unnest(
+    :indexes::integer[], :sessions::text[], :terminals::text[], :agents::text[], :sinces::timestamptz[],
+    :times::timestamptz[], :positions::bigint[]
+) AS turn (index, session, terminal, agent, since, at, position);
+
+-- name: decisions
+/* keep plan */
+SELECT session, at, event_type, body FROM visible.logs l
+WHERE session = ANY (:sessions) AND event_type IN ('user_answer', 'plan_approved', 'plan_rejected')
+ORDER BY at, position;
+
+-- name: last_prompt
+SELECT position FROM visible.logs l
+WHERE speaker = 'user' AND session = :session AND at < :before
+ORDER BY at DESC, position DESC
+LIMIT 1;
