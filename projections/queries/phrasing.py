@@ -4,6 +4,7 @@ The lists settle the common cases. For other languages the rules fall back on sh
 follows a question, and names nothing that the agent then talks about.
 """
 
+# ruff: noqa: RUF001 - the lists are in several alphabets
 import re
 import unicodedata
 from functools import lru_cache
@@ -61,7 +62,8 @@ _SMALL_TALK = _listed(
     things stuff option options approach suggestion suggestions suggested recommended recommendation
     recommendations proposed proposal plan idea step steps item items point points issue issues changes
     follow where left work task tasks commit commits committed push pushed pr branch open meaningful
-    individual separate draft ship exit quit bye stop clear compact wq bitte danke das es gut passt und genauso merci
+    individual separate draft ship
+    exit quit bye stop clear compact wq bitte danke das es gut passt und genauso merci
     ça le la les et bien très parfait daccord sil te vous plaît gracias por favor eso lo el perfecto
     obrigado obrigada isso beleza grazie va bene perfetto спасибо пожалуйста хорошо это и ок 감사합니다
     ありがとう 了解 谢谢 请 吧 了 就 这样 这么 没问题 方案 选 第 个"""
@@ -88,7 +90,7 @@ class Phrasing(NamedTuple):
     is_specific: bool  # it has a verb of change, or names something in the code
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _phrasing(prompt: str) -> Phrasing:
     words = _words(prompt)
     opening = _INTERJECTION.match(prompt)
@@ -128,14 +130,14 @@ def accepts(prompt: str, before: str) -> bool:
     """Whether a prompt takes up what the agent had just put forward, whatever else it asks for."""
     if not before or _COMMAND.match(prompt):
         return False
-    said, taken_up = _phrasing(prompt[:_CHARS_READ]), share_mentioned(prompt, before)
-    if said.says_yes and (_asks(before) or taken_up >= 1 / 2):
+    said = _phrasing(prompt[:_CHARS_READ])
+    if said.says_yes and (_asks(before) or share_mentioned(prompt, before) >= 1 / 2):
         return True
     if len(prompt) > _LONGEST_ANSWER:
         return False
     if chosen_part(prompt, before):
         return said.says_go_on or said.is_mostly_filler or bool(_CHOICE.match(prompt))
-    return said.says_go_on and taken_up >= 2 / 3 and not _CODE.search(prompt)
+    return said.says_go_on and not _CODE.search(prompt) and share_mentioned(prompt, before) >= 2 / 3
 
 
 def chosen_part(prompt: str, reply: str) -> str | None:
@@ -157,7 +159,9 @@ def _asks(reply: str) -> bool:
 def _words(text: str) -> list[str]:
     """Text without spaces is cut at its filler."""
     words = _WORD.findall(_folded(_HUMP.sub(" ", text)))
-    return words if text.isascii() else [part for word in words for part in _UNSPACED_FILLER.split(word) if part]
+    return (
+        words if text.isascii() else [part for word in words for part in _UNSPACED_FILLER.split(word) if part]
+    )
 
 
 def _stems(words: list[str]) -> frozenset[str]:

@@ -22,8 +22,8 @@ class Prompt(NamedTuple):
 async def numbered_prompts(scope: Scope, session: str) -> dict[int, Prompt]:
     """A session's prompts, counted from 1 in time order, as `undo --prompt` and the web page count them."""
     rows = await scope.fetch(SQL["of_session"], session=session)
-    prompts = [_prompt(*row) for row in rows] or [
-        _prompt(turn.position, turn.at, None, turn.body)
+    prompts = [prompt_of(*row) for row in rows] or [
+        prompt_of(turn.position, turn.at, None, turn.body)
         for turn in await terminal_turns_of(scope, session)
         if turn.speaker == "user"
     ]
@@ -38,7 +38,7 @@ async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
     named = {(change.session, change.edit.prompt_id) for change in changes if change.edit.prompt_id}
     sessions, ids = zip(*named, strict=True) if named else ((), ())
     rows = await scope.fetch(SQL["named"], sessions=sessions, prompt_ids=ids) if named else []
-    by_id = {(row["asker"], row["wanted"]): _prompt(*row[2:]) for row in rows}
+    by_id = {(row["asker"], row["wanted"]): prompt_of(*row[2:]) for row in rows}
     prompts = [by_id.get((change.session, change.edit.prompt_id)) for change in changes]
 
     if unnamed := [index for index, prompt in enumerate(prompts) if prompt is None]:
@@ -53,11 +53,11 @@ async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
             positions=[change.position for change in asked],
         )
         for indexes, *found in rows:
-            prompt = _prompt(*found)
+            prompt = prompt_of(*found)
             for index in indexes:
                 prompts[index] = prompt
     return prompts
 
 
-def _prompt(position: int, at: datetime, session: str | None, body: bytes) -> Prompt:
+def prompt_of(position: int, at: datetime, session: str | None, body: bytes) -> Prompt:
     return Prompt(position, at, session, decode_said(body).content)

@@ -47,6 +47,13 @@ class Reason(NamedTuple):
     explanation: str | None = None
     answers: Sequence[Reply] = ()
 
+    @property
+    def follow_up(self) -> str:
+        """What was typed in the edit's own prompt, if that is not the request."""
+        if self.prompt and self.request and self.prompt.position != self.request.position:
+            return request_in(self.prompt.text)
+        return ""
+
 
 @dataclass
 class _Turn:
@@ -110,16 +117,17 @@ def _traced(
     own = turns.get(prompt.position)
     if prompt.text.startswith(BRIEFING_OPENING) and own:
         prompt = own.prompt
-    proposal, turn, fallback = None, own, own.prompt if own else prompt
-    for _ in range(_MOST_PROMPTS_BACK):
-        if turn is None:
-            break
+    proposal, turn, passed = None, own, []
+    while turn and len(passed) < _MOST_PROMPTS_BACK:
         proposal = proposal or turn.proposal
         if turn.is_request(change, explanation or ""):
             return Reason(prompt, turn.prompt, proposal, explanation)
-        fallback = turn.prompt if turn.stands_alone or not fallback.text else fallback
+        passed.append(turn)
         turn = turns.get(turn.previous or 0)
-    return Reason(prompt, fallback if fallback.text else None, proposal, explanation)
+    # The record begins in mid-conversation, so its earliest prompt says the most.
+    typed = [turn for turn in reversed(passed) if turn.prompt.text]
+    best = max(typed, key=lambda turn: turn.stands_alone, default=None)
+    return Reason(prompt, best.prompt if best else None, proposal, explanation)
 
 
 async def _turns_leading_to(scope: Scope, prompts: Iterable[Prompt]) -> dict[int, _Turn]:

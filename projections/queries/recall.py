@@ -11,23 +11,20 @@ import asyncpg
 import msgspec
 from msgspec import Meta, Struct
 
-from ingest.capture.transcripts.joined_prompts import request_in
 from ingest.content.paths import file_name, is_absolute, normal_path
 from ingest.events.chronicles import Note
-from ingest.events.conversation import decode_said
 from ingest.events.fields import FilePath
 from ingest.events.ids import digest
 from ingest.refusals import InvalidError
-from projections.queries.assent import asks_something
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import gists_of
-from projections.queries.chronicles.facts import BRIEFING_OPENING
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
+from projections.queries.reasons import reasons_behind
 from projections.queries.replies import Answer, Memory, Session
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
-from projections.queries.wording import without_middle
+from projections.queries.wording import excerpt, without_middle
 from projections.views.files import folded
 
 SQL = queries_beside(__file__)
@@ -64,7 +61,6 @@ def _path_in(uri: str) -> str:
 
 SNIPPET_CHARS = 500
 MOST_EDITS_READ = 20_000
-_MOST_STEPS_BACK = 30
 
 
 class IntentSource(Struct, kw_only=True):
@@ -95,14 +91,17 @@ async def recent_intents(scope: Scope, files: Sequence[int], most: int) -> Inten
             for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
                 if prompt:
                     latest.setdefault(prompt, change)
-            asked = await _requests(scope, list(latest))
-            for (request, assent), change in zip(asked, latest.values(), strict=True):
+            edits = list(latest.values())
+            for reason, change in zip(await reasons_behind(scope, edits), edits, strict=True):
+                request = snippet(reason.request.text) if reason.request else ""
                 if not request or (words := " ".join(request.split())) in requests:
                     continue
                 if len(requests) == most:
                     return Intents(found.texts, found.sources, has_more=True)
                 requests.add(words)
-                found.texts.append(f"{request} (then: {assent})" if assent else request)
+                found.texts.append(
+                    f"{request} (then: {excerpt(then, 100)})" if (then := reason.follow_up) else request
+                )
                 found.sources.append(
                     IntentSource(change_id=change.id, session_id=change.session, timestamp=change.at)
                 )
@@ -125,24 +124,6 @@ async def _pages_of_edits(
         if len(rows) <= size:
             return
         before, position, left, size = changes[-1].at, changes[-1].position, left - size, size * 4
-
-
-async def _requests(scope: Scope, prompts: list[Prompt]) -> list[tuple[str, str]]:
-    """For each prompt the request that it makes or goes on with, and the words by which it goes on."""
-    typed = {prompt.position: _typed(prompt.text) for prompt in prompts}
-    earlier: dict[int, str] = {}
-    if empty := [position for position, text in typed.items() if not asks_something(text)]:
-        for asked, body in await scope.fetch(SQL["earlier_prompts"], positions=empty, most=_MOST_STEPS_BACK):
-            if asked not in earlier and asks_something(text := _typed(decode_said(body).content)):
-                earlier[asked] = text
-    return [
-        (snippet(earlier[position]), text) if position in earlier else (snippet(text), "")
-        for position, text in typed.items()
-    ]
-
-
-def _typed(prompt: str) -> str:
-    return "" if prompt.startswith(BRIEFING_OPENING) else request_in(prompt)
 
 
 MOST_NOTES = 20

@@ -34,28 +34,6 @@ FROM counted
 GROUP BY day, operation
 ORDER BY day DESC, operation;
 
--- name: earlier_prompts
-SELECT asked.position AS asked, earlier.body
-FROM visible.logs asked,
-LATERAL (
-    (
-        SELECT at, position, body FROM visible.logs l
-        WHERE speaker = 'user' AND l.session = asked.session AND (l.at, l.position) < (asked.at, asked.position)
-        ORDER BY at DESC, position DESC
-        LIMIT :most
-    )
-    UNION ALL
-    (
-        SELECT at, position, body FROM visible.logs l
-        WHERE asked.session IS NULL AND speaker = 'user' AND l.terminal = asked.terminal
-          AND (l.at, l.position) < (asked.at, asked.position)
-        ORDER BY at DESC, position DESC
-        LIMIT :most
-    )
-) earlier
-WHERE asked.speaker IS NOT NULL AND asked.position = ANY (:positions)
-ORDER BY earlier.at DESC, earlier.position DESC;
-
 -- name: notes_of_files
 -- Either path may be relative, and is then the end of the other.
 SELECT s.position

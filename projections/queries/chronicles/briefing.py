@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from projections.queries.chronicles import drafts
 from projections.queries.chronicles.answers import OneChronicle, chronicles_from, chronicles_with_facts
-from projections.queries.chronicles.facts import BRIEFING_OPENING, Facts
+from projections.queries.chronicles.facts import Facts
 from projections.queries.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
+from projections.queries.reasons import BRIEFING_OPENING
 from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
 from projections.queries.wording import excerpt, shortened, without_middle
@@ -72,7 +73,7 @@ def _earlier(chronicle: Chronicle, room: int) -> str:
 
 
 def _latest(chronicle: Chronicle, facts: Facts, summary_is_written: bool) -> str:
-    first, *later = drafts.requests(facts.conversation.prompts) or [""]
+    first, *later = facts.conversation.requests or [""]
     asked = [excerpt(first, 1500), *(excerpt(prompt, 300) for prompt in later)]
     sections = {
         "Summary": shortened(chronicle.summary or "", 4000)

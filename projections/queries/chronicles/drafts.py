@@ -1,10 +1,9 @@
 """The text of a draft, put together from the record with no model call."""
 
-from collections.abc import Sequence
-
 from ingest.content.paths import is_absolute, normal_path, path_matches
-from projections.queries.assent import asks_something
 from projections.queries.chronicles.facts import Conversation, Facts
+from projections.queries.phrasing import stands_alone
+from projections.queries.reasons import BRIEFING_OPENING
 from projections.queries.wording import both_ends, counted, excerpt
 from projections.queries.work import SHORT_HASH, ChangedFile, MadeCommit, Work
 
@@ -14,7 +13,7 @@ _VERBS = {"new": "Added", "mod": "Changed", "del": "Deleted"}
 
 
 def summary(title: str | None, said: Conversation) -> str | None:
-    first, *later = requests(said.prompts) or [""]
+    first, *later = said.requests or [""]
     asked = excerpt(first, 400)
     lines = [heading] if (heading := own_title(title, said)) else []
     if asked:
@@ -28,18 +27,8 @@ def summary(title: str | None, said: Conversation) -> str | None:
 def own_title(title: str | None, said: Conversation) -> str:
     """Empty when the title only repeats the first prompt."""
     title = excerpt(title or "", 200)
-    opening = excerpt(said.prompts[0], 200) if said.prompts else ""
+    opening = excerpt(said.first_prompt, 200)
     return "" if opening.startswith(title.removesuffix("…")) else title
-
-
-def requests(prompts: Sequence[str]) -> list[str]:
-    """The prompts that say something by themselves; failing that, the first."""
-    return list(dict.fromkeys(filter(_stands_alone, prompts))) or list(prompts[:1])
-
-
-def _stands_alone(prompt: str) -> bool:
-    """Unlike "yes", "go ahead" or "/clear"."""
-    return asks_something(text := prompt.strip()) and not (text.startswith("/") and text[1:].isalnum())
 
 
 def key_changes(facts: Facts) -> list[str]:
@@ -49,10 +38,7 @@ def key_changes(facts: Facts) -> list[str]:
     if len(commits) > LISTED:
         changes.insert(0, counted(len(commits) - LISTED, "earlier commit"))
     folder = _folder(facts)
-    files = sorted(
-        (file for file in facts.work.files.values() if not (file.created and file.deleted)),
-        key=lambda file: (_outside(file, folder), -file.ins - file.removed, file.path),
-    )
+    files = sorted(_project_files(facts), key=lambda file: (-file.ins - file.removed, file.path))
     changes += (
         f"{_VERBS[file.status]} {file.path.removeprefix(folder)} (+{file.ins} -{file.removed})"
         for file in files[:LISTED]
@@ -70,18 +56,15 @@ def unfinished_work(facts: Facts) -> str | None:
     lines += _rest(len(facts.open_todos), "to-do item")
     if lines and (since := sum(made.at > facts.todos_at for made in facts.work.commits)):
         lines.append(f"That list was last updated {counted(since, 'commit')} before the end.")
-    said = facts.conversation
-    if said.last_reply and not said.answered and said.prompts and _stands_alone(said.prompts[-1]):
-        lines.append(f"No reply to the last prompt: {excerpt(said.prompts[-1], 300)}")
+    if (prompt := facts.conversation.unanswered) and _expects_reply(prompt):
+        lines.append(f"No reply to the last prompt: {excerpt(prompt, 300)}")
     if (command := facts.last_command) and command.exit_code:
         lines.append(f"The last command failed (exit {command.exit_code}): {excerpt(command.command, 300)}")
         if output := " ".join(command.output[-300:].split()):
             lines.append(f"Its output ended: {output}")
     folder = _folder(facts)
     if paths := sorted(
-        file.path.removeprefix(folder)
-        for file in facts.work.files.values()
-        if _uncommitted(file, facts.work, folder)
+        file.path.removeprefix(folder) for file in _project_files(facts) if _uncommitted(file, facts.work)
     ):
         lines.append(
             "Edited, with no commit on record: " + ", ".join(paths[:LISTED] + _rest(len(paths), "file"))
@@ -89,20 +72,38 @@ def unfinished_work(facts: Facts) -> str | None:
     return "\n".join(lines) or None
 
 
-def _uncommitted(file: ChangedFile, work: Work, folder: str) -> bool:
-    # Plans and scratch files outside the project, and files that came and went, are never committed.
-    if (file.created and file.deleted) or _outside(file, folder):
-        return False
+def _expects_reply(prompt: str) -> bool:
+    """Unlike "thanks", "exit" or "/cost"."""
+    is_bare_command = prompt.startswith("/") and prompt[1:].strip().isalnum()
+    return stands_alone(prompt) and not is_bare_command and not prompt.startswith(BRIEFING_OPENING)
+
+
+def _project_files(facts: Facts) -> list[ChangedFile]:
+    """Without files that came and went, and without plans and scratch files outside the project."""
+    folder = _folder(facts)
+    committed = {name for made in facts.work.commits for name in made.commit.files}
+
+    def is_inside(path: str) -> bool:
+        return (
+            path.startswith(folder)
+            or not is_absolute(path)
+            or any(path_matches(path, name) for name in committed)
+        )
+
+    return [
+        file
+        for file in facts.work.files.values()
+        if is_inside(file.path) and not (file.created and file.deleted)
+    ]
+
+
+def _uncommitted(file: ChangedFile, work: Work) -> bool:
     for made in reversed(work.commits):
         if not made.follows(file.last_at, file.last_position):
             break
         if not made.commit.files or any(path_matches(file.path, name) for name in made.commit.files):
             return False
     return True
-
-
-def _outside(file: ChangedFile, folder: str) -> bool:
-    return not file.path.startswith(folder) and is_absolute(file.path)
 
 
 def _folder(facts: Facts) -> str:

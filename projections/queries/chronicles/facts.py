@@ -1,15 +1,20 @@
 """What the record says about sessions, as far as a chronicle needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from decimal import Decimal
+from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import asyncpg
 import msgspec
 
-from ingest.events.conversation import Command, TodoList, decode_said
+from ingest.events.conversation import Command, TodoList
 from projections.queries.logs import decode_log
+from projections.queries.phrasing import stands_alone
+from projections.queries.prompts import Prompt, prompt_of
+from projections.queries.reasons import requests_behind
 from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.terminal_turns import terminal_turns
@@ -17,30 +22,67 @@ from projections.queries.work import Stretch, Work, decode_mark, stretch_values,
 
 SQL = queries_beside(__file__)
 
-# How a briefing begins. It reaches the agent as a prompt, but nobody asked for anything in it.
-BRIEFING_OPENING = "# Briefing from Backstory"
 LATEST_PROMPTS = 5
 _FIRST_PROMPTS = 2
 
-_Bodies = dict[tuple[datetime, int], bytes]  # by time and position
+_decode_todos = msgspec.msgpack.Decoder(TodoList).decode
 
 
 class Conversation(NamedTuple):
-    prompts: list[str]  # the first few and the last few, in order
+    first_prompt: str
+    requests: list[str]  # the first, and the last few that led to edits
     last_reply: str | None
-    answered: bool  # whether a reply follows the last prompt
+    unanswered: str | None  # the last prompt, if no reply follows it
     rests_on_terminal: bool  # turns that name no session may add to it
 
 
 async def conversations_of(
     scope: Scope, stretches: Sequence[Stretch], latest_prompts: int = LATEST_PROMPTS
 ) -> list[Conversation]:
+    said, lacking = await _ends(scope, stretches, latest_prompts)
+    working: list[list[Prompt]] = [[] for _ in stretches]
+    for number, *row in await scope.fetch(
+        SQL["working_prompts"], **stretch_values(stretches), most=2 * latest_prompts
+    ):
+        working[number].append(prompt_of(*row))
+    # A session without edits, such as a review, is told by all that was asked in it.
+    later = [work or own["user"] for own, work in zip(said, working, strict=True)]
+    prompts = list({*chain(*later), *chain(*(own["user"][:_FIRST_PROMPTS] for own in said))})
+    requests = dict(zip(prompts, await requests_behind(scope, prompts), strict=True))
+    return [
+        _conversation(own["user"], own["assistant"], later[number], requests, number in lacking)
+        for number, own in enumerate(said)
+    ]
+
+
+def _conversation(
+    prompts: list[Prompt],
+    replies: list[Prompt],
+    later: list[Prompt],
+    requests: dict[Prompt, Prompt],
+    rests_on_terminal: bool,
+) -> Conversation:
+    opening = [requests[prompt].text for prompt in prompts[:_FIRST_PROMPTS]]
+    texts = [*islice(filter(stands_alone, opening), 1), *(requests[prompt].text for prompt in later)]
+    return Conversation(
+        first_prompt=prompts[0].text if prompts else "",
+        requests=list(dict.fromkeys(filter(stands_alone, texts))) or opening[:1],
+        last_reply=replies[-1].text if replies else None,
+        unanswered=prompts[-1].text if prompts and replies and replies[-1].at < prompts[-1].at else None,
+        rests_on_terminal=rests_on_terminal,
+    )
+
+
+async def _ends(
+    scope: Scope, stretches: Sequence[Stretch], latest_prompts: int
+) -> tuple[list[dict[str, list[Prompt]]], Container[int]]:
+    """Each session's first and last turns by speaker, and which sessions took some from their terminal."""
     ends = {"first": _FIRST_PROMPTS, "last": latest_prompts}
-    said: list[dict[str, _Bodies]] = [{"user": {}, "assistant": {}} for _ in stretches]
+    said: list[dict[str, set[Prompt]]] = [{"user": set(), "assistant": set()} for _ in stretches]
     for number, at, position, speaker, body in await scope.fetch(
         SQL["ends"], **stretch_values(stretches), **ends
     ):
-        said[number][speaker][at, position] = body
+        said[number][speaker].add(prompt_of(position, at, stretches[number].session.session_id, body))
     lacking = {
         number: (session.session_id, until)
         for number, (session, until) in enumerate(stretches)
@@ -49,23 +91,9 @@ async def conversations_of(
     found = await terminal_turns(scope, lacking.values(), **ends)
     for number, span in lacking.items():
         for turn in found[span]:
-            said[number][turn.speaker][turn.at, turn.position] = turn.body
-    return [
-        _conversation(own["user"], own["assistant"], number in lacking) for number, own in enumerate(said)
-    ]
-
-
-def _conversation(prompts: _Bodies, replies: _Bodies, rests_on_terminal: bool) -> Conversation:
-    texts = (decode_said(body).content for _, body in sorted(prompts.items()))
-    return Conversation(
-        prompts=[text for text in texts if not text.startswith(BRIEFING_OPENING)],
-        last_reply=decode_said(replies[max(replies)]).content if replies else None,
-        answered=bool(prompts and replies) and max(replies)[0] >= max(prompts)[0],
-        rests_on_terminal=rests_on_terminal,
-    )
-
-
-_decode_todos = msgspec.msgpack.Decoder(TodoList).decode
+            said[number][turn.speaker].add(prompt_of(turn.position, turn.at, None, turn.body))
+    in_order = attrgetter("at", "position")
+    return [{speaker: sorted(own[speaker], key=in_order) for speaker in own} for own in said], lacking
 
 
 class Facts(NamedTuple):
@@ -105,14 +133,19 @@ def _facts(stretch: Stretch, work: Work, conversation: Conversation, row: asyncp
         work=work,
         conversation=conversation,
         last_command=_last_command(row),
-        open_todos=[item.text for item in _decode_todos(row["todos"]).items if not item.done]
-        if row["todos"]
-        else [],
+        open_todos=_open_todos(row),
         todos_at=row["todos_at"] or stretch.until,
         tokens=int(row["reported_tokens"] if reported else row["tokens"] + row["posted_tokens"]),
         cost=row["cost"] if row["reported_cost"] is None else row["reported_cost"],
         seconds=max(int(seconds), row["posted_seconds"]),
     )
+
+
+def _open_todos(row: asyncpg.Record) -> list[str]:
+    """The main agent's, but for those that a subagent completed."""
+    done = {item.text for body in row["subagents_todos"] for item in _decode_todos(body).items if item.done}
+    items = _decode_todos(row["todos"]).items if row["todos"] else []
+    return [item.text for item in items if not item.done and item.text not in done]
 
 
 def _last_command(row: asyncpg.Record) -> Command | None:

@@ -13,6 +13,27 @@ LATERAL (
     (@own_turns AND speaker = 'assistant' ORDER BY at DESC, position DESC LIMIT 1)
 ) turn;
 
+-- name: working_prompts
+-- The last prompts that an edit followed.
+/* keep plan */
+SELECT number - 1, prompt.*
+FROM unnest(:sessions::text[], :untils::timestamptz[]) WITH ORDINALITY AS stretch (session, until, number),
+LATERAL (
+    SELECT position, at, stretch.session, body
+    FROM (
+        SELECT at, position, body, lag(at) OVER (ORDER BY at DESC, position DESC) AS next_at
+        FROM (@own_turns AND speaker = 'user') prompts
+    ) turn
+    WHERE (
+        SELECT true FROM visible.changes c
+        WHERE c.session = stretch.session AND c.at >= turn.at AND c.at < coalesce(next_at, stretch.until)
+        LIMIT 1
+    )
+    ORDER BY at DESC, position DESC
+    LIMIT :most
+) prompt
+ORDER BY at, position;
+
 -- name: own
 session = stretch.id AND dated <= stretch.until
 
@@ -23,6 +44,11 @@ ORDER BY at DESC, position DESC LIMIT
 /* keep plan */
 SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @latest 1) AS command,
        todos.body AS todos, todos.at AS todos_at,
+       ARRAY(
+           SELECT DISTINCT ON (agent_id) body FROM visible.todo_lists t
+           WHERE @own AND agent_id IS NOT NULL
+           ORDER BY agent_id, at DESC, position DESC
+       ) AS subagents_todos,
        spent.*, posted.*,
        CASE WHEN posted.commands THEN (
            SELECT body FROM visible.marks m WHERE @own AND type = 'terminal' ORDER BY t DESC, position DESC LIMIT 1
@@ -37,7 +63,7 @@ SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @l
        ) END AS seconds
 FROM unnest(:sessions::text[], :untils::timestamptz[], :in_part::boolean[])
     WITH ORDINALITY AS stretch (id, until, in_part, number)
-LEFT JOIN LATERAL (SELECT at, body FROM visible.todo_lists t WHERE @own @latest 1) todos ON true
+LEFT JOIN LATERAL (SELECT at, body FROM visible.todo_lists t WHERE @own AND agent_id IS NULL @latest 1) todos ON true
 CROSS JOIN LATERAL (
     -- A sum that left out the replies of a model with no known price would be too low.
     SELECT coalesce(sum(tokens) FILTER (WHERE NOT reported), 0) AS tokens,

@@ -79,7 +79,9 @@ class ClaudeCode:
             recorder = Recorder(
                 self._out, "claude-code", self._header.session_id, self._header.started, agent_id
             )
-            conversation = self._conversations[agent_id] = Conversation(self._out, recorder, self._prompts, self._task_names)
+            conversation = self._conversations[agent_id] = Conversation(
+                self._out, recorder, self._prompts, self._task_names
+            )
         recorder = conversation.recorder
         origin = record.forked_from.session_id if record.forked_from else record.session_id
         recorder.session_id = origin or recorder.session_id

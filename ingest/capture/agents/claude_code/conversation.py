@@ -11,7 +11,9 @@ from ingest.events.delivery import Delivery
 
 
 class Conversation:
-    def __init__(self, out: list[Delivery], recorder: Recorder, prompts: Prompts, task_names: dict[str, str]) -> None:
+    def __init__(
+        self, out: list[Delivery], recorder: Recorder, prompts: Prompts, task_names: dict[str, str]
+    ) -> None:
         self._out, self.recorder, self._prompts = out, recorder, prompts
         self._tools = Tools(recorder, task_names)
         self._last_turn_id: str | None = None

@@ -4,7 +4,15 @@ from collections.abc import Iterable
 
 from ingest.capture.agents.codex.commands import Commands, command_text, parse_chunk
 from ingest.capture.agents.codex.patches import change_of, requested_changes
-from ingest.capture.agents.codex.records import ARGUMENTS, USER_INPUT, FileChange, Payload, Question, TokenInfo, texts_of
+from ingest.capture.agents.codex.records import (
+    ARGUMENTS,
+    USER_INPUT,
+    FileChange,
+    Payload,
+    Question,
+    TokenInfo,
+    texts_of,
+)
 from ingest.capture.transcripts.files import Files
 from ingest.capture.transcripts.recorder import Prompts, Recorder
 from ingest.content.json_text import decode_json
@@ -120,7 +128,9 @@ class Thread:
     def _answered(self, call_id: str, texts: list[str]) -> None:
         if (questions := self._questions.pop(call_id, None)) and (reply := "".join(texts)).startswith("{"):
             given = decode_json(USER_INPUT, reply.encode()).answers
-            answers = {each.question: ", ".join(given[each.id].answers) for each in questions if each.id in given}
+            answers = {
+                each.question: ", ".join(given[each.id].answers) for each in questions if each.id in given
+            }
             self._recorder.answers(call_id, answers)
         elif (patch := self._patches.pop(call_id, None)) is None:
             self._commands.answered(call_id, texts)
