@@ -57,3 +57,13 @@ def test_the_api_pages_example_works(start_server):
     script = re.search(r"```sh\n(.*?)```", PAGES[ROOT / "docs" / "api.md"], re.DOTALL)[1]
     script = script.replace(":8765", f":{server.port}").replace("curl ", "curl -sf --noproxy '*' ")
     assert '"prompt":"fix the build"' in subprocess.check_output(["sh", "-ec", script], text=True)
+
+
+def test_the_digest_worker_of_the_guide_prints_each_turn_once(start_server, tmp_path):
+    server = start_server()
+    script = re.search(r"```python\n(.*?)```", PAGES[ROOT / "docs" / "guides.md"], re.DOTALL)[1]
+    command = [Path(BACKSTORY).with_name("python"), "-c", script.replace(":8765", f":{server.port}")]
+    for prompt in ("first", "second"):
+        server.api().post("/terminal-logs", event_type="user_prompt", content=prompt)
+        printed = subprocess.check_output(command, cwd=tmp_path, env={"no_proxy": "*"}, text=True)
+        assert printed == f"User: {prompt}\n"
