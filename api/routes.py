@@ -13,7 +13,7 @@ from ingest.routes.logs import store_log, store_logs
 from ingest.routes.notes import remember
 from ingest.routes.sessions import beat, end_session, register_session
 from ingest.routes.timelines import add_timeline_event, report_usage
-from projections.queries.blame.blame import blame_file
+from projections.queries.blame.answer import blame_file
 from projections.queries.changes import changes_in_window, get_code_diff, list_code_changes
 from projections.queries.chronicles.answers import (
     get_chronicle,

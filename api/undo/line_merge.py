@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ingest.content.comparing import gaps_between, patience_runs, refined
-from ingest.content.patches import repeated_runs
+from ingest.content.patches import repeated_runs, slack
 
 Lines = list[bytes]
 
@@ -80,10 +80,7 @@ def _slack(base: Lines, change: _Change, ceiling: int) -> int:
     if change.lines and change.end > change.start:
         return 0
     moving = change.lines or base[change.start : change.end]
-    most = min(change.start - ceiling, _FURTHEST_SLIDE)
-    return next(
-        (n for n in range(most) if base[change.start - 1 - n] != moving[(-1 - n) % len(moving)]), most
-    )
+    return slack(base, change.start, moving, min(change.start - ceiling, _FURTHEST_SLIDE))
 
 
 def _placed(base: Lines, changes: list[_Change], rivals: list[_Change]) -> list[_Change]:

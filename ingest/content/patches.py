@@ -1,7 +1,9 @@
 """Exact, reversible patches over bytes. Only a line feed ends a line."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from typing import Generic, NamedTuple, TypeVar
 
 from ingest.content.comparing import Run, differing_hunks
 from ingest.content.comparing import content_hash as content_hash
@@ -10,6 +12,9 @@ from ingest.content.comparing import split_lines as split_lines
 from ingest.events.files import Hunk
 
 _MOST_COMPARISONS = 200 * 200
+
+E = TypeVar("E")
+V = TypeVar("V")
 
 
 class PatchMismatchError(ValueError):
@@ -29,6 +34,11 @@ def repeated_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
         for a, b, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
         if size
     ]
+
+
+def slack(lines: Sequence[bytes], start: int, block: Sequence[bytes], most: int) -> int:
+    """How many lines higher a block that is added or removed at `start` could stand, with the same result."""
+    return next((up for up in range(most) if lines[start - 1 - up] != block[(-1 - up) % len(block)]), most)
 
 
 def lines_changed(patch: Sequence[Hunk]) -> tuple[int, int]:
@@ -86,3 +96,41 @@ def _touching_hunks(patch: Sequence[Hunk]) -> Iterator[tuple[int, list[bytes]]]:
         end = hunk.line + count_lines(hunk.removed) + count_lines(hunk.below)
     if marked:
         yield start, marked
+
+
+class Link(NamedTuple, Generic[E]):
+    """An edit, seen from the version at one of its ends."""
+
+    edit: E
+    forward: bool
+    to: str
+
+    def apply(self, lines: list[bytes], patch: Sequence[Hunk]) -> None:
+        apply_patch(lines, patch if self.forward else reverse_patch(patch))
+
+
+class VersionGraph(Generic[E]):
+    """The versions of a file, named by their hashes, and the edits that lead between them both ways."""
+
+    def __init__(self, edits: Iterable[tuple[E, str, str]]) -> None:
+        """Each edit comes with the version before it and the version after."""
+        self.links: dict[str, list[Link[E]]] = defaultdict(list)
+        for edit, before, after in edits:
+            self.links[before].append(Link(edit, True, after))
+            self.links[after].append(Link(edit, False, before))
+
+    def walk(
+        self, starts: Mapping[str, V], cross: Callable[[V, Link[E]], V | None]
+    ) -> Iterator[tuple[str, V]]:
+        """Each version that can be reached, nearest first, with the value that `cross` carried to it.
+
+        `cross` gives None for a link that cannot be followed.
+        """
+        seen, waiting = set(starts), deque(starts.items())
+        while waiting:
+            version, value = waiting.popleft()
+            yield version, value
+            for link in self.links.get(version, ()):
+                if link.to not in seen and (carried := cross(value, link)) is not None:
+                    seen.add(link.to)
+                    waiting.append((link.to, carried))

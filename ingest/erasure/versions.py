@@ -4,15 +4,13 @@ The text may have come into a file line by line, so that no event holds all of i
 version would confirm a guess.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from ingest.content.patches import (
+    Link,
     PatchMismatchError,
-    apply_patch,
+    VersionGraph,
     content_hash,
-    reverse_patch,
     split_lines,
     unified_diff,
 )
@@ -22,38 +20,29 @@ from ingest.events.files import ABSENT, Checkpoint, Edit
 _HASH_DIGITS = 16  # all that some hooks send
 
 
-class _Link(NamedTuple):
-    """An edit, seen from the version at one of its ends."""
-
-    edit: Edit
-    forward: bool
-    to: str
-    holds_text: bool  # in the lines that the edit shows of this end
-
-
 def dependent_events(needle: Needle, events: Mapping[int, Edit | Checkpoint]) -> set[int]:
     """The positions of the edits whose content must go."""
-    links: dict[str, list[_Link]] = defaultdict(list)
-    showing = set()
-    for position, edit in events.items():
-        if isinstance(edit, Edit):
-            in_old, in_new = (needle.is_in(side) for side in _sides(edit))
-            before, after = _version(edit.before), _version(edit.after)
-            links[before].append(_Link(edit, True, after, in_old))
-            links[after].append(_Link(edit, False, before, in_new))
-            if in_old or in_new:
-                showing.add(position)
+    edits = {position: edit for position, edit in events.items() if isinstance(edit, Edit)}
+    graph = VersionGraph((at, _version(edit.before), _version(edit.after)) for at, edit in edits.items())
+    # Seen from the version before an edit, its link leads forward.
+    showing = {
+        (position, forward)
+        for position, edit in edits.items()
+        for forward, sign in ((True, b"-"), (False, b"+"))
+        if needle.is_in(_side(edit, sign))
+    }
     known = {ABSENT: b""} | {
         _version(content_hash(event.content)): event.content
         for event in events.values()
         if isinstance(event, Checkpoint) and event.content is not None
     }
-    holds = {version: needle.is_in(content) for version, content in _rebuilt(known, links)} | {"": False}
-    tainted = _with_unknown_versions(holds, links)
-    return showing | {
+    rebuilt = graph.walk(known, lambda content, link: _across(content, link, edits[link.edit]))
+    holds = {version: needle.is_in(content) for version, content in rebuilt} | {"": False}
+    tainted = _with_unknown_versions(holds, graph, showing)
+    return {position for position, _ in showing} | {
         position
-        for position, edit in events.items()
-        if isinstance(edit, Edit) and tainted & {_version(edit.before), _version(edit.after)}
+        for position, edit in edits.items()
+        if tainted & {_version(edit.before), _version(edit.after)}
     }
 
 
@@ -62,43 +51,32 @@ def _version(digest: str | None) -> str:
     return (digest or "")[:_HASH_DIGITS].lower()
 
 
-def _sides(edit: Edit) -> Iterator[bytes]:
+def _side(edit: Edit, sign: bytes) -> bytes:
     lines = split_lines(unified_diff(edit.patch) if edit.patch else edit.diff or b"")
-    for marks in ((b" ", b"-"), (b" ", b"+")):
-        yield b"".join(line[1:] for line in lines if line.startswith(marks))
+    return b"".join(line[1:] for line in lines if line.startswith((b" ", sign)))
 
 
-def _rebuilt(known: Mapping[str, bytes], links: Mapping[str, list[_Link]]) -> Iterator[tuple[str, bytes]]:
-    """Every version that patches reach from the known ones. Only those still to be followed are kept."""
-    seen = {"", *known}
-    waiting = list(known.items())
-    while waiting:
-        version, content = waiting.pop()
-        yield version, content
-        for link in links[version]:
-            if link.to in seen or link.edit.patch is None:
-                continue
-            lines = split_lines(content)
-            try:
-                apply_patch(lines, link.edit.patch if link.forward else reverse_patch(link.edit.patch))
-            except PatchMismatchError:
-                continue
-            seen.add(link.to)
-            waiting.append((link.to, b"".join(lines)))
+def _across(content: bytes, link: Link[int], edit: Edit) -> bytes | None:
+    if edit.patch is None or not link.to:
+        return None
+    try:
+        link.apply(lines := split_lines(content), edit.patch)
+    except PatchMismatchError:
+        return None
+    return b"".join(lines)
 
 
-def _with_unknown_versions(holds: Mapping[str, bool], links: Mapping[str, list[_Link]]) -> set[str]:
+def _with_unknown_versions(
+    holds: Mapping[str, bool], graph: VersionGraph[int], showing: set[tuple[int, bool]]
+) -> set[str]:
     """A version that cannot be rebuilt has the text if an edit shows it there, or carried it over."""
-    waiting = [version for version, held in holds.items() if held]
-    waiting += (
-        version
-        for version, own in links.items()
-        if version not in holds and any(link.holds_text for link in own)
-    )
-    tainted = set(waiting)
-    while waiting:
-        for link in links[waiting.pop()]:
-            if not link.holds_text and link.to not in holds and link.to not in tainted:
-                tainted.add(link.to)
-                waiting.append(link.to)
-    return tainted
+    shown = {
+        version: any((link.edit, link.forward) in showing for link in links)
+        for version, links in graph.links.items()
+    }
+
+    def carries(_: bool, link: Link[int]) -> bool | None:
+        return None if (link.edit, link.forward) in showing or link.to in holds else True
+
+    starts = {version: True for version, held in {**shown, **holds}.items() if held}
+    return {version for version, _ in graph.walk(starts, carries)}

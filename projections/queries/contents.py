@@ -1,14 +1,14 @@
 """Rebuilds any recorded version of a file from the nearest checkpoint, and checks it against its hash."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from ingest.content.patches import PatchMismatchError, apply_patch, content_hash, reverse_patch, split_lines
+from ingest.content.patches import Link, PatchMismatchError, VersionGraph, content_hash, split_lines
 from ingest.events.files import ABSENT, Checkpoint
 from projections.queries.changes import changes_by_id
 from projections.queries.scope import Scope, queries_beside
@@ -75,14 +75,9 @@ class Wanted(NamedTuple):
     session: str | None  # where to look first
 
 
-class _Step(NamedTuple):
-    change_id: str
-    forward: bool
-
-
 class _Route(NamedTuple):
     start: StoredCheckpoint | None
-    steps: list[_Step]
+    steps: list[Link[str]]  # by the ids of their edits
 
 
 async def versions_with_hashes(scope: Scope, wanted: Sequence[Wanted]) -> dict[Wanted, Version]:
@@ -115,39 +110,30 @@ def _route(
     wanted: str, starts: Mapping[str, StoredCheckpoint | None], patches: Iterable[Sequence[str]]
 ) -> _Route | None:
     """The shortest way from a hash whose content is known to the wanted one."""
-    leading_to: dict[str, list[tuple[str, _Step]]] = defaultdict(list)
-    for change_id, before, after in patches:
-        leading_to[after].append((before, _Step(change_id, forward=True)))
-        leading_to[before].append((after, _Step(change_id, forward=False)))
-    onward: dict[str, tuple[str, _Step] | None] = {wanted: None}
-    frontier = deque([wanted])
-    while frontier:
-        reached = frontier.popleft()
-        if reached in starts:
-            steps, here = [], reached
-            while link := onward[here]:
-                here = link[0]
-                steps.append(link[1])
-            return _Route(starts[reached], steps)
-        for neighbour, step in leading_to[reached]:
-            if neighbour not in onward:
-                onward[neighbour] = reached, step
-                frontier.append(neighbour)
+    graph = VersionGraph((change_id, before, after) for change_id, before, after in patches)
+    # The walk leaves the wanted version, so each step is the link turned round, before the steps so far.
+    nothing: dict[str, tuple[Any, ...]] = {wanted: ()}
+    for version, chain in graph.walk(nothing, lambda onward, link: (link, onward)):
+        if version in starts:
+            steps = []
+            while chain:
+                link, chain = chain
+                steps.append(link._replace(forward=not link.forward))
+            return _Route(starts[version], steps)
     return None
 
 
 async def _follow(scope: Scope, routes: Mapping[Wanted, _Route]) -> dict[Wanted, Version]:
     contents = await contents_by_hash(scope, [start for start, _ in routes.values() if start])
-    changes = await changes_by_id(scope, [step.change_id for _, steps in routes.values() for step in steps])
+    changes = await changes_by_id(scope, [step.edit for _, steps in routes.values() for step in steps])
     versions = {}
     for wanted, (start, steps) in routes.items():
         with suppress(PatchMismatchError, KeyError):
             lines = split_lines(contents[start.hash or ""] if start else b"")
             senders = {start.actor} if start else set()
             for step in steps:
-                change = changes[step.change_id]
-                patch = change.edit.patch or []
-                apply_patch(lines, patch if step.forward else reverse_patch(patch))
+                change = changes[step.edit]
+                step.apply(lines, change.edit.patch or [])
                 senders.add(change.actor)
             versions[wanted] = Version(b"".join(lines), frozenset(senders), start)
     return versions

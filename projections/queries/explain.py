@@ -3,7 +3,7 @@
 import msgspec
 
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.blame.blame import BlameQuestion, LineNumber, blame_file
+from projections.queries.blame.answer import BlameQuestion, LineNumber, blame_file
 from projections.queries.changes import StoredChange, change_of, change_rows
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import files_named

@@ -1,11 +1,12 @@
 """What a session changed in a file, as numbered lines."""
 
 import asyncio
-import re
+from itertools import count, repeat
 from typing import Literal
 
 from msgspec import Struct
 
+from ingest.content.diffs import ReportedHunk, parse_hunks
 from ingest.content.patches import make_patch, unified_diff
 from ingest.refusals import NotFoundError
 from projections.queries.changes import StoredChange, change_rows
@@ -16,9 +17,6 @@ from projections.queries.replies import Session
 from projections.queries.scope import Scope
 from projections.queries.sessions import session_by_id, sessions_by_id
 from projections.queries.work import Stretch, work_of
-
-_HEADER = re.compile(r"^@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n?", re.MULTILINE)
-_BETWEEN_FRAGMENTS = re.compile(r"^---\r?$", re.MULTILINE)
 
 LineType = Literal["context", "add", "remove"]
 _TYPES: dict[str, LineType] = {" ": "context", "+": "add", "-": "remove"}
@@ -41,23 +39,22 @@ class DiffHunk(Struct, rename="camel"):
 
 def hunks_of(diff: str) -> list[DiffHunk]:
     """A fragment does not say where it lies: its hunk starts at 0, and its lines have no numbers."""
-    _, *parts = _HEADER.split(diff)
-    if parts:
-        hunks = map(_hunk, map(int, parts[::3]), map(int, parts[1::3]), parts[2::3])
-        return [hunk for hunk in hunks if hunk.lines]
-    return [hunk for text in _BETWEEN_FRAGMENTS.split(diff) if (hunk := _hunk(0, 0, text)).lines]
+    return [_numbered(hunk) for hunk in parse_hunks(diff)]
 
 
-def _hunk(old_start: int, new_start: int, text: str) -> DiffHunk:
-    hunk = DiffHunk(old_start, 0, new_start, 0, [])
-    for line in text.split("\n"):
-        if kind := _TYPES.get(line[:1]):
-            old_line = old_start + hunk.old_count if old_start and kind != "add" else None
-            new_line = new_start + hunk.new_count if new_start and kind != "remove" else None
-            hunk.lines.append(DiffLine(kind, line[1:].removesuffix("\r"), old_line, new_line))
-            hunk.old_count += kind != "add"
-            hunk.new_count += kind != "remove"
-    return hunk
+def _numbered(hunk: ReportedHunk) -> DiffHunk:
+    olds, news = (count(start) if start else repeat(None) for start in (hunk.old_start, hunk.new_start))
+    lines = [
+        DiffLine(
+            kind,
+            line[1:].removesuffix("\r"),
+            None if kind == "add" else next(olds),
+            None if kind == "remove" else next(news),
+        )
+        for line in hunk.lines
+        if (kind := _TYPES.get(line[0]))
+    ]
+    return DiffHunk(hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines, lines)
 
 
 class DiffQuestion(Question, kw_only=True):

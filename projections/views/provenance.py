@@ -14,9 +14,12 @@ _LAYOUT_WITHIN_LINES = LAYOUT.replace(b"\n", b"")
 LOWER_CASE = bytes(range(256)).lower()
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _IMPORTS = (b"import", b"from", b"use", b"#include", b"package", b"require")
-SHORTEST_MARKED = 8
-_LINES_PER_MARK = 3
-_MOST_MARKS = 200
+SHORTEST_SAMPLED = 8
+_LINES_PER_SAMPLE = 3
+_MOST_SAMPLES = 200
+_CHECKPOINT_HEAD = 2048
+_CHECKPOINT_SAMPLES = 3
+_ADDED_LINE = re.compile(rb"\n\+(.*)")
 
 
 def key_of(text: bytes) -> bytes:
@@ -40,53 +43,50 @@ def turn_of(session: str | None, edit: Edit) -> str:
     return f"{session or edit.terminal}\0{edit.prompt_id}"
 
 
-def mark_of(key: bytes, cut_by: str = "") -> int:
-    """A line that was removed during a turn has another mark than one that was added.
+def fingerprint_of(key: bytes, cut_by: str = "") -> int:
+    """A line that was removed during a turn has another fingerprint than one that was added.
 
-    The mark of an empty key says only that the turn removed something.
+    The fingerprint of an empty key says only that the turn removed something.
     """
     return crc32(key, crc32(cut_by.encode())) << 31 ^ adler32(key)
 
 
-def sampled_keys(keys: list[bytes], most: int = _MOST_MARKS) -> Iterator[bytes]:
+def sampled_keys(keys: list[bytes], most: int = _MOST_SAMPLES) -> Iterator[bytes]:
     """The longest of every few lines. One hit is enough to have the whole file compared."""
-    size = max(_LINES_PER_MARK, -(-len(keys) // most))
+    size = max(_LINES_PER_SAMPLE, -(-len(keys) // most))
     for start in range(0, len(keys), size):
         group = keys[start : start + size]
         if is_import(key := max(group, key=len)):
             key = max(group, key=lambda key: not is_import(key) and len(key))
-        if len(key) >= SHORTEST_MARKED:
+        if len(key) >= SHORTEST_SAMPLED:
             yield key
-
-
-_ADDED_LINE = re.compile(rb"\n\+(.*)")
-_CHECKPOINT_HEAD = 2048
-_CHECKPOINT_MARKS = 3
 
 
 def project(events: Events) -> Iterator[Write]:
     rows = {}
     for recorded in sorted(events, key=attrgetter("dated")):
         file = file_at(recorded.event.path).id
-        for mark in _marks(recorded.event, recorded.session):
-            rows[recorded.space, mark, file] = recorded.space, mark, file, recorded.dated
+        for fingerprint in _fingerprints(recorded.event, recorded.session):
+            rows[recorded.space, fingerprint, file] = recorded.space, fingerprint, file, recorded.dated
     yield Write("write", rows.values())
 
 
-def _marks(event: Edit | Checkpoint, session: str | None) -> list[int]:
+def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:
     if isinstance(event, Checkpoint):  # by which a renamed file is known, however little was edited
         head = keys_of((event.content or b"")[:_CHECKPOINT_HEAD])
-        return [mark_of(key) for key in sampled_keys(head, _CHECKPOINT_MARKS)]
+        return [fingerprint_of(key) for key in sampled_keys(head, _CHECKPOINT_SAMPLES)]
     if event.patch is None:
         added = keys_of(b"\n".join([*_ADDED_LINE.findall(b"\n" + (event.diff or b"")), b""]))
-        return [mark_of(key) for key in sampled_keys(added)]
-    marks: list[int] = []
+        return [fingerprint_of(key) for key in sampled_keys(added)]
+    fingerprints: list[int] = []
     for hunk in event.patch:
         added, removed = keys_of(hunk.added), keys_of(hunk.removed)
-        marks += map(mark_of, sampled_keys(added))
+        fingerprints += map(fingerprint_of, sampled_keys(added))
         if len(removed) > len(added):
-            marks += (mark_of(key, turn_of(session, event)) for key in (b"", *sampled_keys(removed)))
-    return marks
+            fingerprints += (
+                fingerprint_of(key, turn_of(session, event)) for key in (b"", *sampled_keys(removed))
+            )
+    return fingerprints
 
 
-VIEW = View("provenance", __file__, version=1, kinds=(Edit, Checkpoint), project=project)
+VIEW = View("provenance", __file__, version=2, kinds=(Edit, Checkpoint), project=project)

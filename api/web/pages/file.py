@@ -17,7 +17,7 @@ from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
 from ingest.events.fields import FilePath, Id
 from ingest.refusals import NotFoundError
 from ingest.routes.requests import Fields
-from projections.queries.blame.blame import BlameQuestion, LineNumber, blame_of
+from projections.queries.blame.answer import BlameQuestion, LineNumber, blame_of
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import change_by_id
 from projections.queries.commits import CommitsQuestion, list_git_commits

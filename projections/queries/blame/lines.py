@@ -1,8 +1,10 @@
-"""A line of a file, with the edit that wrote it and the forms that it had before."""
+"""A line with its author and its earlier forms, and what counts as the same line in another layout."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import count
+from heapq import nlargest
+from itertools import count, pairwise
 
 from msgspec import Struct
 
@@ -13,6 +15,19 @@ from projections.views.provenance import BYTE_ORDER_MARK, LAYOUT, LOWER_CASE, ke
 DISTINCTIVE = 20  # the length from which two equal keys are unlikely to be chance
 _COMPARED = 120
 _serials = count(1)
+MOST_FORMS = 50
+_ALIKE = 0.55
+_STRING = re.compile(rb""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'""")
+_WORD = re.compile(rb"\w+")
+_CASELESS = re.compile(rb"""\b\d[\w.]*|\b[BFRbfr]{1,2}(?=["'])|\\[uUx][0-9A-Fa-f]+""")
+_TRAILING_COMMA = re.compile(rb",(?=[)\]}]|$)")
+_INVISIBLE = b" \t\r\n\f\v\"';\\"
+_OPENS_EXPRESSION = re.compile(
+    rb"(?:^|[=,:(\[{]|=>|\b(?:and|assert|del|elif|else|except|for|if|import|in|return|while|with|yield))\s*$"
+)
+_CLOSES_EXPRESSION = re.compile(rb"\s*(?:$|[,:;)\]}#]|=(?!=)|(?:as|else|for|if|in)\b)")
+_EMPTY_BASES = re.compile(rb"^(\s*class \w+)\(\)")
+LONGEST_FORMATTED = 2000
 
 
 class Line(Struct, gc=False):
@@ -52,3 +67,63 @@ def restyled(line: Line, text: bytes, action: Action, by: StoredChange | None) -
 
 def content_of(lines: Sequence[Line]) -> bytes:
     return b"".join([line.text for line in lines])
+
+
+def forms_of(line: Line) -> list[Line]:
+    """The line itself, then each form before it."""
+    forms = [line]
+    while len(forms) < MOST_FORMS and (before := _before(forms[-1])):
+        forms.append(before)
+    return forms
+
+
+def _before(line: Line) -> Line | None:
+    if line.action != "written":
+        return line.earlier[0]
+    if len(line.earlier) == 1 and line.author and line.key and line.earlier[0].key:
+        return line.earlier[0]
+    pairs = set(pairwise(line.key))
+    likely = nlargest(
+        3,
+        line.earlier,
+        key=lambda old: len(pairs.intersection(pairwise(old.key))) / (len(pairs) + len(old.key) + 1),
+    )
+    best = max(likely, key=lambda old: likeness(old, line), default=None)
+    return best if best and line.key and likeness(best, line) >= _ALIKE else None
+
+
+def differs_only_in_layout(old: bytes, new: bytes) -> bool:
+    if old.strip() == new.strip():
+        return True
+    if max(len(old), len(new)) > LONGEST_FORMATTED:
+        return False
+    old, new = (_CASELESS.sub(lambda found: found[0].lower(), line) for line in (old, new))
+    if _WORD.findall(old) != _WORD.findall(new) or _strings(old) != _strings(new):
+        return False
+    if any(line.count(b"(") != line.count(b")") for line in (old, new)):
+        return True  # part of a statement that was wrapped anew
+    return _signs(old) == _signs(new) or _signs(_unwrapped(old)) == _signs(_unwrapped(new))
+
+
+def _strings(line: bytes) -> list[bytes]:
+    if b'"""' in line or b"'''" in line:  # formatters trim docstrings
+        return []
+    return [(double or single).translate(None, b"\"'\\") for double, single in _STRING.findall(line)]
+
+
+def _signs(line: bytes) -> bytes:
+    return _TRAILING_COMMA.sub(b"", line.translate(None, _INVISIBLE))
+
+
+def _unwrapped(line: bytes) -> bytes:
+    """The line without the parentheses that hold a whole expression."""
+    line = _EMPTY_BASES.sub(rb"\1", line)
+    kept, opened = bytearray(line), []
+    for found in re.finditer(rb"[()]", line):
+        if found[0] == b"(":
+            opened.append(found.start())
+        elif opened:
+            start = opened.pop()
+            if _OPENS_EXPRESSION.search(line, 0, start) and _CLOSES_EXPRESSION.match(line, found.end()):
+                kept[start] = kept[found.start()] = ord(" ")
+    return bytes(kept)

@@ -1,16 +1,25 @@
-"""Gathering the edits that bear on one file: its own, its copies', and those of files its lines came from."""
+"""Loads the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from math import sqrt
 
 from ingest.content.paths import normal_path
 from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
+from projections.queries.blame.lines import Line
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.queries.files import Repository
-from projections.queries.scope import Scope
+from projections.queries.scope import Scope, queries_beside
 from projections.views.files import file_at
+from projections.views.provenance import SHORTEST_SAMPLED, fingerprint_of, is_import, keys_of, turn_of
 
 _MOST_RENAMES = 50
+SQL = queries_beside(__file__)
+_MOST_SOURCES = 8
+_COMMON = 6  # a line that so many files have says nothing of where it came from
+_ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
 class Record:
@@ -94,3 +103,70 @@ def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
         return changes
     calls = groupby(changes, key=lambda change: change.edit.tool_use_id or change.id)
     return [each for _, call in calls for each in sorted(call, key=lambda each: each.edit.after != ABSENT)]
+
+
+class Sources:
+    """Finds the other files in which a file's lines were written, or from which they were cut."""
+
+    def __init__(self, scope: Scope, record: Record) -> None:
+        self._scope, self._record = scope, record
+        self._asked: set[int] = set()
+
+    async def of(self, lines: Iterable[Line]) -> dict[str, str]:
+        """The likeliest files that the record lacks: for each path, the one within the repository."""
+        known = [file_at(path).id for path in self._record.files]
+        firsts = [line if line.action == "written" else _first_form(line) for line in lines]
+        weights = {
+            fingerprint_of(key): len(key) for key in _searchable({line.key for line in firsts if not line.by})
+        }
+        weights |= dict.fromkeys(await self._fingerprints_if_cut(firsts, known), _COMMON * _ENOUGH)
+        if not (fingerprints := sorted(weights.keys() - self._asked)):
+            return {}
+        self._asked.update(fingerprints)
+        rows = await self._scope.fetch(SQL["holders"], fingerprints=fingerprints, known=known)
+        return await self._likeliest(
+            [(weights[fingerprint], list(filter(None, paths))) for fingerprint, paths in rows]
+        )
+
+    async def _likeliest(self, hits: list[tuple[int, list[str]]]) -> dict[str, str]:
+        """A hit is a fingerprint's weight, and its holders. It counts for less the more files it is in."""
+        names = await self._record.repository.names(
+            self._scope, {path for _, paths in hits for path in paths}
+        )
+        scores: dict[str, float] = defaultdict(float)
+        for weight, paths in hits:
+            files = {names[path] for path in paths if path in names}
+            for file in files if len(files) < _COMMON else ():
+                scores[file] += weight / sqrt(len(files))
+        ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
+        return {
+            path: file for path, file in sorted(names.items()) if file in ranked and scores[file] >= _ENOUGH
+        }
+
+    async def _fingerprints_if_cut(self, lines: list[Line], known: list[int]) -> list[int]:
+        """The fingerprints that the lines' edits would have left by cutting their text from another file."""
+        turns: dict[str, list[Edit]] = defaultdict(list)
+        for change in {id(line.by): line.by for line in lines if line.by}.values():
+            turns[turn_of(change.session, change.edit)].append(change.edit)
+        if not (cutting := {fingerprint_of(b"", turn): turn for turn in turns}):
+            return []
+        fingerprints: list[int] = []
+        for (fingerprint,) in await self._scope.fetch(
+            SQL["held_elsewhere"], fingerprints=list(cutting), known=known
+        ):
+            # Only a sample has fingerprints, so even the lines that are gone by now are looked up.
+            added = b"\n".join(
+                hunk.added for edit in turns[cutting[fingerprint]] for hunk in edit.patch or ()
+            )
+            fingerprints += (fingerprint_of(key, cutting[fingerprint]) for key in _searchable(keys_of(added)))
+        return fingerprints
+
+
+def _searchable(keys: Iterable[bytes]) -> Iterator[bytes]:
+    return (key for key in keys if len(key) >= SHORTEST_SAMPLED and not is_import(key))
+
+
+def _first_form(line: Line) -> Line:
+    while line.action != "written":
+        line = line.earlier[0]
+    return line

@@ -6,12 +6,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from ingest.content.patches import split_lines
 from ingest.events.files import ABSENT, UNDO_TOOLS
 from projections.queries.blame.alignment import compare, stretches_lacking
-from projections.queries.blame.claims import Claims
+from projections.queries.blame.fragments import Claims
 from projections.queries.blame.lines import DISTINCTIVE, Line, restyled
-from projections.queries.blame.passages import Passage, Passages, Sighting, passages_at
-from projections.queries.blame.patching import Turn, fits, patched_texts
+from projections.queries.blame.moves import Passage, Passages, Sighting, find_moves, passages_at
 from projections.queries.blame.record import Record, may_restore
-from projections.queries.blame.recovery import recover
+from projections.queries.blame.turns import Turn, fits, patched_texts
 from projections.queries.changes import StoredChange
 from projections.queries.replies import EarlierName
 from projections.queries.scope import BEGINNING
@@ -130,12 +129,12 @@ class Replay:
         """A version that a person, git or an undo made: any line in it may be an old one."""
         file, turn = self._record.files[path], object()
         old = self._starting_point(path, texts)
-        draft, dropped = compare(old, texts, author, by)
+        version, dropped = compare(old, texts, author, by)
         self._passages.add(passages_at(old, dropped, file, turn))
-        if draft.untraced and file in self._claims:
-            self._claims[file].settle(draft)
-        if draft.untraced:
-            keys = {draft.lines[place].key for place in draft.untraced} - {b""}
+        if version.untraced and file in self._claims:
+            self._claims[file].settle(version)
+        if version.untraced:
+            keys = {version.lines[place].key for place in version.untraced} - {b""}
             elsewhere = self._in_other_copies(path, keys)
 
             def holding(key: bytes) -> list[Sighting]:
@@ -148,9 +147,9 @@ class Replay:
                 ]
 
             if any(map(holding, keys)):
-                recover(draft, holding, file, turn, {line.serial for line in draft.lines})
-            draft.adopt_parentheses()
-        return draft.lines
+                find_moves(version, holding, file, turn, {line.serial for line in version.lines})
+            version.adopt_parentheses()
+        return version.lines
 
     def _starting_point(self, path: str, texts: Sequence[bytes]) -> list[Line]:
         """The file as last seen here, else in another clone, else under the name that it had."""

@@ -1,5 +1,6 @@
-"""From a path, and perhaps its content, to traced lines."""
+"""Finds the record of a file and replays it, adding the files that its lines came from."""
 
+from asyncio import to_thread
 from typing import NamedTuple
 
 from ingest.content.patches import content_hash
@@ -7,17 +8,18 @@ from ingest.content.paths import is_absolute, normal_path, path_matches
 from ingest.events.base import Place
 from ingest.events.files import ABSENT
 from ingest.refusals import NotFoundError
+from projections.queries.blame.fragments import rebuilt_content
 from projections.queries.blame.lines import Line, written
-from projections.queries.blame.rebuilding import rebuilt_content
-from projections.queries.blame.record import Record
-from projections.queries.blame.results import replayed
-from projections.queries.blame.sources import Sources
+from projections.queries.blame.record import Record, Sources
+from projections.queries.blame.replay import Replay
 from projections.queries.changes import StoredChange, change_by_id, change_rows
 from projections.queries.files import Repository, matching_files, one_file
 from projections.queries.replies import EarlierName
 from projections.queries.scope import Scope
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
+_CACHED_REPLAYS = 4
+_LARGEST_CACHED = 4 * 1024 * 1024
 
 
 class Traced(NamedTuple):
@@ -46,12 +48,12 @@ async def trace(
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
-        result = await replayed(record, path, version, content)
+        result = await _cached_replay(record, path, version, content)
         if result.lines is None:
             content, is_whole = await rebuilt_content(scope, record, path, result.last_seen)
             if not content:
                 raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
-            result = await replayed(record, path, version := None, content)
+            result = await _cached_replay(record, path, version := None, content)
         lines = result.lines or []
         if not rounds_left or not (files := await sources.of(lines)):
             break
@@ -93,3 +95,34 @@ async def _latest_change(scope: Scope, wanted: str) -> StoredChange | None:
         files = await one_file(scope, wanted, files)
     rows = await change_rows(scope, "newest_first", files=[file.id for file in files], limit=1)
     return StoredChange.of(rows[0]) if rows else None
+
+
+class _Replayed(NamedTuple):
+    lines: list[Line] | None  # None for a version that was neither seen nor given
+    last_seen: tuple[str | None, list[Line]] | None
+    standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
+    earlier_names: list[EarlierName]
+
+
+_replay_cache: list[tuple[object, _Replayed]] = []
+
+
+async def _cached_replay(record: Record, path: str, version: str | None, content: bytes | None) -> _Replayed:
+    """One question about a file is usually followed by more, so the last few replays are kept.
+
+    The key holds all that a replay reads. A result is therefore never stale, and reaches no other reader.
+    """
+    inputs = path, version, content, record.files.copy(), set(record.contents), record.changes.copy()
+    if result := next((result for earlier, result in _replay_cache if earlier == inputs), None):
+        return result
+    result = await to_thread(_replay, record, path, version, content)
+    if record.size + len(content or b"") <= _LARGEST_CACHED:
+        _replay_cache[:] = [(inputs, result), *_replay_cache][:_CACHED_REPLAYS]
+    return result
+
+
+def _replay(record: Record, path: str, version: str | None, content: bytes | None) -> _Replayed:
+    replay = Replay(record, version)
+    last_seen = replay.latest(path)
+    lines = replay.lines_of(path, version, content)
+    return _Replayed(lines, last_seen, replay.files_by_serial(path), replay.earlier_names[record.files[path]])

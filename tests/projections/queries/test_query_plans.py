@@ -26,7 +26,7 @@ MOST_ROWS = {
     "changes": 300,
     "checkpoints": 150,
     "commits": 100,
-    "line_marks": 1500,
+    "line_fingerprints": 1500,
 }
 
 

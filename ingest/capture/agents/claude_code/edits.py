@@ -2,7 +2,7 @@
 
 from ingest.capture.agents.claude_code.records import EditResult, Replacement, ToolInput
 from ingest.capture.transcripts.files import Change
-from ingest.capture.transcripts.hunks import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
+from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
 from ingest.limits import MAX_FILE_BYTES
 
 

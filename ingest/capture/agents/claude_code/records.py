@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from ingest.capture.transcripts.hunks import ReportedHunk
+from ingest.content.diffs import ReportedHunk
 from ingest.events.fields import Count
 
 _NULL = Raw(b"null")

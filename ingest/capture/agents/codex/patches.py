@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ingest.capture.agents.codex.records import FileChange
 from ingest.capture.transcripts.files import Change
-from ingest.capture.transcripts.hunks import apply_hunks, parse_hunks
+from ingest.content.diffs import apply_hunks, parse_hunks
 from ingest.content.paths import is_absolute, normal_path, path_matches
 
 _SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+)\n)?", re.MULTILINE)

@@ -1,27 +1,36 @@
-"""`blame_file`: its question, and its answer from traced lines."""
+"""`blame_file`: its question, and the prompt, agent and commit that it gives for each traced line."""
 
-from typing import Annotated, ClassVar, Literal
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta
+from msgspec.structs import asdict
 
 from ingest.content.patches import count_lines, split_lines
 from ingest.events.base import Place
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import InvalidError, TooLargeError
 from ingest.routes.changes import file_content
-from projections.queries.blame.causes import causes_of
-from projections.queries.blame.forms import forms_of
-from projections.queries.blame.lines import Line, content_of
-from projections.queries.blame.rebuilding import UNKNOWN
+from projections.queries.blame.fragments import UNKNOWN
+from projections.queries.blame.lines import Line, content_of, forms_of
 from projections.queries.blame.tracing import Traced, trace
-from projections.queries.changes import ChangeId
-from projections.queries.listing import Question, WantedPath
-from projections.queries.replies import Blame, BlamedLine, Form
+from projections.queries.changes import ChangeId, StoredChange
+from projections.queries.commits import CommitsQuestion, list_git_commits
+from projections.queries.listing import MAX_LIMIT, Question, WantedPath
+from projections.queries.prompts import prompts_behind
+from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, Form
 from projections.queries.scope import Scope
+from projections.queries.sessions import sessions_by_id
+from projections.queries.wording import shortened
+from projections.views.sessions import canonical_tool
 
 PROMPT_CHARS = 500
 
 LineNumber = Annotated[int, Meta(ge=1, le=1_000_000_000, description="A line, from 1.")]
+_ROUNDING = timedelta(seconds=1)  # git keeps whole seconds
 
 
 class BlameQuestion(Question, kw_only=True):
@@ -104,3 +113,76 @@ def _shown_lines(content: bytes) -> list[str]:
 
 def _evidence(line: Line) -> Literal["exact", "inferred", "none"]:
     return "none" if line.author is None else "exact" if line.exact else "inferred"
+
+
+async def causes_of(
+    scope: Scope, edits: Iterable[StoredChange | None], files: Mapping[str, str], cut: int | None
+) -> dict[int, dict[str, Any]]:
+    """The fields of a `Cause`, by the `id()` of each edit and of None. Prompts stop at `cut` characters."""
+    changes = list({id(change): change for change in edits if change}.values())
+    prompts = await prompts_behind(scope, changes)
+    vague = {change.session for change in changes if not (change.edit.ai_tool and change.edit.model)}
+    sessions = await sessions_by_id(scope, vague) if vague else {}
+    commits = await commits_holding(scope, changes, files)
+    causes: dict[int, dict[str, Any]] = {id(None): dict.fromkeys(Cause.__struct_fields__)}
+    for change, prompt in zip(changes, prompts, strict=True):
+        session, text = sessions.get(change.session or ""), prompt.text if prompt else None
+        cause = Cause(
+            session_id=change.session,
+            change_id=change.id,
+            prompt=shortened(text, cut) if text and cut else text,
+            actor=change.actor,
+            ai_tool=canonical_tool(change.edit.ai_tool) or (session.ai_tool if session else None),
+            model=change.edit.model or (session.model if session else None),
+            commit=commits.get(change.id),
+            timestamp=change.at,
+        )
+        causes[id(change)] = asdict(cause)
+    return causes
+
+
+async def commits_holding(
+    scope: Scope, changes: Iterable[StoredChange], files: Mapping[str, str]
+) -> dict[str, str]:
+    """A commit's hash for the id of each change that has one. `files` names each path's file."""
+    by_file: dict[str, list[StoredChange]] = defaultdict(list)
+    for change in sorted(changes, key=attrgetter("at")):
+        if change.session:
+            by_file[files[change.file.path]].append(change)
+    found = {}
+    for edits in by_file.values():
+        commits = await _commits_since(scope, edits[-1].edit.path, edits[0])
+        successors = {old: commit.id for commit in commits for old in commit.replaces}
+        by_session: dict[str | None, list[CommitEntry]] = defaultdict(list)
+        for commit in commits:
+            for session in {commit.session_id, *commit.contributing_sessions}:
+                by_session[session].append(commit)
+        for change in edits:
+            if first := next(
+                (c for c in by_session.get(change.session, ()) if _end_of(c) >= change.at), None
+            ):
+                found[change.id] = _rewritten(first.id, successors)
+    return found
+
+
+async def _commits_since(scope: Scope, path: str, first: StoredChange) -> list[CommitEntry]:
+    question = CommitsQuestion(file_path=path, start_date=(first.at - _ROUNDING).isoformat(), limit=MAX_LIMIT)
+    commits: list[CommitEntry] = []
+    while True:
+        page = await list_git_commits(scope, question)
+        commits += page.commits
+        if not page.next_cursor:
+            return commits[::-1]
+        question.cursor = page.next_cursor
+
+
+def _end_of(commit: CommitEntry) -> datetime:
+    return commit.timestamp if commit.timestamp.microsecond else commit.timestamp + _ROUNDING
+
+
+def _rewritten(commit: str, successors: dict[str, str]) -> str:
+    seen = set()
+    while commit in successors and commit not in seen:
+        seen.add(commit)
+        commit = successors[commit]
+    return commit

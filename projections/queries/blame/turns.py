@@ -1,4 +1,4 @@
-"""Applying one recorded edit. What it only moves or reformats keeps its author."""
+"""Applies the exact edits of one prompt. Lines that they only move or reformat keep their author."""
 
 from collections.abc import Hashable
 from itertools import repeat
@@ -8,12 +8,17 @@ from msgspec.structs import asdict
 
 from ingest.content.patches import apply_patch, count_lines, split_lines
 from ingest.events.files import Hunk
-from projections.queries.blame.alignment import align, compare, stretches, stretches_lacking
-from projections.queries.blame.diffs import LONGEST_SLIDE, slide
-from projections.queries.blame.draft import Draft
+from projections.queries.blame.alignment import (
+    LONGEST_SLIDE,
+    Version,
+    align,
+    compare,
+    slide,
+    stretches,
+    stretches_lacking,
+)
 from projections.queries.blame.lines import Line, content_of, written
-from projections.queries.blame.passages import Passage, Passages, passage_at, passages_at
-from projections.queries.blame.recovery import recover
+from projections.queries.blame.moves import Passage, Passages, find_moves, passage_at, passages_at
 from projections.queries.changes import StoredChange
 
 _QUICKLY_COMPARED = 400
@@ -36,21 +41,21 @@ class Turn:
     def apply(self, lines: list[Line], change: StoredChange, file: Hashable) -> list[Line]:
         """`lines` may be changed in place."""
         self._own.add(id(change))
-        draft, cuts = (self._compared if change.edit.inferred else self._patched)(lines, change, file)
-        keys = {draft.lines[place].key for place in draft.untraced}
+        version, cuts = (self._compared if change.edit.inferred else self._patched)(lines, change, file)
+        keys = {version.lines[place].key for place in version.untraced}
         cut_keys = self._note_cuts(cuts)
         if not keys.isdisjoint(self._cut_keys):
-            recover(draft, self._cut.holding, file, self._token, set())
-        draft.adopt_parentheses()
+            find_moves(version, self._cut.holding, file, self._token, set())
+        version.adopt_parentheses()
         if change.edit.inferred:
-            _disown_formatting(draft, lines)
+            _disown_formatting(version, lines)
         if pasted_before := cut_keys & self._pasted_keys:
-            self._finish_moves(pasted_before, cuts, draft.lines)
+            self._finish_moves(pasted_before, cuts, version.lines)
         self._pasted_keys |= keys
-        pasted = passages_at(draft.lines, stretches(draft.untraced), file, self._token)
+        pasted = passages_at(version.lines, stretches(version.untraced), file, self._token)
         self._pasted.add(pasted)
         self._history.add(pasted)
-        return draft.lines
+        return version.lines
 
     def restore(self, lines: list[Line], restored: list[Line], file: Hashable) -> None:
         """A command that happens to bring back an earlier version still cuts what that version lacks."""
@@ -69,8 +74,8 @@ class Turn:
 
     def _patched(
         self, lines: list[Line], change: StoredChange, file: Hashable
-    ) -> tuple[Draft, list[Passage]]:
-        draft, shift, done = Draft(lines, set(), change), 0, 0
+    ) -> tuple[Version, list[Passage]]:
+        version, shift, done = Version(lines, set(), change), 0, 0
         cuts: list[Passage] = []
         for hunk in change.edit.patch or ():
             texts, start = split_lines(hunk.added), hunk.line + shift
@@ -84,22 +89,22 @@ class Turn:
             removed, lines[start:end] = lines[start:end], added
             shift += len(added) - len(removed)
             places = range(start, done)
-            draft.untraced.update(places)
+            version.untraced.update(places)
             if removed and added and _may_share_text(removed, added):
-                gone = align(cut.lines, cut.core, draft, places, trusting=True)
+                gone = align(cut.lines, cut.core, version, places, trusting=True)
                 cuts += passages_at(cut.lines, gone, file, self._token)
             elif removed:
                 cuts.append(cut)
                 for line in added:
                     line.earlier = removed
-        return draft, cuts
+        return version, cuts
 
     def _compared(
         self, lines: list[Line], change: StoredChange, file: Hashable
-    ) -> tuple[Draft, list[Passage]]:
+    ) -> tuple[Version, list[Passage]]:
         """A formatter's hunks can begin in the middle of a statement, so the whole file is compared."""
-        draft, gone = compare(lines, patched_texts(lines, change.edit.patch or []), change, change)
-        return draft, passages_at(lines, gone, file, self._token)
+        version, gone = compare(lines, patched_texts(lines, change.edit.patch or []), change, change)
+        return version, passages_at(lines, gone, file, self._token)
 
     def _finish_moves(self, keys: set[bytes], cuts: list[Passage], remaining: list[Line]) -> None:
         """Lines that were pasted before they were cut get their author back, wherever they now are."""
@@ -112,10 +117,10 @@ class Turn:
             if not fresh:
                 continue
             first = copy.lines[min(fresh)]
-            draft = Draft(copy.lines.copy(), fresh, first.by)
+            version = Version(copy.lines.copy(), fresh, first.by)
             later = {serial for serial in own if serial >= first.serial}
-            recover(draft, sources.holding, copy.file, self._token, used | later)
-            for line, traced in zip(copy.lines, draft.lines, strict=True):
+            find_moves(version, sources.holding, copy.file, self._token, used | later)
+            for line, traced in zip(copy.lines, version.lines, strict=True):
                 for name, value in asdict(traced).items() if traced is not line else ():
                     setattr(line, name, value)
 
@@ -146,13 +151,13 @@ def _may_share_text(removed: list[Line], added: list[Line]) -> bool:
     return any(map(bytes.startswith, news, repeat(olds))) or any(map(bytes.startswith, olds, repeat(news)))
 
 
-def _disown_formatting(draft: Draft, before: list[Line]) -> None:
+def _disown_formatting(version: Version, before: list[Line]) -> None:
     """What else a formatter's run changed, such as blank lines or `1.` to `1.0`, nobody wrote."""
-    new = [draft.lines[place] for place in draft.untraced]
-    if draft.reformatted < sum(bool(line.key and line.earlier) for line in new):
+    new = [version.lines[place] for place in version.untraced]
+    if version.reformatted < sum(bool(line.key and line.earlier) for line in new):
         return
     # Text that the file already had is part of a statement that was wrapped anew, and not traced.
-    known = b"".join([line.key for line in before]) if draft.reformatted else b""
+    known = b"".join([line.key for line in before]) if version.reformatted else b""
     own = {line.serial for line in new if line.key and not line.earlier and line.key not in known}
     for line in new:
         if line.serial not in own if line.key else not own:
