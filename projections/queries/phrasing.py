@@ -19,6 +19,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _STEM_CHARS = 5
 _CHARS_READ = 4000
 _LONGEST_ANSWER = 300
+_SHORTEST_OFFER = 40
 
 
 def _folded(text: str) -> str:
@@ -42,33 +43,38 @@ _YES = _listed(
 _GO_ON = _listed(
     """do go proceed continue resume retry try implement apply start keep carry finish tackle address take
     mach machen mache weiter los fais faites vas allez continuez hazlo haz adelante sigue continúa procede
-    faz faça fazer segue prossiga vai fallo procedi продолжай продолжить делай сделай дальше 계속 계속해
-    진행 진행해 진행해줘 해줘 続けて 続き 続行 進めて お願い 実装 继续 繼續 开始 执行 做"""
+    faz faça fazer segue prossiga vai fallo procedi devam tiếp tục lanjut kontynuuj dalej pokračuj fortsätt
+    jatka продолжай продолжить делай сделай дальше 계속 계속해 진행 진행해 진행해줘 해줘 続けて 続き 続行
+    進めて お願い 実装 继续 繼續 开始 执行 做"""
 )
 _ACTIONS = _listed(
     """add fix remove delete rename update write create make change move use refactor revert replace run
     test check review bump print show document füge entferne behebe schreibe ajoute corrige supprime añade
     agrega arregla elimina adicione corrija remova добавь исправь удали 添加 修复 删除 修改 追加 修正 削除"""
 )
+# These name nothing when they point into a reply, as in "the second approach".
+_POINTERS = _listed(
+    """first second third last latter former one ones two three everything rest remaining other others same
+    thing things stuff approach suggestion suggestions suggested recommended recommendation recommendations
+    proposed proposal plan idea step steps item items point points issue issues work task tasks 方案"""
+)
 _SMALL_TALK = _listed(
     """ok okay k kk alright fine good great perfect right correct cool nice awesome excellent please pls plz
     thanks thank thx ty sorry no nope not dont wait hmm hm oh ah hi hello hey well just also too again now
-    then next first second third last latter former later yet still already ahead on off up out over through
-    until done going sounds looks seems works makes sense like want would could should can will shall may
-    lets let give get got need think feel guess maybe actually really so and or but if as at by for from in
-    into of to with without about the an this that these those it its thats them they there here both all
-    each any some one ones two three everything rest remaining other others same more else what which how
-    is are was were be been am have has had did does doing im id ill we us our you your me my way thing
-    things stuff option options approach suggestion suggestions suggested recommended recommendation
-    recommendations proposed proposal plan idea step steps item items point points issue issues changes
-    follow where left work task tasks commit commits committed push pushed pr branch open meaningful
-    individual separate draft ship
-    exit quit bye stop clear compact wq bitte danke das es gut passt und genauso merci
-    ça le la les et bien très parfait daccord sil te vous plaît gracias por favor eso lo el perfecto
-    obrigado obrigada isso beleza grazie va bene perfetto спасибо пожалуйста хорошо это и ок 감사합니다
-    ありがとう 了解 谢谢 请 吧 了 就 这样 这么 没问题 方案 选 第 个"""
+    then next later yet still already ahead on off up out over through until done going sounds looks seems
+    works makes sense like want would could should can will shall may lets let give get got need think feel
+    guess maybe actually really so and or but if as at by for from in into of to with without about the an a
+    i this that these those it its thats them they there here both all each any some more else what which
+    how is are was were be been am have has had did does doing im id ill we us our you your me my way option
+    options changes follow where left commit commits committed push pushed pr branch open meaningful
+    individual separate draft ship exit quit bye stop clear compact q wq b c d
+    bitte danke das es gut passt und genauso merci ça le la les et bien très parfait daccord sil te vous
+    plaît gracias por favor eso lo el perfecto obrigado obrigada isso beleza grazie va bene perfetto
+    спасибо пожалуйста хорошо это и ок 감사합니다 ありがとう 了解 します ください 谢谢 请 吧 了 就 这样 这么
+    没问题 选 第 个"""
 )
-_FILLER = _YES | _GO_ON | _ACTIONS | _SMALL_TALK
+_EMPTY = _YES | _GO_ON | _SMALL_TALK
+_FILLER = _EMPTY | _ACTIONS | _POINTERS
 _UNSPACED_FILLER = re.compile(f"({'|'.join(sorted(filter(_IS_UNSPACED.match, _FILLER), reverse=True))})")
 # Verbs that need no subject to be a request, as in "revert that".
 _TELLING = _listed("revert test review refactor document")
@@ -84,6 +90,8 @@ _OPTION = re.compile(r"^[\s*#>|(-]*(?:option |#)?(\d{1,2}|[a-f])\**\s*[.):|]", r
 
 class Phrasing(NamedTuple):
     subjects: frozenset[str]  # the stems of the words that are no filler
+    is_empty: bool  # it only agrees, urges on or ends the session
+    is_one_word: bool
     says_yes: bool
     says_go_on: bool
     is_mostly_filler: bool  # so its language is listed here, and its other words mean something
@@ -98,6 +106,8 @@ def _phrasing(prompt: str) -> Phrasing:
     says_yes = not _YES.isdisjoint(words[:2]) or bool(opening and _FILLER.isdisjoint(_words(opening[1])))
     return Phrasing(
         subjects=_stems([word for word in words if word not in _FILLER or word in _TELLING]),
+        is_empty=_EMPTY.issuperset(words),
+        is_one_word=len(words) == 1,
         says_yes=says_yes,
         says_go_on=not (_GO_ON.isdisjoint(words[:4]) or _AUXILIARY.search(prompt)),
         is_mostly_filler=2 * sum(word in _FILLER for word in words) >= len(words),
@@ -119,9 +129,12 @@ def stands_alone(prompt: str, before: str = "", after: str = "") -> bool:
     """Whether a prompt is a request in itself, given what the agent said just before and after it."""
     said = _phrasing(prompt[:_CHARS_READ])
     count = len(said.subjects)
+    if len(before) < _SHORTEST_OFFER and not _asks(before):  # nothing was put forward that it could accept
+        is_nudge = before and said.is_one_word and not (said.is_specific or share_mentioned(prompt, after))
+        return not (said.is_empty or is_nudge or (before and said.says_yes and count == 0))
     if count == 0 or (count <= (7 if said.says_yes else 3) and accepts(prompt, before)):
         return False
-    if said.is_specific or not before or (count > 1 and said.is_mostly_filler):
+    if said.is_specific or (count > 1 and said.is_mostly_filler):
         return True
     return count > (4 if _asks(before) else 2) or share_mentioned(prompt, after) > 1 / 3
 

@@ -117,7 +117,8 @@ def _traced(
     own = turns.get(prompt.position)
     if prompt.text.startswith(BRIEFING_OPENING) and own:
         prompt = own.prompt
-    proposal, turn, passed = None, own, []
+    proposal, turn = None, own
+    passed: list[_Turn] = []
     while turn and len(passed) < _MOST_PROMPTS_BACK:
         proposal = proposal or turn.proposal
         if turn.is_request(change, explanation or ""):
