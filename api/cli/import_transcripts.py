@@ -13,7 +13,7 @@ from ingest.capture.destination import destination_of
 from ingest.capture.import_rules import ImportRules
 from ingest.capture.transcripts.discovery import usual_folders
 from ingest.capture.transcripts.importing import import_transcripts
-from ingest.capture.transcripts.report import Report
+from ingest.capture.transcripts.sending import Report
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 

@@ -9,9 +9,7 @@ from ingest.capture.client import Client
 from ingest.capture.transcripts.adapter import Adapter, UnknownRecordError
 from ingest.capture.transcripts.discovery import Transcript, find_sessions, unreadable
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
-from ingest.capture.transcripts.report import Report
-from ingest.capture.transcripts.resume import Mark, Marks
-from ingest.capture.transcripts.sender import Sender
+from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
 from ingest.events.delivery import Delivery
 
 _STRETCH_BYTES = 1024 * 1024
@@ -33,9 +31,9 @@ def import_transcripts(
     report = Report()
     sessions = find_sessions(map(Path, paths), report.passed_over)
     report.transcripts = sum(map(len, sessions))
-    marks = Marks(client.destination())
-    with Sender(client, marks, report) as sender:
-        _Reading(sender, marks, report, select, on_progress).read_all(sessions)
+    bookmarks = Bookmarks(client.destination())
+    with Sender(client, bookmarks, report) as sender:
+        _Reading(sender, bookmarks, report, select, on_progress).read_all(sessions)
     return report
 
 
@@ -45,12 +43,12 @@ class _Reading:
     def __init__(
         self,
         sender: Sender,
-        marks: Marks,
+        bookmarks: Bookmarks,
         report: Report,
         select: Select,
         on_progress: Callable[[int, int], object],
     ) -> None:
-        self._sender, self._marks, self._report = sender, marks, report
+        self._sender, self._bookmarks, self._report = sender, bookmarks, report
         self._select, self._on_progress = select, on_progress
         self._out: list[Delivery] = []
         self._done = self._total = 0
@@ -59,7 +57,7 @@ class _Reading:
         self._total = sum(transcript.size for files in sessions for transcript in files)
         for files in sessions:
             adapter = files[0].adapter(self._out, [transcript.header for transcript in files])
-            changed = {transcript.path for transcript in files if not self._marks.is_finished(transcript)}
+            changed = {transcript.path for transcript in files if not self._bookmarks.is_finished(transcript)}
             for transcript in files:
                 # Subagents take their prompts from the session's own file.
                 if transcript.path in changed or (changed and not transcript.header.agent_id):
@@ -73,7 +71,7 @@ class _Reading:
 
     def _read_file(self, adapter: Adapter, transcript: Transcript) -> None:
         path, out = transcript.path, self._out
-        sent = self._marks.lines_sent(transcript)
+        sent = self._bookmarks.lines_sent(transcript)
         lines = checksum = position = marked = 0
         adapter.begin_file(transcript.header)
         for line in read_lines(path):
@@ -92,11 +90,11 @@ class _Reading:
                 marked = position
                 if is_new:
                     self._send(path)
-                    self._sender.reached(path, Mark(lines, checksum))
+                    self._sender.reached(path, Bookmark(lines, checksum))
                 self._on_progress(self._done + min(position, transcript.size), self._total)
         adapter.end_file()
         self._send(path)
-        self._sender.reached(path, Mark(lines, checksum, (transcript.size, transcript.modified)))
+        self._sender.reached(path, Bookmark(lines, checksum, (transcript.size, transcript.modified)))
 
     def _send(self, path: Path) -> None:
         selected = self._select(self._out)

@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from ingest.capture.client import Client, UnreachableError
-from ingest.capture.transcripts import importing, lines, sender
+from ingest.capture.transcripts import importing, lines, sending
 from ingest.events.files import Edit
 from tests.harness.history import Recording
 from tests.ingest.capture.transcripts.builders import Claude, busy_claude, busy_codex
@@ -76,8 +76,8 @@ def test_what_was_left_out_is_offered_again(run_import, tmp_path):
 
 
 def test_an_interrupted_import_resumes_where_the_server_had_got_to(run_import, api, tmp_path, monkeypatch):
-    monkeypatch.setattr(sender, "_BATCH_EVENTS", 10)
-    monkeypatch.setattr(sender, "_BATCHES_AHEAD", 1)
+    monkeypatch.setattr(sending, "_BATCH_EVENTS", 10)
+    monkeypatch.setattr(sending, "_BATCHES_AHEAD", 1)
     monkeypatch.setattr(importing, "_STRETCH_BYTES", 100)
     session, offered = Claude(), []
     for number in range(100):
@@ -96,7 +96,7 @@ def test_an_interrupted_import_resumes_where_the_server_had_got_to(run_import, a
 
 
 def test_nothing_is_sent_or_marked_after_a_batch_that_failed(run_import, tmp_path, monkeypatch):
-    monkeypatch.setattr(sender, "_BATCH_EVENTS", 2)
+    monkeypatch.setattr(sending, "_BATCH_EVENTS", 2)
     monkeypatch.setattr(importing, "_STRETCH_BYTES", 100)
     session, attempts, deliver = Claude(), [], Client.deliver
     for number in range(20):

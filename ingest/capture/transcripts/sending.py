@@ -1,19 +1,28 @@
-"""Sending deliveries in batches, in order, while later ones are being read."""
+"""Sending an import's events in order, counting them, and remembering how far each transcript has got."""
 
-from collections import deque
+import zlib
+from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from ingest.capture.client import Client
-from ingest.capture.transcripts.report import Report
-from ingest.capture.transcripts.resume import Mark, Marks
+from ingest.capture.home import home_folder
+from ingest.capture.private_files import write_private
+from ingest.capture.transcripts.discovery import Transcript
+from ingest.capture.transcripts.lines import read_lines
 from ingest.events.conversation import PROMPT, Log
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.files import Edit
+from ingest.events.ids import derived_id
 from ingest.limits import MAX_REQUEST_BYTES
+
+# Raise this when the adapters learn to find more in a transcript, so that every file is read again.
+_ADAPTERS_VERSION = "1"
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 2 * 1024 * 1024
@@ -24,24 +33,85 @@ _NOTHING_STORED = Receipt(space="", stored=0, duplicates=[], skipped=[])
 _encode = msgspec.msgpack.Encoder().encode
 
 
+class Report(msgspec.Struct):
+    """What an import added to the log, and what it could not."""
+
+    transcripts: int = 0  # files found, whether or not they held anything new
+    sessions: int = 0
+    prompts: int = 0
+    edits: int = 0
+    new_events: int = 0
+    skipped_lines: int = 0
+    skipped_events: int = 0  # turned down by the server
+    left_out_events: int = 0  # by the caller's choice
+    skip_reasons: Counter[str] = msgspec.field(default_factory=Counter)
+    passed_over: list[str] = []  # a sentence for each file that was not imported
+
+    def note_skip(self, reason: str) -> None:
+        known = reason in self.skip_reasons or len(self.skip_reasons) < 20
+        self.skip_reasons[reason if known else "other reasons"] += 1
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    """The server has acknowledged everything in the first `lines` lines, whose CRC is `checksum`."""
+
+    lines: int = 0
+    checksum: int = 0
+    finished: tuple[int, int] | None = None  # the size and time of a file that was read to its end
+
+
+class Bookmarks:
+    """How much of each transcript a log already holds. Losing this costs time and nothing else.
+
+    There is one small file for each transcript, so that imports can run side by side.
+    """
+
+    def __init__(self, destination: str) -> None:
+        self._folder = Path(home_folder(), "imports", derived_id(_ADAPTERS_VERSION, destination))
+
+    def is_finished(self, transcript: Transcript) -> bool:
+        return self._load(transcript.path).finished == (transcript.size, transcript.modified)
+
+    def lines_sent(self, transcript: Transcript) -> int:
+        """How many lines need not be sent again: none, if the file no longer begins as it did."""
+        bookmark, checksum = self._load(transcript.path), 0
+        with closing(read_lines(transcript.path)) as lines:
+            for line in islice(lines, max(bookmark.lines, 0)):
+                checksum = zlib.crc32(line, checksum)
+        return bookmark.lines if checksum == bookmark.checksum else 0
+
+    def save(self, path: Path, bookmark: Bookmark) -> None:
+        with suppress(OSError):
+            write_private(str(self._file(path)), msgspec.json.encode(bookmark))
+
+    def _load(self, path: Path) -> Bookmark:
+        try:
+            return msgspec.json.decode(self._file(path).read_bytes(), type=Bookmark)
+        except (OSError, ValueError):
+            return Bookmark()
+
+    def _file(self, path: Path) -> Path:
+        return self._folder / derived_id(path.as_uri())
+
+
 class _Batch(msgspec.Struct):
     deliveries: list[Delivery] = []
     paths: list[Path] = []
     encoded: list[msgspec.Raw] = []
     size: int = 0
-    marks: dict[Path, Mark] = {}  # true once this batch is acknowledged
+    bookmarks: dict[Path, Bookmark] = {}  # true once this batch is acknowledged
 
 
 class Sender:
     """A context that ends when the server has acknowledged everything, or at once on an error."""
 
-    def __init__(self, client: Client, marks: Marks, report: Report) -> None:
-        self._client, self._marks, self._report = client, marks, report
+    def __init__(self, client: Client, bookmarks: Bookmarks, report: Report) -> None:
+        self._client, self._bookmarks, self._report = client, bookmarks, report
         self._thread = ThreadPoolExecutor(1)
         self._batch = _Batch()
         self._under_way: deque[tuple[_Batch, Future[Receipt]]] = deque()
         self._sessions: set[str | None] = set()
-        self._with_gaps: set[Path] = set()  # their marks stay put, so a later import tries again
+        self._with_gaps: set[Path] = set()  # their bookmarks stay put, so a later import tries again
 
     def __enter__(self) -> Self:
         return self
@@ -70,9 +140,9 @@ class Sender:
             if batch.size >= _BATCH_BYTES or len(batch.encoded) >= _BATCH_EVENTS:
                 self._send(leaving=_BATCHES_AHEAD if batch.size < 2 * _BATCH_BYTES else 1)
 
-    def reached(self, path: Path, mark: Mark) -> None:
-        """Everything up to the mark has been added."""
-        self._batch.marks[path] = mark
+    def reached(self, path: Path, bookmark: Bookmark) -> None:
+        """Everything up to the bookmark has been added."""
+        self._batch.bookmarks[path] = bookmark
 
     def _send(self, leaving: int) -> None:
         """Returns when no more than `leaving` batches are under way."""
@@ -94,9 +164,9 @@ class Sender:
             self._skip(batch.paths[skipped.index], skipped.reason)
         not_new = {*receipt.duplicates, *(skipped.index for skipped in receipt.skipped)}
         self._count([delivery for index, delivery in enumerate(batch.deliveries) if index not in not_new])
-        for path, mark in batch.marks.items():
+        for path, bookmark in batch.bookmarks.items():
             if path not in self._with_gaps:
-                self._marks.save(path, mark)
+                self._bookmarks.save(path, bookmark)
 
     def _count(self, new: list[Delivery]) -> None:
         report, events = self._report, [delivery.event for delivery in new]
