@@ -8,7 +8,7 @@ from projections.queries.changes import StoredChange, change_of, change_rows
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import files_named
 from projections.queries.listing import Hours, Limit, Question, WantedPath, WithCopies, hours_back
-from projections.queries.prompts import prompts_behind
+from projections.queries.reasons import reasons_behind
 from projections.queries.recall import memories_of_file
 from projections.queries.replies import BlamedLine, EditGroup, Explanation, PromptedChange, Session
 from projections.queries.scope import Scope
@@ -65,7 +65,8 @@ async def _grouped(
     scope: Scope, changes: list[StoredChange], sessions: dict[str, Session]
 ) -> list[EditGroup]:
     groups: dict[str | None, EditGroup] = {}
-    for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
+    for change, reason in zip(changes, await reasons_behind(scope, changes), strict=True):
+        prompt, request = reason.prompt, reason.request
         session = sessions.get(change.session or "")
         group = EditGroup(
             session_id=change.session,
@@ -79,6 +80,7 @@ async def _grouped(
                 **msgspec.structs.asdict(change_of(change)),
                 prompt=prompt.text if prompt else None,
                 prompted_at=prompt.at if prompt else None,
+                request=request.text if request else None,
             )
         )
     return list(groups.values())

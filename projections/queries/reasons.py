@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import asyncpg
 
@@ -27,7 +27,7 @@ from projections.queries.phrasing import accepts, chosen_part, share_mentioned, 
 from projections.queries.prompts import Prompt, prompts_behind
 from projections.queries.replies import Reply
 from projections.queries.scope import Scope, queries_beside
-from projections.queries.wording import excerpt, without_middle
+from projections.queries.wording import excerpt, shortened, without_middle
 
 SQL = queries_beside(__file__)
 
@@ -53,6 +53,21 @@ class Reason(NamedTuple):
         if self.prompt and self.request and self.prompt.position != self.request.position:
             return request_in(self.prompt.text)
         return ""
+
+    def as_fields(self, most: int | None = None) -> dict[str, Any]:
+        """The fields that a `Cause` has for it, with texts of at most `most` characters."""
+
+        def start(text: str | None) -> str | None:
+            return shortened(text, most) if text and most else text
+
+        return {
+            "prompt": start(self.prompt and self.prompt.text),
+            "request": start(self.request and self.request.text),
+            # A proposal ends in its offer.
+            "proposal": without_middle(self.proposal, most) if self.proposal and most else self.proposal,
+            "explanation": start(self.explanation),
+            "answers": [Reply(each.question, start(each.answer) or "") for each in self.answers] or None,
+        }
 
 
 @dataclass

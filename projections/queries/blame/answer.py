@@ -20,11 +20,10 @@ from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import ChangeId, StoredChange
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.listing import MAX_LIMIT, Question, WantedPath
-from projections.queries.prompts import prompts_behind
+from projections.queries.reasons import reasons_behind
 from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, Form
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
-from projections.queries.wording import shortened
 from projections.views.sessions import canonical_tool
 
 PROMPT_CHARS = 500
@@ -44,6 +43,7 @@ class BlameQuestion(Question, kw_only=True):
     content: Annotated[str, Meta(description="The file as it is now, if that may differ.")] | None = None
     content_base64: Annotated[bytes, Meta(description="`content`, for any bytes.")] | None = None
     place: Annotated[Place, Meta(description="The clone that holds the file.")] | None = None
+    as_of: Annotated[datetime, Meta(description="When `content` was so, if not now.")] | None = None
 
 
 async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
@@ -51,7 +51,9 @@ async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
     whose purpose is unclear. `line_number` adds that line's earlier forms. Evidence `none` means that no
     recorded agent wrote the line."""
     content = _given_content(question)
-    traced = await trace(scope, question.file_path, content, question.place, question.change_id)
+    traced = await trace(
+        scope, question.file_path, content, question.place, question.change_id, question.as_of
+    )
     return await blame_of(scope, traced, question, is_given=content is not None)
 
 
@@ -118,19 +120,19 @@ def _evidence(line: Line) -> Literal["exact", "inferred", "none"]:
 async def causes_of(
     scope: Scope, edits: Iterable[StoredChange | None], files: Mapping[str, str], cut: int | None
 ) -> dict[int, dict[str, Any]]:
-    """The fields of a `Cause`, by the `id()` of each edit and of None. Prompts stop at `cut` characters."""
+    """The fields of a `Cause`, by the `id()` of each edit and of None. Texts stop at `cut` characters."""
     changes = list({id(change): change for change in edits if change}.values())
-    prompts = await prompts_behind(scope, changes)
+    reasons = await reasons_behind(scope, changes)
     vague = {change.session for change in changes if not (change.edit.ai_tool and change.edit.model)}
     sessions = await sessions_by_id(scope, vague) if vague else {}
     commits = await commits_holding(scope, changes, files)
     causes: dict[int, dict[str, Any]] = {id(None): dict.fromkeys(Cause.__struct_fields__)}
-    for change, prompt in zip(changes, prompts, strict=True):
-        session, text = sessions.get(change.session or ""), prompt.text if prompt else None
+    for change, reason in zip(changes, reasons, strict=True):
+        session = sessions.get(change.session or "")
         cause = Cause(
             session_id=change.session,
             change_id=change.id,
-            prompt=shortened(text, cut) if text and cut else text,
+            **reason.as_fields(cut),
             actor=change.actor,
             ai_tool=canonical_tool(change.edit.ai_tool) or (session.ai_tool if session else None),
             model=change.edit.model or (session.model if session else None),

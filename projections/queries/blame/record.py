@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import groupby
 from math import sqrt
 
@@ -23,7 +24,8 @@ _ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
 class Record:
-    def __init__(self, scope: Scope, repository: Repository, until: StoredChange | None) -> None:
+    def __init__(self, scope: Scope, repository: Repository, until: tuple[datetime, int] | None) -> None:
+        """Edits after the time and position `until` are left out."""
         self._scope, self.repository, self._until = scope, repository, until
         self.files: dict[str, str] = {}  # for each path, the one within the repository
         self.changes: list[StoredChange] = []  # oldest first
@@ -49,7 +51,7 @@ class Record:
             self._edit_bytes += sum(len(row["body"]) for row in rows)
             changes = [StoredChange.of(row) for row in rows]
             if until := self._until:
-                changes = [each for each in changes if (each.at, each.position) <= (until.at, until.position)]
+                changes = [each for each in changes if (each.at, each.position) <= until]
             self.changes += changes
             self.checkpoints += await find_checkpoints(self._scope, files=ids)
             sources = {normal_path(each.edit.moved_from) for each in changes if each.edit.moved_from}

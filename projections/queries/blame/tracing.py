@@ -1,12 +1,14 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
 from asyncio import to_thread
+from datetime import datetime
 from typing import NamedTuple
 
 from ingest.content.patches import content_hash
 from ingest.content.paths import is_absolute, normal_path, path_matches
 from ingest.events.base import Place
 from ingest.events.files import ABSENT
+from ingest.events.times import in_utc
 from ingest.refusals import NotFoundError
 from projections.queries.blame.fragments import rebuilt_content
 from projections.queries.blame.lines import Line, written
@@ -42,9 +44,14 @@ class Traced(NamedTuple):
 
 
 async def trace(
-    scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
+    scope: Scope,
+    wanted: str,
+    content: bytes | None,
+    place: Place | None,
+    change_id: str | None,
+    as_of: datetime | None = None,
 ) -> Traced:
-    record, path, version = await _recorded(scope, wanted, content, place, change_id)
+    record, path, version = await _recorded(scope, wanted, content, place, change_id, as_of)
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
@@ -67,7 +74,12 @@ async def trace(
 
 
 async def _recorded(
-    scope: Scope, wanted: str, content: bytes | None, place: Place | None, change_id: str | None
+    scope: Scope,
+    wanted: str,
+    content: bytes | None,
+    place: Place | None,
+    change_id: str | None,
+    as_of: datetime | None,
 ) -> tuple[Record, str, str | None]:
     """The file's own record, its path, and the hash of the version that is asked about."""
     until = await change_by_id(scope, change_id) if change_id else None
@@ -76,7 +88,8 @@ async def _recorded(
     latest = until or await _latest_change(scope, wanted)
     path = latest.file.path if latest else normal_path(wanted)
     repository = await Repository.around(scope, path, place or (latest.edit.place if latest else None))
-    record = Record(scope, repository, until)
+    cut_off = (until.at, until.position) if until else (in_utc(as_of), 0) if as_of else None
+    record = Record(scope, repository, cut_off)
     await record.add({path: repository.name_of(path)})
     if content is None and not latest:
         copies = [each for each in record.changes if record.files[each.file.path] == record.files[path]]
