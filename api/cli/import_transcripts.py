@@ -17,8 +17,12 @@ from ingest.capture.transcripts.sending import Report
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
+_LONGEST_AUTHOR = 256
 
-def run(*paths: Annotated[Path, Parameter(name="PATH")], json: JsonFlag = False) -> None:
+
+def run(
+    *paths: Annotated[Path, Parameter(name="PATH")], author: str | None = None, json: JsonFlag = False
+) -> None:
     """Load the history in Claude Code and Codex transcripts. Running it again adds only what is new.
 
     Example: backstory import ~/.claude/projects
@@ -27,13 +31,18 @@ def run(*paths: Annotated[Path, Parameter(name="PATH")], json: JsonFlag = False)
     ----------
     paths
         Transcript files (.jsonl or .jsonl.zst) or folders. By default, the agents' usual folders.
+        A clone also gives the transcripts in its Entire checkpoints.
+    author
+        Whose work it is, if not yours or that of a checkpoint's own author.
     """
     sources = list(paths) or [folder for folder in usual_folders() if folder.is_dir()]
+    if author is not None and not 0 < len(author := author.strip()) <= _LONGEST_AUTHOR:
+        raise BackstoryError(f"--author takes a name of 1 to {_LONGEST_AUTHOR} characters.")
     destination = destination_of(os.getcwd())
     is_team = destination.is_remote or destination.space is not None
     rules = ImportRules(only_for=destination if is_team and not paths else None)
     with connect(destination) as client, _progress_bar() as on_progress:
-        report = import_transcripts(sources, client, rules.select, on_progress)
+        report = import_transcripts(sources, client, rules.select, on_progress, author)
     if paths and not report.transcripts:
         raise BackstoryError(_nothing_found(sources, report))
     if json:
@@ -76,7 +85,11 @@ def _summary(report: Report) -> str:
         left_out = counted(report.left_out_events, "event")
         lines.append(f"Left out {left_out}: paused, in ignored files, or not enrolled with this server.")
     if report.skip_reasons:
-        skipped = ((report.skipped_lines, "line"), (report.skipped_events, "event"))
+        skipped = (
+            (report.skipped_lines, "line"),
+            (report.skipped_events, "event"),
+            (report.skipped_checkpoints, "checkpoint"),
+        )
         lines.append(f"Skipped {' and '.join(counted(number, noun) for number, noun in skipped if number)}:")
         lines += (f"{number:7,}  {reason}" for reason, number in report.skip_reasons.most_common())
     return "\n".join(lines + report.passed_over)

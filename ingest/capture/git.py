@@ -20,6 +20,10 @@ class GitTooSlowError(GitError):
     pass
 
 
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _INHERITED}
+
+
 def git(
     folder: str,
     *arguments: str,
@@ -29,7 +33,7 @@ def git(
     accept: tuple[int, ...] = (0,),
 ) -> bytes:
     """What the command prints. `index` stands in for the repository's own index file."""
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    environment = git_environment()
     if index:
         environment["GIT_INDEX_FILE"] = index
     (its_input, feed), (drain, its_output) = os.pipe(), os.pipe()

@@ -10,6 +10,7 @@ class SessionDescribed(Observation, tag="session_described", kw_only=True):
     title: str | None = None
     terminal_name: Label | None = None
     repo: Label | None = None
+    author: Label | None = None  # who did the work, where someone else recorded it
     config: dict[str, Any] | None = None
 
 

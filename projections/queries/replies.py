@@ -37,6 +37,7 @@ class Session(Struct, kw_only=True):
     ended_at: datetime | None
     edit_count: int
     actor: str
+    author: str  # whose work it is: the actor, unless an import named someone else
     immorterm_id: str | None
     terminal_name: str | None
     project: str | None

@@ -33,6 +33,7 @@ class SessionsQuestion(Listing, kw_only=True):
     immorterm_id: TerminalId | None = None
     project: Annotated[Label, Meta(description="The name of a repository or folder.")] | None = None
     actor: Annotated[Id, Meta(description="Who recorded the session.")] | None = None
+    author: Annotated[Label, Meta(description="Whose work it is.")] | None = None
 
     def filters(self, scope: Scope) -> dict[str, Any]:
         """Values for the `session_filters` clause."""
@@ -44,6 +45,7 @@ class SessionsQuestion(Listing, kw_only=True):
             "terminal": self.immorterm_id,
             "project": self.project,
             "actor": self.actor,
+            "author": self.author,
         }
 
 
@@ -105,6 +107,7 @@ def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn]) -> Se
         ended_at=row["ended_at"] if ended else None,
         edit_count=row["edit_count"],
         actor=row["actor"],
+        author=row["author"] or row["actor"],
         immorterm_id=row["terminal"],
         terminal_name=row["terminal_name"],
         project=row["project"] or None,
@@ -129,7 +132,7 @@ class Facets(NamedTuple):
     """How many sessions have each value. None counts those that have none."""
 
     projects: Counter[str | None]
-    actors: Counter[str | None]
+    actors: Counter[str | None]  # by author
     ai_tools: Counter[str | None]
 
 

@@ -5,6 +5,7 @@ greatest(active_at, ended_at) >= :since
   AND (:terminal::text IS NULL OR terminal = :terminal)
   AND (:project::text IS NULL OR project = :project)
   AND (:actor::text IS NULL OR actor = :actor)
+  AND (:author::text IS NULL OR coalesce(author, actor) = :author)
   AND (:status::text IS NULL OR :status = CASE
       WHEN ended_at >= coalesce(active_at, ended_at) THEN 'ended'
       WHEN active_at >= :alive_since THEN 'alive'
@@ -36,7 +37,7 @@ FROM (
 GROUP BY period, ai_tool;
 
 -- name: facets
-SELECT project, actor, ai_tool, count(*) FROM visible.sessions s GROUP BY project, actor, ai_tool;
+SELECT project, coalesce(author, actor), ai_tool, count(*) FROM visible.sessions s GROUP BY 1, 2, 3;
 
 -- name: by_id
 /* keep plan */

@@ -50,6 +50,7 @@ class _Row(msgspec.Struct):
     model_at: datetime | None = None
     title_at: datetime | None = None
     folder_at: datetime | None = None
+    author: str | None = None
 
     def take(self, recorded: Recorded[Observation]) -> None:
         event = recorded.event
@@ -84,6 +85,7 @@ class _Row(msgspec.Struct):
 
     def _take_description(self, event: SessionDescribed, at: datetime, dated: datetime) -> None:
         self.repo = event.repo or self.repo
+        self.author = event.author or self.author
         self.terminal_name = event.terminal_name or self.terminal_name
         if event.config:
             self.config = msgspec.msgpack.encode(event.config)
@@ -105,4 +107,4 @@ def project(events: Events) -> Iterator[Write]:
     yield Write("write", map(msgspec.structs.astuple, rows.values()))
 
 
-VIEW = View("sessions", __file__, version=1, kinds=(Observation,), project=project)
+VIEW = View("sessions", __file__, version=2, kinds=(Observation,), project=project)

@@ -26,6 +26,7 @@ CREATE TABLE sessions (
     model_at timestamptz,
     title_at timestamptz,
     folder_at timestamptz,
+    author text,  -- null where the actor did the work
     PRIMARY KEY (space, session)
 ) WITH (fillfactor = 60);
 
@@ -39,7 +40,8 @@ SELECT * FROM unnest(
     $1::text[], $2::text[], $3::bigint[], $4::text[], $5::timestamptz[], $6::timestamptz[], $7::timestamptz[],
     $8::timestamptz[], $9::boolean[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
     $15::text[], $16::text[], $17::text[], $18::bytea[], $19::bytea[], $20::timestamptz[], $21::text[],
-    $22::bigint[], $23::timestamptz[], $24::timestamptz[], $25::timestamptz[], $26::timestamptz[]
+    $22::bigint[], $23::timestamptz[], $24::timestamptz[], $25::timestamptz[], $26::timestamptz[],
+    $27::text[]
 )
 ON CONFLICT (space, session) DO UPDATE SET
     started_at = least(old.started_at, excluded.started_at),
@@ -54,6 +56,7 @@ ON CONFLICT (space, session) DO UPDATE SET
     folder = CASE WHEN excluded.folder_at < old.folder_at THEN excluded.folder ELSE coalesce(old.folder, excluded.folder) END,
     remote = coalesce(old.remote, excluded.remote),
     repo = coalesce(excluded.repo, old.repo),
+    author = coalesce(excluded.author, old.author),
     terminal_name = coalesce(excluded.terminal_name, old.terminal_name),
     config = coalesce(excluded.config, old.config),
     title = CASE WHEN excluded.title_at < old.title_at THEN old.title ELSE coalesce(excluded.title, old.title) END,

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from ingest.capture.agents.claude_code.adapter import ClaudeCode
 from ingest.capture.agents.codex.adapter import Codex
+from ingest.capture.clones.clone import Clone
 from ingest.capture.transcripts.adapter import Adapter, Header
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
+from ingest.events.base import Place
 from sql.errors import BackstoryError
 
 ADAPTERS: tuple[type[Adapter], ...] = (ClaudeCode, Codex)
@@ -27,26 +29,32 @@ class NoTranscriptError(BackstoryError):
 class Transcript(Struct, frozen=True):
     path: Path
     size: int
-    modified: int
     adapter: type[Adapter]
     header: Header
+    name: Path  # under which its progress is kept: `path`, unless that is a temporary copy
+    stamp: tuple[int, int]  # changes when its content does
+    author: str | None = None
+    kept_in: Place | None = None  # the clone whose checkpoints hold it
 
 
 def usual_folders() -> list[Path]:
     return [folder for adapter in ADAPTERS for folder in adapter.usual_folders()]
 
 
-def find_sessions(paths: Iterable[Path], passed_over: list[str]) -> list[list[Transcript]]:
+def find_sessions(
+    paths: Iterable[Path], passed_over: list[str], saved: Iterable[Transcript] = ()
+) -> list[list[Transcript]]:
     """Each session's files, its own first. A session comes before those that copied its history.
 
     A named file that is no transcript is an error; one that a folder holds is noted in `passed_over`.
     """
-    found: list[Transcript] = []
+    found = list(saved)
     named: list[Transcript] = []
     for path in paths:
         if os.path.isdir(path):
-            found += _identify_all(path.rglob("*.jsonl*"), passed_over)
-        elif transcript := _identify(path):
+            # A repository's own data files are not meant to be transcripts.
+            found += _identify_all(path.rglob("*.jsonl*"), [] if Clone.at(path) else passed_over)
+        elif transcript := identify(path):
             named.append(transcript)
     found += named + _subagents_of([each for each in named if not each.header.agent_id])
     return _by_session({each.path: each for each in found}.values())
@@ -62,7 +70,7 @@ def _by_session(transcripts: Iterable[Transcript]) -> list[list[Transcript]]:
     sessions: dict[tuple[type[Adapter], str], list[Transcript]] = defaultdict(list)
     session_of_agent: dict[str | None, str] = {}
     # A copy starts when its original did, and then goes on.
-    for each in sorted(transcripts, key=lambda each: (each.header.started, each.size, each.modified)):
+    for each in sorted(transcripts, key=lambda each: (each.header.started, each.size, each.stamp)):
         session_id = session_of_agent.get(each.header.session_id, each.header.session_id)
         session_of_agent[each.header.agent_id] = session_id  # a subagent can start subagents
         sessions[each.adapter, session_id].append(
@@ -75,14 +83,14 @@ def _identify_all(paths: Iterable[Path], passed_over: list[str]) -> list[Transcr
     transcripts = []
     for path in sorted(paths):
         try:
-            if path.name.endswith((".jsonl", ".jsonl.zst")) and (transcript := _identify(path)):
+            if path.name.endswith((".jsonl", ".jsonl.zst")) and (transcript := identify(path)):
                 transcripts.append(transcript)
         except NoTranscriptError as error:
             passed_over.append(str(error))
     return transcripts
 
 
-def _identify(path: Path) -> Transcript | None:
+def identify(path: Path) -> Transcript | None:
     """None for a transcript in which nothing has happened yet."""
     try:
         status = path.stat()
@@ -93,7 +101,8 @@ def _identify(path: Path) -> Transcript | None:
             for line in lines:
                 adapter, verdict = _recognise(line)
                 if adapter and isinstance(verdict, Header):
-                    return Transcript(path.resolve(), status.st_size, status.st_mtime_ns, adapter, verdict)
+                    real, stamp = path.resolve(), (status.st_size, status.st_mtime_ns)
+                    return Transcript(real, status.st_size, adapter, verdict, real, stamp)
                 familiar |= bool(verdict)
                 foreign += not verdict and not line.isspace()
                 if foreign > _MAX_FOREIGN_LINES and not familiar:

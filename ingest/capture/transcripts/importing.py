@@ -4,13 +4,27 @@ import os
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from ingest.capture.client import Client
+from ingest.capture.clones.clone import Clone
+from ingest.capture.clones.entire import Checkpoints
 from ingest.capture.transcripts.adapter import Adapter, UnknownRecordError
-from ingest.capture.transcripts.discovery import Transcript, find_sessions, unreadable
+from ingest.capture.transcripts.discovery import (
+    NoTranscriptError,
+    Transcript,
+    find_sessions,
+    identify,
+    unreadable,
+)
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
 from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
+from ingest.events.base import Observation
 from ingest.events.delivery import Delivery
+from ingest.events.ids import derived_id
+from ingest.events.sessions import SessionDescribed
 
 _STRETCH_BYTES = 1024 * 1024
 
@@ -22,19 +36,70 @@ def import_transcripts(
     client: Client,
     select: Select = list,
     on_progress: Callable[[int, int], object] = lambda done, total: None,
+    author: str | None = None,
 ) -> Report:
-    """Import files, each with its subagents, and folders. Progress is in bytes.
+    """Import files, each with its subagents, folders, and the checkpoints of clones. Progress is in bytes.
 
     Only deliveries that `select` returns are sent; the others are offered again by the next import.
     Each has a `timestamp` and, where the transcript names a folder, `event.place.cwd`.
     """
-    report = Report()
-    sessions = find_sessions(map(Path, paths), report.passed_over)
-    report.transcripts = sum(map(len, sessions))
-    bookmarks = Bookmarks(client.destination())
-    with Sender(client, bookmarks, report) as sender:
+    report, sources = Report(), list(map(Path, paths))
+    bookmarks = Bookmarks(client.destination(), author)
+    with (
+        TemporaryDirectory(prefix="backstory-import-") as scratch,
+        Sender(client, bookmarks, report) as sender,
+    ):
+        saved: list[Transcript] = []
+        for clone in filter(None, map(Clone.at, sources)):
+            with clone:
+                saved += _saved_in(clone, Path(scratch), bookmarks, report)
+        sessions = find_sessions(sources, report.passed_over, saved)
+        report.transcripts += sum(map(len, sessions))
+        if author:
+            sessions = [[replace(transcript, author=author) for transcript in files] for files in sessions]
         _Reading(sender, bookmarks, report, select, on_progress).read_all(sessions)
     return report
+
+
+def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report) -> list[Transcript]:
+    """Copies into `scratch` the transcripts in a clone's checkpoints that the log may lack a part of."""
+    checkpoints, transcripts = Checkpoints(clone), []
+    saved = {
+        Path(clone.worktree.common_dir, derived_id(each.name)): each for each in checkpoints.transcripts()
+    }
+    changed = {name: each for name, each in saved.items() if not bookmarks.is_finished(name, each.stamp)}
+    if any(each.is_subagent for each in changed.values()):  # it takes its prompts from its session
+        changed = saved
+    report.transcripts += len(saved) - len(changed)
+    place = clone.place()
+    for name, each in changed.items():
+        for number, (suffix, content) in enumerate(checkpoints.contents(each)):
+            own_name = name / str(number) if number else name
+            path = scratch / f"{derived_id(own_name.as_uri())}{suffix}"
+            path.write_bytes(content)
+            try:
+                if found := identify(path):
+                    author = checkpoints.author(each)
+                    transcripts.append(
+                        replace(found, name=own_name, stamp=each.stamp, author=author, kept_in=place)
+                    )
+            except NoTranscriptError:
+                checkpoints.problems.append("checkpoint that holds no transcript of a known agent")
+    for problem in checkpoints.problems:
+        report.skipped_checkpoints += 1
+        report.note_skip(problem)
+    return transcripts
+
+
+def _description(transcript: Transcript, first: Delivery) -> Delivery:
+    """What is known of a session from outside its transcript: its author, and its repository."""
+    assert isinstance(first.event, Observation)
+    place, clone = first.event.place, transcript.kept_in
+    if place and clone:
+        remotes = tuple(dict.fromkeys(place.remotes + clone.remotes))
+        place = replace(place, remotes=remotes, root_commit=clone.root_commit)
+    event = SessionDescribed(source="transcript", place=place, author=transcript.author)
+    return replace(first, event=event, id=derived_id(first.session_id or "", repr((event.author, place))))
 
 
 class _Reading:
@@ -57,24 +122,25 @@ class _Reading:
         self._total = sum(transcript.size for files in sessions for transcript in files)
         for files in sessions:
             adapter = files[0].adapter(self._out, [transcript.header for transcript in files])
-            changed = {transcript.path for transcript in files if not self._bookmarks.is_finished(transcript)}
+            changed = {each.path for each in files if not self._bookmarks.is_finished(each.name, each.stamp)}
             for transcript in files:
                 # Subagents take their prompts from the session's own file.
                 if transcript.path in changed or (changed and not transcript.header.agent_id):
                     try:
                         self._read_file(adapter, transcript)
                     except FILE_ERRORS as error:
-                        self._send(transcript.path)
+                        self._send(transcript.name)
                         self._report.passed_over.append(unreadable(transcript.path, error))
                 self._done += transcript.size
                 self._on_progress(self._done, self._total)
 
     def _read_file(self, adapter: Adapter, transcript: Transcript) -> None:
-        path, out = transcript.path, self._out
+        name, out = transcript.name, self._out
+        to_describe = bool(transcript.author or transcript.kept_in) and not transcript.header.agent_id
         sent = self._bookmarks.lines_sent(transcript)
         lines = checksum = position = marked = 0
         adapter.begin_file(transcript.header)
-        for line in read_lines(path):
+        for line in read_lines(transcript.path):
             is_new, is_whole = lines >= sent, line.endswith(b"\n")
             try:
                 adapter.read(line)
@@ -83,22 +149,25 @@ class _Reading:
                     self._skip_line(error)
             if not is_new:
                 out.clear()
+            elif to_describe and out and out[-1].session_id == transcript.header.session_id:
+                out.append(_description(transcript, out[-1]))
+                to_describe = False
             if not is_whole:  # still being written, so its rest must not pass for a line
                 break
             lines, checksum, position = lines + 1, zlib.crc32(line, checksum), position + len(line)
             if position - marked > _STRETCH_BYTES:
                 marked = position
                 if is_new:
-                    self._send(path)
-                    self._sender.reached(path, Bookmark(lines, checksum))
+                    self._send(name)
+                    self._sender.reached(name, Bookmark(lines, checksum))
                 self._on_progress(self._done + min(position, transcript.size), self._total)
         adapter.end_file()
-        self._send(path)
-        self._sender.reached(path, Bookmark(lines, checksum, (transcript.size, transcript.modified)))
+        self._send(name)
+        self._sender.reached(name, Bookmark(lines, checksum, transcript.stamp))
 
-    def _send(self, path: Path) -> None:
+    def _send(self, name: Path) -> None:
         selected = self._select(self._out)
-        self._sender.add(path, selected, left_out=len(self._out) - len(selected))
+        self._sender.add(name, selected, left_out=len(self._out) - len(selected))
         self._out.clear()
 
     def _skip_line(self, error: Exception) -> None:

@@ -43,6 +43,7 @@ class Report(msgspec.Struct):
     new_events: int = 0
     skipped_lines: int = 0
     skipped_events: int = 0  # turned down by the server
+    skipped_checkpoints: int = 0  # Entire's, that are damaged or not in the clone
     left_out_events: int = 0  # by the caller's choice
     skip_reasons: Counter[str] = msgspec.field(default_factory=Counter)
     passed_over: list[str] = []  # a sentence for each file that was not imported
@@ -57,7 +58,7 @@ class Bookmark(msgspec.Struct, frozen=True):
 
     lines: int = 0
     checksum: int = 0
-    finished: tuple[int, int] | None = None  # the size and time of a file that was read to its end
+    finished: tuple[int, int] | None = None  # the stamp of a file that was read to its end
 
 
 class Bookmarks:
@@ -66,15 +67,17 @@ class Bookmarks:
     There is one small file for each transcript, so that imports can run side by side.
     """
 
-    def __init__(self, destination: str) -> None:
-        self._folder = Path(home_folder(), "imports", derived_id(_ADAPTERS_VERSION, destination))
+    def __init__(self, destination: str, author: str | None) -> None:
+        self._folder = Path(
+            home_folder(), "imports", derived_id(_ADAPTERS_VERSION, destination, author or "")
+        )
 
-    def is_finished(self, transcript: Transcript) -> bool:
-        return self._load(transcript.path).finished == (transcript.size, transcript.modified)
+    def is_finished(self, name: Path, stamp: tuple[int, int]) -> bool:
+        return self._load(name).finished == stamp
 
     def lines_sent(self, transcript: Transcript) -> int:
         """How many lines need not be sent again: none, if the file no longer begins as it did."""
-        bookmark, checksum = self._load(transcript.path), 0
+        bookmark, checksum = self._load(transcript.name), 0
         with closing(read_lines(transcript.path)) as lines:
             for line in islice(lines, max(bookmark.lines, 0)):
                 checksum = zlib.crc32(line, checksum)
