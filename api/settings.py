@@ -4,7 +4,8 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ingest.capture.home import DEFAULT_PORT, home_folder
+from ingest.capture.destination import DEFAULT_PORT
+from ingest.capture.private_files import home_folder
 from ingest.limits import MAX_ID_CHARS
 from sql.errors import BackstoryError
 

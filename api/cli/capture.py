@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from api.cli.login import server_url, who_am_i
 from api.cli.terminal import JsonFlag, plain, print_json
 from api.client.connection import connect
-from ingest.capture import pauses
+from ingest.capture import preferences
 from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.destination import (
     Destination,
@@ -20,11 +20,11 @@ from ingest.capture.destination import (
     keep_token,
     token_for,
 )
-from ingest.capture.problems import problems_since
+from ingest.capture.private_files import problems_since
 from ingest.capture.setup import installation
 from ingest.capture.setup.checks import Check, Examination
 from ingest.capture.setup.installation import follow_into
-from ingest.capture.spool.queue import Queue, refused_count, refused_folder, spooled_count
+from ingest.capture.spool import Queue, refused_count, refused_folder, spooled_count
 from ingest.capture.worktree import Worktree, find_worktree
 from sql.errors import BackstoryError
 
@@ -184,7 +184,7 @@ def pause(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     Example: backstory pause
     """
     worktree = chosen_worktree(everywhere)
-    pauses.pause(worktree)
+    preferences.pause(worktree)
     where, flag = (f"in {worktree.root}", "") if worktree else ("everywhere", " --global")
     _report(f"Capture is paused {where}; `backstory resume{flag}` ends that.", True, json)
 
@@ -194,8 +194,8 @@ def resume(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
 
     Example: backstory resume
     """
-    pauses.resume(chosen_worktree(everywhere))
-    paused = pauses.is_paused(os.getcwd(), find_worktree(os.getcwd()))
+    preferences.resume(chosen_worktree(everywhere))
+    paused = preferences.is_paused(os.getcwd(), find_worktree(os.getcwd()))
     other = "backstory resume" if everywhere else "backstory resume --global"
     _report(
         f"Capture is still paused here; `{other}` ends that." if paused else "Capture is on.", paused, json

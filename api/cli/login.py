@@ -7,8 +7,7 @@ from api.access.caller import Caller
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.destination import Destination, keep_token, normal_url
-from ingest.capture.spool.draining import deliver_spool
-from ingest.capture.spool.queue import Queue, all_queues
+from ingest.capture.spool import Queue, all_queues, deliver_spool
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 

@@ -12,8 +12,8 @@ from api.client.connection import connect
 from api.serving.detach import start_detached
 from api.serving.plan import Plan, Role
 from api.serving.roster import Roster
-from ingest.capture.home import home_folder
-from ingest.capture.spool.queue import spooled_count
+from ingest.capture.private_files import home_folder
+from ingest.capture.spool import spooled_count
 from projections.queries.replies import Status
 from sql.errors import BackstoryError
 

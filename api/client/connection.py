@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from ingest.capture.client import Client
 from ingest.capture.destination import Destination, destination_of
-from ingest.capture.spool.draining import deliver_spool
+from ingest.capture.spool import deliver_spool
 
 
 def connect(destination: Destination | None = None) -> Client:

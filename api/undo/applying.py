@@ -6,7 +6,8 @@ from api.undo.journal import Entry, Journal
 from api.undo.plan import Plan, Write
 from api.undo.planning import make_plan
 from api.undo.recording import record
-from api.undo.tree import Tree, parents_of
+from api.undo.tree import Tree
+from ingest.content.paths import folders_above
 from projections.queries.undo.work import FileWork, Step
 from sql.errors import BackstoryError
 
@@ -66,11 +67,11 @@ def _write(
     tree: Tree, entry_id: str, writes: list[Write], folders: Mapping[str, int], done: list[Write]
 ) -> None:
     arrivals = {write.path for write in writes if write.new}
-    needed = {folder for path in arrivals for folder in parents_of(path)}
+    needed = {folder for path in arrivals for folder in folders_above(path)}
 
     def turn(write: Write) -> int:
         """Removals come last, so that a moved file is always somewhere, unless they make room."""
-        return 1 if write.new else 0 if write.path in needed or arrivals & {*parents_of(write.path)} else 2
+        return 1 if write.new else 0 if write.path in needed or arrivals & {*folders_above(write.path)} else 2
 
     for write in sorted(writes, key=turn):
         try:

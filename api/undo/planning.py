@@ -8,10 +8,11 @@ from functools import cache
 from api.undo.line_merge import Clash
 from api.undo.plan import Conflict, Plan, Write
 from api.undo.renames import Renames
-from api.undo.tree import Tree, UnreadableError, parents_of
+from api.undo.tree import Tree, UnreadableError
 from api.undo.versions import UnmergeableError, is_unchanged, restored, without_step
 from ingest.capture.private_files import status_of
 from ingest.content.patches import count_lines, make_patch
+from ingest.content.paths import folders_above
 from projections.queries.undo.work import FileState, FileWork, LeftAlone, Step
 
 
@@ -160,7 +161,7 @@ def _blocked(disk: _Disk, drafts: list[_Draft]) -> dict[_Draft, Conflict]:
 
 def _obstacle(tree: Tree, path: str, planned: dict[str, FileState | None]) -> str | None:
     """What will be where a new file needs a folder, or in a folder that has its name."""
-    for parent in parents_of(path):
+    for parent in folders_above(path):
         if parent in planned:
             return parent if planned[parent] else None
         status = status_of(tree.absolute(parent))

@@ -6,16 +6,18 @@ from functools import cache
 
 from api.undo.journal import Entry
 from api.undo.plan import Write
-from api.undo.tree import Tree, parents_of
+from api.undo.tree import Tree
 from ingest.capture.destination import destination_of
 from ingest.capture.hook.changes import Change, add_change
+from ingest.capture.hook.events import Observation, Undo
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.versions import Version
 from ingest.capture.ignoring import ignored, kept_private
-from ingest.capture.pauses import is_paused
+from ingest.capture.preferences import is_paused
 from ingest.capture.private_files import digest, signature, status_of
-from ingest.capture.spool.draining import deliver_spool
+from ingest.capture.spool import deliver_spool
 from ingest.capture.worktree import find_worktree
+from ingest.content.paths import folders_above
 from ingest.events.files import REDO_TOOL, UNDO_TOOL
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.undo.work import FileState
@@ -24,18 +26,18 @@ from projections.queries.undo.work import FileState
 def record(tree: Tree, entry: Entry) -> None:
     """The ids come from the entry, so recording it again after a crash adds nothing."""
     outbox, call, at = Outbox(), digest(tree.root, entry.id), entry.at.timestamp()
-    tool = {"tool_use_id": call, "tool_name": REDO_TOOL if entry.redoes else UNDO_TOOL}
+    tool = REDO_TOOL if entry.redoes else UNDO_TOOL
     # The note of what is taken back holds no content, and goes to the server that holds the session.
-    asked = Source(tree.root, tree.worktree, entry.subject.session_id, {})
-    asked.destination, asked.shared = destination_of(tree.root), {}
-    note = {"root": tree.root, "change_ids": entry.change_ids, "redone": bool(entry.redoes)}
-    outbox.add(asked, "undo", call, note, at)
+    asked = Source(tree.root, tree.worktree, entry.subject.session_id)
+    asked.destination, asked.shared = destination_of(tree.root), Observation()
+    note = Undo(root=tree.root, change_ids=entry.change_ids, redone=bool(entry.redoes))
+    outbox.add(asked, call, note, at)
     urls = {asked.destination.url}
     for root, writes in _by_worktree(tree, entry.writes).items():
         worktree = find_worktree(root)
         if is_paused(root, worktree):
             continue
-        source = Source(root, worktree, None, {})
+        source = Source(root, worktree, None)
         urls.add(source.destination.url)
         paths = [tree.absolute(write.path) for write in writes]
         # Git refuses to judge a path whose folder has become a symlink.
@@ -47,9 +49,9 @@ def record(tree: Tree, entry: Entry) -> None:
                 worktree, path, _version(write.old), _version(write.new, signature(status_of(path)))
             )
             if write.moved_from:
-                change.details["moved_from"] = tree.absolute(write.moved_from)
+                change.edit.moved_from = tree.absolute(write.moved_from)
             if path not in left_out:
-                add_change(outbox, source, change, tool, at)
+                add_change(outbox, source, change, call, tool, at)
     outbox.spool()
     for url in urls:
         deliver_spool(url)
@@ -60,7 +62,7 @@ def _by_worktree(tree: Tree, writes: list[Write]) -> dict[str, list[Write]]:
     is_root = cache(lambda folder: not os.path.islink(folder) and os.path.exists(f"{folder}/.git"))
     found = defaultdict(list)
     for write in sorted(writes, key=lambda write: write.new is not None):
-        folders = map(tree.absolute, reversed(parents_of(write.path)))
+        folders = map(tree.absolute, reversed(folders_above(write.path)))
         found[next(filter(is_root, folders), tree.root)].append(write)
     return found
 

@@ -5,9 +5,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from api.undo.tree import Tree, UnreadableError, parents_of
+from api.undo.tree import Tree, UnreadableError
 from ingest.capture.git import GitError, fields, git
 from ingest.capture.private_files import status_of
+from ingest.content.paths import folders_above
 from ingest.limits import MAX_FILE_BYTES
 
 _ALIKE = 0.6  # the share of their lines that two files must have in common
@@ -61,7 +62,7 @@ class Renames:
         status = status_of(self._tree.absolute(name))
         if not status or status.st_size > MAX_FILE_BYTES or not name.isprintable():
             return False
-        folders = [status_of(self._tree.absolute(folder)) for folder in parents_of(name)]
+        folders = [status_of(self._tree.absolute(folder)) for folder in folders_above(name)]
         moved = [folder for folder in folders if folder and folder.st_ctime_ns != folder.st_mtime_ns]
         return any(changed.st_ctime >= self._since.timestamp() for changed in (status, *moved))
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from ingest.capture.private_files import status_of
 from ingest.capture.worktree import find_worktree
+from ingest.content.paths import folders_above
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.undo.work import FileState
 from sql.errors import BackstoryError
@@ -29,11 +30,6 @@ class ChangedMeanwhileError(BackstoryError):
 
 def is_link(state: FileState) -> bool:
     return stat.S_ISLNK(state.mode or 0)
-
-
-def parents_of(path: str) -> list[str]:
-    """Outermost first."""
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
 class Tree:
@@ -66,7 +62,7 @@ class Tree:
 
     def folder_modes(self, paths: list[str]) -> dict[str, int]:
         """Of the folders above these paths, those that exist."""
-        above = {folder for path in paths for folder in parents_of(path)}
+        above = {folder for path in paths for folder in folders_above(path)}
         statuses = ((folder, status_of(self.absolute(folder))) for folder in above)
         return {name: stat.S_IMODE(s.st_mode) for name, s in statuses if s and stat.S_ISDIR(s.st_mode)}
 
@@ -96,7 +92,7 @@ class Tree:
 
     def remove_empty_folders(self, path: str, kept: Mapping[str, int]) -> None:
         """Those above a path, unless they are `kept` or the shell stands in one."""
-        for empty in reversed(parents_of(path)):
+        for empty in reversed(folders_above(path)):
             if empty not in kept and self.absolute(empty) != self.folder:
                 with suppress(OSError), self._folder_of(empty) as (folder, name):
                     os.rmdir(name, dir_fd=folder)
@@ -107,7 +103,7 @@ class Tree:
             raise UnreadableError(f"{path} is outside the working tree, or inside .git")
         folder = os.open(self.root, _FOLDER)
         try:
-            for parent in parents_of(path):
+            for parent in folders_above(path):
                 name = os.path.basename(parent)
                 if create is not None:
                     with suppress(FileExistsError):

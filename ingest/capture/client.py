@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlencode, urlsplit
 
 import msgspec
 
-from ingest.capture.home import DEFAULT_PORT
+from ingest.capture.destination import DEFAULT_PORT
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.ids import derived_id
 from sql.errors import BackstoryError

@@ -2,9 +2,10 @@
 
 import os
 
-from ingest.capture.home import local_url
 from ingest.capture.preferences import ChangingPreferences, ensure_entry, entry_of, read_preferences
 from ingest.capture.worktree import Worktree, find_worktree
+
+DEFAULT_PORT = 8765
 
 
 class Destination:
@@ -47,6 +48,10 @@ def normal_url(url: str) -> str:
     scheme, found, rest = url.strip().rstrip("/").partition("://")
     authority, slash, path = rest.partition("/")
     return f"{scheme.lower()}://{authority.lower()}{slash}{path}" if found else scheme
+
+
+def local_url() -> str:
+    return f"http://127.0.0.1:{os.environ.get('BACKSTORY_PORT') or DEFAULT_PORT}"
 
 
 def named_url() -> str:

@@ -4,7 +4,8 @@ import os
 
 from ingest.capture.git import GitError, fields, git, nul_ended
 from ingest.capture.private_files import make_folder, spool_path
-from ingest.capture.worktree import Worktree, folders_above
+from ingest.capture.worktree import Worktree
+from ingest.content.paths import folders_above
 
 IGNORE_FILE = ".backstoryignore"
 
@@ -17,8 +18,7 @@ def ignored(paths: list[str], worktree: Worktree | None) -> set[str]:
 def kept_private(paths: list[str]) -> set[str]:
     """The paths that a `.backstoryignore` in any folder above them matches."""
     matched = set()
-    parents = {os.path.dirname(path) for path in paths}
-    for folder in {above for parent in parents for above in folders_above(parent)}:
+    for folder in {above for path in paths for above in folders_above(path)}:
         rules, prefix = os.path.join(folder, IGNORE_FILE), os.path.join(folder, "")
         if os.path.isfile(rules):
             names = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
@@ -29,7 +29,7 @@ def kept_private(paths: list[str]) -> set[str]:
 
 
 def has_private_rules(folder: str) -> bool:
-    return any(os.path.isfile(os.path.join(above, IGNORE_FILE)) for above in folders_above(folder))
+    return any(os.path.isfile(os.path.join(above, IGNORE_FILE)) for above in (folder, *folders_above(folder)))
 
 
 def _ignored_by_git(paths: list[str], worktree: Worktree) -> set[str]:

@@ -5,10 +5,10 @@ from functools import cache, lru_cache
 
 from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.git import GitError
-from ingest.capture.hook.conversation import recorded_id
+from ingest.capture.hook.session import recorded_id
 from ingest.capture.hook.shell.commands import PRIVATE_OUTPUT, names_private_file
 from ingest.capture.ignoring import has_private_rules, ignored, kept_private
-from ingest.capture.pauses import pauses_at
+from ingest.capture.preferences import pauses_at
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.events.base import Observation
 from ingest.events.conversation import ERROR, Command, Log

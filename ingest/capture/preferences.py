@@ -5,14 +5,24 @@ the entry follows a repository that is moved, and nothing that is cloned or unpa
 """
 
 import os
+import time
 
-from ingest.capture.home import home_folder
-from ingest.capture.private_files import open_private, random_id, read_bytes, read_line, save, write_private
+from ingest.capture.private_files import (
+    home_folder,
+    open_private,
+    random_id,
+    read_bytes,
+    read_line,
+    save,
+    write_private,
+)
 from ingest.capture.quick_json import Json, decode_object
 from ingest.capture.worktree import Worktree
+from ingest.content.paths import folders_above
 from sql.errors import BackstoryError
 
 KEY_FILE = "backstory-key"
+FOREVER = float("inf")
 
 
 def _file() -> str:
@@ -58,3 +68,40 @@ def ensure_entry(preferences: Json, worktree: Worktree) -> Json:
         write_private(f"{worktree.common_dir}/{KEY_FILE}", random_id().encode())
     entry: Json = preferences["repositories"].setdefault(repository_key(worktree), {})
     return entry
+
+
+def pauses_at(folder: str, worktree: Worktree | None) -> list[tuple[float, float]]:
+    """The start and end of every pause that covers the folder, even if its repository is gone."""
+    preferences = read_preferences()
+    own = entry_of(preferences, worktree)
+    pauses = [*preferences["pauses"], *own.get("pauses", [])]
+    others = [entry for entry in preferences["repositories"].values() if entry.get("pauses")]
+    if others and not own:
+        real = os.path.realpath(folder)
+        above = [real, *folders_above(real)]
+        pauses += [pause for entry in others for pause in entry["pauses"] if pause["root"] in above]
+    return [(pause["start"], pause["end"] or FOREVER) for pause in pauses]
+
+
+def is_paused(folder: str, worktree: Worktree | None) -> bool:
+    return any(end == FOREVER for _, end in pauses_at(folder, worktree))
+
+
+def pause(worktree: Worktree | None) -> None:
+    """Suspend capture in a repository or, with None, everywhere. The pause is kept for later imports."""
+    with ChangingPreferences() as preferences:
+        pauses = _pauses_of(preferences, worktree)
+        if all(earlier["end"] for earlier in pauses):
+            pauses.append({"start": time.time(), "end": None, "root": worktree and worktree.real_root})
+
+
+def resume(worktree: Worktree | None) -> None:
+    with ChangingPreferences() as preferences:
+        for earlier in _pauses_of(preferences, worktree):
+            earlier["end"] = earlier["end"] or time.time()
+
+
+def _pauses_of(preferences: Json, worktree: Worktree | None) -> list[Json]:
+    scope = ensure_entry(preferences, worktree) if worktree else preferences
+    pauses: list[Json] = scope.setdefault("pauses", [])
+    return pauses

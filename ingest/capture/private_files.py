@@ -1,10 +1,20 @@
-"""The spool folder, which only its owner can open. It alone may hold credentials unmasked."""
+"""Backstory's home on this machine, and the spool folder in it.
+
+Only its owner can open the spool, so it is the one place that may hold credentials unmasked.
+"""
 
 import os
-from _blake2 import blake2b
+import time
+from hashlib import blake2b
 
-from ingest.capture.home import home_folder
 from ingest.capture.quick_json import Json, decode_object, encode
+
+_PROBLEMS_KEPT = 50
+
+
+def home_folder() -> str:
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return os.path.abspath(os.path.expanduser(os.environ.get("BACKSTORY_HOME") or f"{data}/backstory"))
 
 
 def spool_path(*names: str) -> str:
@@ -90,3 +100,18 @@ def status_of(path: str) -> os.stat_result | None:
 def signature(status: os.stat_result | None) -> str:
     """Text that changes whenever the file does."""
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}" if status else ""
+
+
+def note_problem(text: str) -> None:
+    """The hook may not speak to the agent, so it notes its failures for `backstory doctor`."""
+    line = f"{time.time():.0f} {' '.join(text[:500].split())}".encode(errors="replace")
+    write_private(spool_path("problems"), b"\n".join([*_problem_lines()[-_PROBLEMS_KEPT:], line]))
+
+
+def problems_since(moment: float) -> list[str]:
+    noted = (line.decode().partition(" ") for line in _problem_lines())
+    return [text for at, _, text in noted if at.isdecimal() and int(at) >= int(moment)]
+
+
+def _problem_lines() -> list[bytes]:
+    return (read_bytes(spool_path("problems")) or b"").splitlines()

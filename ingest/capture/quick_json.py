@@ -1,7 +1,8 @@
-"""The standard library's compiled JSON codec. Importing `json` itself takes as long as starting Python."""
+"""JSON for the hook, through the standard library's compiled codec."""
 
-from _json import encode_basestring_ascii, make_encoder, make_scanner
 from binascii import b2a_base64
+
+from ingest.private_imports import encode_basestring_ascii, make_encoder, make_scanner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

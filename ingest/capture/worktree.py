@@ -3,8 +3,10 @@
 import os
 
 from ingest.capture.git import GitError, GitTooSlowError, fields, git
+from ingest.capture.hook.events import Place
 from ingest.capture.private_files import digest, load, read_line, save, signature, spool_path, status_of
 from ingest.capture.quick_json import Json
+from ingest.content.paths import folders_above
 
 
 class Worktree:
@@ -54,12 +56,6 @@ def without_credentials(url: str) -> str:
     return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}" if found else url
 
 
-def folders_above(path: str) -> list[str]:
-    """The path itself, then each of its parents."""
-    parent = os.path.dirname(path)
-    return [path] if parent == path else [path, *folders_above(parent)]
-
-
 def find_worktree(path: str) -> Worktree | None:
     """The worktree that holds a file or folder, which need not exist."""
     path = os.path.abspath(path)
@@ -72,7 +68,7 @@ def find_worktree(path: str) -> Worktree | None:
 
 
 def _nearest(path: str) -> Worktree | None:
-    for folder in folders_above(path):
+    for folder in reversed([*folders_above(path), path]):
         git_dir = os.path.join(folder, ".git")
         if os.path.isfile(git_dir):
             git_dir = os.path.join(folder, read_line(git_dir).removeprefix("gitdir: "))
@@ -81,6 +77,8 @@ def _nearest(path: str) -> Worktree | None:
     return None
 
 
-def place_fields(cwd: str, worktree: Worktree | None) -> Json:
-    repository = {"root": worktree.root, **worktree.identity()} if worktree else {}
-    return {"host": os.uname().nodename or None, "cwd": cwd, **repository}
+def place_fields(cwd: str, worktree: Worktree | None) -> Place:
+    host = os.uname().nodename or None
+    if worktree is None:
+        return Place(host=host, cwd=cwd)
+    return Place(host=host, cwd=cwd, root=worktree.root, **worktree.identity())

@@ -1,13 +1,13 @@
 """Hashing and comparing file content. The hook imports this, so it imports nothing slow."""
 
 from hashlib import sha256
-from importlib.machinery import PathFinder
 from io import BytesIO
+
+from ingest.private_imports import patience_matcher
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from difflib import SequenceMatcher
 
 # Stands where a content hash would, for a file that does not exist. None means unknown.
 ABSENT = "absent"
@@ -20,20 +20,7 @@ Run = tuple[int, int, int]
 Gap = tuple[int, int, int, int]
 
 
-def _compiled_matcher() -> "type[SequenceMatcher[bytes]]":
-    """The extension alone. Importing its package loads `difflib` and `typing`, and doubles a hook's time."""
-    package = PathFinder.find_spec("patiencediff")
-    spec = package and PathFinder.find_spec("_patiencediff_rs", package.submodule_search_locations)
-    if spec and spec.loader and (extension := spec.loader.create_module(spec)):
-        spec.loader.exec_module(extension)
-        matcher: type[SequenceMatcher[bytes]] = extension.PatienceSequenceMatcher_rs
-        return matcher
-    from patiencediff import PatienceSequenceMatcher
-
-    return PatienceSequenceMatcher
-
-
-_Matcher = _compiled_matcher()
+_Matcher = patience_matcher()
 
 
 def content_hash(content: bytes | None) -> str:

@@ -20,6 +20,11 @@ def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
+def folders_above(path: str) -> list[str]:
+    """The folders that hold a path, outermost first. For an absolute path that is `/`."""
+    return [path[:index] or "/" for index, character in enumerate(path[:-1]) if character == "/"]
+
+
 def is_absolute(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/"
 

@@ -5,8 +5,8 @@ import time
 
 from ingest.capture.hook import steps
 from ingest.capture.hook.session import Session
-from ingest.capture.problems import note_problem
-from ingest.capture.spool.queue import Queue, all_queues
+from ingest.capture.private_files import note_problem
+from ingest.capture.spool import Queue, all_queues
 
 _TRANSCRIPT_LAG = 0.5
 
@@ -21,7 +21,7 @@ def carry_on(waiting: list[Queue], session: Session | None) -> None:
         os.dup2(nothing, stream)
     os.closerange(3, 1024)
     os.chdir("/")
-    from ingest.capture.spool.draining import drain
+    from ingest.capture.spool import drain
 
     kind = session.step.kind if session else None
     if session and kind == steps.START:
@@ -40,7 +40,7 @@ def _start_server(session: Session) -> None:
     import subprocess
 
     from ingest.capture.client import Client, ServerRefusedError, UnreachableError
-    from ingest.capture.setup.programs import program
+    from ingest.capture.setup.scope import program
 
     destination = session.source(session.worktree).destination
     if not destination.is_local:
@@ -60,7 +60,7 @@ def _start_server(session: Session) -> None:
 
 def _prepare(session: Session) -> None:
     from ingest.capture.setup.installation import follow_into
-    from ingest.capture.spool.sweeping import sweep
+    from ingest.capture.spool import sweep
 
     sweep()
     if session.worktree:

@@ -4,6 +4,7 @@ import os
 import time
 
 from ingest.capture.git import fields, git, read_blobs
+from ingest.capture.hook.events import Commit
 from ingest.capture.hook.ledger import WHOLE_FILE, Ledger, line_marks
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.reflog import head_commit, moves_since, reflog_size
@@ -54,21 +55,21 @@ def record_commit(outbox: Outbox, worktree: Worktree, commit: str, replaces: lis
     at = known.get("at") or min(time.time(), int(committed) + 1.0)
     save(_record_of(commit), {"sessions": sessions, "at": at})
     private = kept_private([f"{worktree.root}/{name}" for name in blobs])
-    event = {
-        "hash": commit,
-        "message": message.strip(),
-        "author": author or None,
-        "files": [name for name in blobs if f"{worktree.root}/{name}" not in private][:_MOST_FILES],
-        "files_count": len(blobs),
-        "insertions": sum(added for added, _ in counts),
-        "deletions": sum(removed for _, removed in counts),
-        "is_merge": len(parents) > 1,
-        "parents": parents,
-        "replaces": replaces,
-        "contributing_sessions": sessions,
-    }
-    source = Source(worktree.root, worktree, sessions[-1] if sessions else None, {})
-    outbox.add(source, "commit", f"{commit}:{digest(*sorted(sessions))}", event, at)
+    event = Commit(
+        hash=commit,
+        message=message.strip(),
+        author=author or None,
+        files=tuple(name for name in blobs if f"{worktree.root}/{name}" not in private)[:_MOST_FILES],
+        files_count=len(blobs),
+        insertions=sum(added for added, _ in counts),
+        deletions=sum(removed for _, removed in counts),
+        is_merge=len(parents) > 1,
+        parents=tuple(parents),
+        replaces=tuple(replaces),
+        contributing_sessions=tuple(sessions),
+    )
+    source = Source(worktree.root, worktree, sessions[-1] if sessions else None)
+    outbox.add(source, f"{commit}:{digest(*sorted(sessions))}", event, at)
 
 
 def _record_of(commit: str) -> str:

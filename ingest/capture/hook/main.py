@@ -1,18 +1,17 @@
 """`backstory-hook AGENT`. Whatever happens, it exits 0 and prints only what the agent's protocol needs."""
 
-import _signal
 import os
 import sys
 
 from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
-from ingest.capture.hook.conversation import UNSEEN_PROMPT, record_conversation, record_prompt
 from ingest.capture.hook.outbox import Outbox
-from ingest.capture.hook.session import Session
-from ingest.capture.pauses import is_paused
-from ingest.capture.problems import note_problem
+from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
+from ingest.capture.preferences import is_paused
+from ingest.capture.private_files import note_problem
 from ingest.capture.quick_json import Json, decode_object
+from ingest.private_imports import signals
 
 USAGE = f"""\
 Usage: backstory-hook {{{",".join(AGENTS)}}} < PAYLOAD
@@ -31,7 +30,7 @@ class OvertimeError(Exception):
 
 def main() -> None:
     agent, *arguments = sys.argv[1:] or ["--help"]
-    _signal.signal(_signal.SIGALRM, _give_up)
+    signals.signal(signals.SIGALRM, _give_up)
     try:
         if agent in ("--help", "-h"):
             os.write(1, USAGE.encode())
@@ -44,7 +43,7 @@ def main() -> None:
 
 
 def _give_up(*_: object) -> None:
-    _signal.alarm(READING_SECONDS)
+    signals.alarm(READING_SECONDS)
     raise OvertimeError("it ran out of time")
 
 
@@ -61,7 +60,7 @@ def _run(agent: str, arguments: list[str]) -> None:
         else:
             raise ValueError(f"the agents are {', '.join(AGENTS)} and git")
     finally:
-        _signal.alarm(WORKING_SECONDS)
+        signals.alarm(WORKING_SECONDS)
         outbox.spool()
     waiting = outbox.deliver()
     if waiting or (session and session.step.kind in (steps.START, steps.STOP, steps.END)):
@@ -71,9 +70,9 @@ def _run(agent: str, arguments: list[str]) -> None:
 
 
 def _input() -> bytes:
-    _signal.alarm(READING_SECONDS)
+    signals.alarm(READING_SECONDS)
     received = sys.stdin.buffer.read()
-    _signal.alarm(WORKING_SECONDS)
+    signals.alarm(WORKING_SECONDS)
     return received
 
 

@@ -3,25 +3,27 @@
 import os
 import time
 
-from ingest.capture.destination import Destination, capture_destination
+from ingest.capture.destination import Destination, capture_destination, loopback_address
+from ingest.capture.hook.events import Deliverable, Log, Observation
 from ingest.capture.private_files import random_id
-from ingest.capture.quick_json import Json, encode
-from ingest.capture.spool.loopback import is_within_reach, post_by
-from ingest.capture.spool.queue import Queue, all_queues
+from ingest.capture.quick_json import encode
+from ingest.capture.spool import EVENTS_PATH, Answer, Queue, all_queues
 from ingest.capture.worktree import Worktree, place_fields
+from ingest.private_imports import sockets
 
 WAIT_SECONDS = 1
 PROBE = "capture_check"
+_LONGEST_ANSWER = 1024 * 1024
 
 
 class Source:
     """A worktree, or a folder outside any, with what all of its events share."""
 
-    def __init__(self, cwd: str, worktree: Worktree | None, session_id: str | None, shared: Json) -> None:
+    def __init__(self, cwd: str, worktree: Worktree | None, session_id: str | None) -> None:
         self.worktree, self.session_id = worktree, session_id
         self.destination = capture_destination(worktree)
-        place = {"place": place_fields(cwd, worktree), "branch": worktree and worktree.branch()}
-        self.shared = {"source": "hook", **place, **shared}
+        place = place_fields(cwd, worktree)
+        self.shared = Observation(source="hook", place=place, branch=worktree.branch() if worktree else None)
 
 
 class Outbox:
@@ -30,23 +32,23 @@ class Outbox:
         self._queues: list[Queue] = []
         self._latest = 0
 
-    def add(self, source: Source, kind: str, event_id: str, fields: Json, at: float | None = None) -> None:
+    def add(self, source: Source, event_id: str, event: Deliverable, at: float | None = None) -> None:
         # No two events of a run share a time, so a checkpoint stays ahead of its edit.
         self._latest = max(int((at or time.time()) * 1e6), self._latest + 1)
         whole, micros = divmod(self._latest, 1_000_000)
-        event = {"kind": kind, **source.shared, **fields}
+        fields = vars(source.shared) | vars(event)
         delivery = {
             "id": event_id,
             "session_id": source.session_id,
             "timestamp": f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{micros:06}Z",
-            "event": {name: value for name, value in event.items() if value is not None},
+            "event": {name: value for name, value in fields.items() if value is not None},
         }
         self._lines.setdefault(source.destination, []).append(encode(delivery))
 
     def add_probe(self, source: Source, mark: str) -> None:
         """What `backstory doctor` looks for. It belongs to no session."""
         source.session_id = None
-        self.add(source, "log", random_id(), {"event_type": PROBE, "content": mark})
+        self.add(source, random_id(), Log(event_type=PROBE, content=mark))
 
     def spool(self) -> None:
         while self._lines:
@@ -66,11 +68,59 @@ def _needs_patience(queue: Queue, deadline: float) -> bool:
     if (claim := queue.claim()) is None:
         return False
     os.close(claim)
-    if not is_within_reach(queue.destination):
+    if not _is_within_reach(queue.destination):
         return True
     try:
-        return not queue.deliver(lambda to, body: post_by(deadline, to, body)) and queue.backoff() > 0
+        return not queue.deliver(lambda to, body: _post_by(deadline, to, body)) and queue.backoff() > 0
     except TimeoutError:
         return True
     except OSError:
         return False
+
+
+def _is_within_reach(destination: Destination) -> bool:
+    return destination.url.startswith("http://") and not destination.is_remote
+
+
+def _post_by(deadline: float, destination: Destination, body: bytes) -> Answer:
+    """One POST to a server on this machine. `http.client` would triple the time that a hook takes.
+
+    Raises TimeoutError at the deadline, a time of `time.monotonic`, however slowly the server answers.
+    """
+    address = loopback_address(destination.url)
+    assert address
+    connection = sockets.socket(sockets.AF_INET6 if ":" in address[0] else sockets.AF_INET)
+
+    def in_time() -> sockets.socket:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        connection.settimeout(left)
+        return connection
+
+    answer = b""
+    try:
+        in_time().connect((address[0].encode(), address[1]))  # text would load the IDNA codec
+        in_time().sendall(_request_head(destination, len(body)) + body)
+        while len(answer) < _LONGEST_ANSWER and (chunk := in_time().recv(65536)):
+            answer += chunk
+    finally:
+        connection.close()
+    head, _, content = answer.partition(b"\r\n\r\n")
+    if not head[9:12].isdigit():
+        raise ConnectionError("the answer is not HTTP")
+    pause = head.lower().partition(b"\r\nretry-after:")[2].partition(b"\r\n")[0].strip()
+    return int(head[9:12]), int(pause) if pause.isdigit() else 1, content
+
+
+def _request_head(destination: Destination, length: int) -> bytes:
+    authority, slash, prefix = destination.url.removeprefix("http://").partition("/")
+    space = "".join(f"%{byte:02X}" for byte in (destination.space or "").encode())
+    lines = [
+        f"POST {slash}{prefix}{EVENTS_PATH}{space and '?user_id='}{space} HTTP/1.0",
+        f"Host: {authority}",
+        "Content-Type: application/json",
+        f"Content-Length: {length}",
+    ]
+    if destination.token:
+        lines.append(f"Authorization: Bearer {''.join(destination.token.split())}")
+    return "\r\n".join([*lines, "", ""]).encode()

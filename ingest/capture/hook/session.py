@@ -1,8 +1,10 @@
-"""What the hook remembers of a session from one run to the next."""
+"""A session's prompts and replies, and what the hook remembers of it from one run to the next."""
 
 import marshal
 import os
 
+from ingest.capture.hook import steps
+from ingest.capture.hook.events import Deliverable, Log, SessionDescribed, SessionEnded
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.steps import Step, ToolCall
 from ingest.capture.private_files import (
@@ -15,6 +17,8 @@ from ingest.capture.private_files import (
 )
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree
+
+UNSEEN_PROMPT = "[given while capture was paused]"
 
 
 class Session:
@@ -39,18 +43,15 @@ class Session:
     def source(self, worktree: Worktree | None) -> Source:
         root = worktree.root if worktree else None
         if root not in self._sources:
-            shared = {
-                "ai_tool": self.step.ai_tool,
-                "model": self.step.model or self.memory.get("model"),
-                "agent_id": self.step.agent_id,
-                "prompt_id": self.prompt_id,
-            }
             is_inside = root is None or f"{self.cwd}/".startswith(f"{root}/")
-            self._sources[root] = Source(self.cwd if is_inside else root or "", worktree, self.id, shared)
+            source = self._sources[root] = Source(self.cwd if is_inside else root or "", worktree, self.id)
+            source.shared.ai_tool, source.shared.agent_id = self.step.ai_tool, self.step.agent_id
+            source.shared.model = self.step.model or self.memory.get("model")
+            source.shared.prompt_id = self.prompt_id
         return self._sources[root]
 
-    def record(self, kind: str, event_id: str, fields: Json, at: float | None = None) -> None:
-        self.outbox.add(self.source(self.worktree), kind, f"{digest(self.id)}:{event_id}", fields, at)
+    def record(self, event_id: str, event: Deliverable, at: float | None = None) -> None:
+        self.outbox.add(self.source(self.worktree), f"{digest(self.id)}:{event_id}", event, at)
 
     def absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, path))
@@ -81,3 +82,46 @@ class OpenCall:
             seen: Json = marshal.loads(file.read())
             file.truncate(0)
         return seen
+
+
+def record_conversation(session: Session) -> None:
+    step = session.step
+    if step.model and step.model != session.memory.get("model"):
+        session.remember(model=step.model)
+    if step.session_id and step.session_id != session.id:
+        save(_alias_file(step.session_id), {"session_id": session.id})
+    if step.kind == steps.START:
+        session.record(random_id(), SessionDescribed())
+    elif step.kind == steps.END:
+        session.record(random_id(), SessionEnded(reason=step.text))
+    elif step.text:
+        (record_prompt if step.kind == steps.PROMPT else _record_reply)(session, step.text)
+
+
+def recorded_id(agents_id: str) -> str:
+    """The id under which a session is recorded: its own, unless BACKSTORY_SESSION gave it another."""
+    session_id: str = load(_alias_file(agents_id)).get("session_id", agents_id)
+    return session_id
+
+
+def _alias_file(agents_id: str) -> str:
+    return spool_path("aliases", digest(agents_id))
+
+
+def record_prompt(session: Session, prompt: str) -> None:
+    # A turn can take a second prompt, and an agent with the hook in two settings files reports each twice.
+    turn = session.step.prompt_id
+    is_same_turn = turn is not None and turn == session.memory.get("turn")
+    if not (is_same_turn and digest(prompt) == session.memory.get("prompt")):
+        prompt_id = turn if turn and not is_same_turn else random_id()
+        session.remember(
+            turn=turn, prompt_id=prompt_id, prompt=digest(prompt), reply=None, has_unseen_prompt=False
+        )
+    event = Log(event_type="user_prompt", content=prompt, made_up_id=session.prompt_id != turn)
+    session.record(f"prompt:{session.prompt_id}", event)
+
+
+def _record_reply(session: Session, reply: str) -> None:
+    if digest(reply) != session.memory.get("reply"):
+        session.remember(reply=digest(reply), reply_id=random_id())
+    session.record(session.memory["reply_id"], Log(event_type="assistant_output", content=reply))

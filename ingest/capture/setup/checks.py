@@ -11,14 +11,13 @@ from msgspec import Struct
 from ingest.capture.agents import AGENTS
 from ingest.capture.client import Client
 from ingest.capture.hook.outbox import PROBE
-from ingest.capture.pauses import is_paused
-from ingest.capture.private_files import random_id
-from ingest.capture.problems import problems_since
+from ingest.capture.preferences import is_paused
+from ingest.capture.private_files import problems_since, random_id
 from ingest.capture.setup.agent_settings import AgentSettings
 from ingest.capture.setup.git_hooks import NAMES
 from ingest.capture.setup.installation import git_hooks_of
 from ingest.capture.setup.scope import Scope
-from ingest.capture.spool.draining import deliver_spool
+from ingest.capture.spool import deliver_spool
 from ingest.capture.worktree import Worktree
 
 

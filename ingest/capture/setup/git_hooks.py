@@ -6,9 +6,17 @@ from pathlib import Path
 
 from ingest.capture.git import git
 from ingest.capture.preferences import KEY_FILE
-from ingest.capture.setup.blocks import block, find_block, without_block
-from ingest.capture.setup.programs import hook_command
-from ingest.capture.setup.scope import Scope, ended, original_text, read_text, replace_text
+from ingest.capture.setup.scope import (
+    Scope,
+    block,
+    ended,
+    find_block,
+    hook_command,
+    original_text,
+    read_text,
+    replace_text,
+    without_block,
+)
 from ingest.capture.worktree import Worktree
 
 NAMES = ("post-commit", "post-rewrite")

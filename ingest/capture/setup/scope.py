@@ -1,12 +1,18 @@
-"""The files of one repository or of the whole user, and changing them so that it can be undone."""
+"""Writing Backstory's lines into the files of a repository or of the user, so that it can be undone."""
 
 import os
+import re
+import shlex
+import sys
+import sysconfig
 from pathlib import Path
 
 from ingest.capture.git import git
 from ingest.capture.private_files import digest, read_bytes, remove, spool_path, write_private
 from ingest.capture.worktree import Worktree
 from sql.errors import BackstoryError
+
+HOOK = "backstory-hook"
 
 
 class Scope:
@@ -91,3 +97,34 @@ def replace_text(path: Path, text: str, mode: int = 0o644) -> None:
 
 def _original_file(path: Path) -> str:
     return spool_path("originals", digest(str(path.resolve())))  # settings may hold credentials
+
+
+def block(body: str, owner: str = "") -> str:
+    """Backstory's own lines, marked off inside someone else's script or TOML file."""
+    label = f"backstory {owner}".strip()
+    return f"# >>> {label}\n{body}\n# <<< {label}\n"
+
+
+def find_block(text: str, owner: str = "") -> str:
+    label = re.escape(f"backstory {owner}".strip())
+    found = re.search(rf"^# >>> {label}\r?\n.*?^# <<< {label}(\r?\n|\Z)", text, re.MULTILINE | re.DOTALL)
+    return found[0] if found else ""
+
+
+def without_block(text: str, owner: str = "") -> str:
+    return text.replace(find_block(text, owner), "", 1)
+
+
+def program(name: str) -> str:
+    """By its whole path, since an editor's PATH often lacks the folder."""
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    paths = [os.path.join(sysconfig.get_path("scripts", scheme), name) for scheme in schemes]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def hook_command(arguments: str, shared: bool) -> str:
+    """In a file that is `shared` with teammates, the command names no path and tolerates its absence."""
+    if shared:
+        return f"if command -v {HOOK} >/dev/null; then {HOOK} {arguments}; fi"
+    interpreter = [sys.executable] if " " in sys.executable else []  # a #! line cannot hold a space
+    return f"{shlex.join([*interpreter, program(HOOK)])} {arguments}"

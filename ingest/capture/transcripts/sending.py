@@ -11,8 +11,7 @@ from typing import Self
 import msgspec
 
 from ingest.capture.client import Client
-from ingest.capture.home import home_folder
-from ingest.capture.private_files import write_private
+from ingest.capture.private_files import home_folder, write_private
 from ingest.capture.transcripts.discovery import Transcript
 from ingest.capture.transcripts.lines import read_lines
 from ingest.events.conversation import PROMPT, Log

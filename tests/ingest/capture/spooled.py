@@ -1,6 +1,6 @@
 import msgspec
 
-from ingest.capture.problems import problems_since
+from ingest.capture.private_files import problems_since
 from ingest.content.json_text import decode_json
 from ingest.content.patches import apply_patch, content_hash, split_lines
 from ingest.events.delivery import Delivery

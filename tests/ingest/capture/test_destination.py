@@ -9,9 +9,9 @@ from ingest.capture.destination import (
     destination_of,
     enrol,
     keep_token,
+    local_url,
     loopback_address,
 )
-from ingest.capture.home import local_url
 from ingest.capture.worktree import find_worktree, place_fields
 from ingest.events.base import Place
 from tests.ingest.capture.repositories import Repository

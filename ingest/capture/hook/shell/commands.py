@@ -5,11 +5,12 @@ import time
 
 from ingest.capture.command_output import kept_output
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, WORKED, Activity
+from ingest.capture.hook.events import Command
 from ingest.capture.hook.session import OpenCall, Session
 from ingest.capture.hook.shell.script import Script
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.ignoring import kept_private
-from ingest.capture.pauses import is_paused
+from ingest.capture.preferences import is_paused
 from ingest.capture.worktree import Worktree, find_worktree
 
 PRIVATE_OUTPUT = "[output left out: the command names a file in .backstoryignore]"
@@ -38,15 +39,15 @@ def after_command(session: Session, call: ToolCall) -> None:
     if (seen := open_call.close()) is None:
         return
     is_private = names_private_file(command, os.path.join(seen.get("cwd", session.cwd), call.folder or ""))
-    fields = {
-        "command": command,
-        "output": PRIVATE_OUTPUT if is_private else kept_output(command, call.output),
-        "exit_code": call.exit_code,
-        "tool_use_id": seen["id"],
-        "duration": call.duration,
-        "background": call.background,
-    }
-    session.record("command", seen["id"], fields, seen.get("started"))
+    event = Command(
+        command=command,
+        output=PRIVATE_OUTPUT if is_private else kept_output(command, call.output),
+        exit_code=call.exit_code,
+        tool_use_id=seen["id"],
+        duration=call.duration,
+        background=call.background,
+    )
+    session.record(seen["id"], event, seen.get("started"))
     for root, watched in seen.get("watched", {}).items():
         from ingest.capture.hook.shell.effects import record_effects
 

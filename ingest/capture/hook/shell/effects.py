@@ -11,8 +11,7 @@ from ingest.capture.hook.shell.script import Script
 from ingest.capture.hook.shell.snapshot import differences, take_snapshot
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.hook.versions import Version
-from ingest.capture.private_files import digest, load, save, spool_path, status_of
-from ingest.capture.problems import note_problem
+from ingest.capture.private_files import digest, load, note_problem, save, spool_path, status_of
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
 
@@ -54,9 +53,9 @@ def record_effects(session: Session, call: ToolCall, activity: Activity, seen: J
         meanwhile = [entry for entry in change.ledger.here() if entry["at"] > started]
         if _is_older(change, earliest) or any(_accounts_for(entry, change, session) for entry in meanwhile):
             continue
-        change.details |= {"inferred": True, "overlapped": seen["shared"] or bool(meanwhile)}
+        change.edit.inferred, change.edit.overlapped = True, seen["shared"] or bool(meanwhile)
         at = started if history.commits else None  # an edit comes before the commit that holds it
-        record_change(session, change, {"tool_use_id": seen["id"], "tool_name": call.name}, at)
+        record_change(session, change, seen["id"], call.name, at)
     if history.commits:
         from ingest.capture.hook.commits import record_commit
 
@@ -77,7 +76,7 @@ def _pair_moves(changes: list[Change]) -> None:
             if origin := next(
                 (path for path in origins if path.endswith(f"/{name}")), origins and origins[0]
             ):
-                change.details["moved_from"] = origin
+                change.edit.moved_from = origin
 
 
 def _marks(version: Version) -> list[object]:
@@ -88,7 +87,7 @@ def _marks(version: Version) -> list[object]:
 def _is_older(change: Change, earliest: float) -> bool:
     """True for a file that only came into git's view. Moving a folder leaves its files' times alone."""
     status = status_of(change.path)
-    return bool(status and status.st_ctime < earliest - _CLOCK_TICK and "moved_from" not in change.details)
+    return bool(status and status.st_ctime < earliest - _CLOCK_TICK and not change.edit.moved_from)
 
 
 def _accounts_for(entry: Json, change: Change, session: Session) -> bool:

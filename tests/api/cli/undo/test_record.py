@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingest.capture.pauses import pause
+from ingest.capture.preferences import pause
 from sql.errors import BackstoryError
 from tests.harness.server import BACKSTORY
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.capture.pauses import pause, resume
+from ingest.capture.preferences import pause, resume
 from ingest.capture.worktree import find_worktree
 from ingest.events.conversation import Log
 from ingest.events.files import ABSENT, Checkpoint, Edit

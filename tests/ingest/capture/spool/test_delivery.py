@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ingest.capture.destination import Destination, enrol
-from ingest.capture.spool.draining import deliver_spool
-from ingest.capture.spool.queue import Queue, refused_count, spooled_count
+from ingest.capture.spool import Queue, deliver_spool, refused_count, spooled_count
 from ingest.capture.worktree import find_worktree
 from tests.harness.agent import Agent
 from tests.harness.server import free_port, wait_until

@@ -1,4 +1,4 @@
-"""Events that wait on disk. A queue is bound to one server, token and space, and sends nowhere else."""
+"""Events that wait on disk, and their delivery. A queue sends only to its own server, token and space."""
 
 import fcntl
 import os
@@ -10,6 +10,7 @@ from ingest.capture.private_files import (
     load,
     make_folder,
     names_in,
+    note_problem,
     open_private,
     read_bytes,
     remove,
@@ -18,12 +19,14 @@ from ingest.capture.private_files import (
     status_of,
     write_private,
 )
-from ingest.capture.problems import note_problem
 from ingest.capture.quick_json import decode_object
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 # The status, the seconds of Retry-After, and the body.
 Answer = tuple[int, float, bytes]
@@ -34,6 +37,9 @@ BATCH_EVENTS = 500
 LONGEST_BACKOFF = 3600
 _BUSY = (429, 503)
 _BAD_BATCH = (400, 413, 422)
+PATIENCE = 20
+_DAY = 86_400
+_DAYS_KEPT = {"calls": 1, "activity": 1, "worktrees": 3, "sessions": 30, "files": 30, "commits": 180}
 
 
 class Queue:
@@ -122,12 +128,6 @@ class Queue:
         return Destination(self.destination.url, token, space) if is_new and space else None
 
 
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    T = TypeVar("T")
-
-
 def _batches(items: "Iterator[tuple[T, int, int]]") -> "Iterator[list[T]]":
     """Runs of items, given with their bytes and events, that each make a request of modest size."""
     batch: list[T] = []
@@ -167,3 +167,54 @@ def all_queues() -> list[Queue]:
 
 def spooled_count() -> int:
     return sum(map(len, all_queues()))
+
+
+def deliver_spool(url: str) -> None:
+    """Send one server what waits for it. Whatever it does not take stays in the spool."""
+    for queue in all_queues():
+        if queue.destination.url == url:
+            _attempt(queue)
+
+
+def drain(queue: Queue) -> None:
+    """Deliver as the queue's one background process, waiting out a busy server for a while."""
+    deadline = time.monotonic() + PATIENCE
+    # A hook that finds the queue claimed leaves its events to us, so look again after letting go.
+    while len(queue) and (claim := queue.claim()) is not None:
+        try:
+            while not _attempt(queue):
+                pause = queue.backoff()
+                if not pause or time.monotonic() + pause > deadline:
+                    return
+                time.sleep(pause)
+        finally:
+            os.close(claim)
+        if time.monotonic() > deadline + PATIENCE:
+            return
+
+
+def _attempt(queue: Queue) -> bool:
+    from ingest.capture.client import Client, UnreachableError  # too slow to load for the hook
+
+    def post(destination: Destination, body: bytes) -> Answer:
+        with Client(destination.url, destination.token, destination.space, PATIENCE) as client:
+            return client.post_json(EVENTS_PATH, body)
+
+    try:
+        return queue.deliver(post)
+    except UnreachableError:
+        return False
+
+
+def sweep() -> None:
+    """Once a day, delete the hook's stale working files. Events that wait are never deleted."""
+    now, last = time.time(), status_of(spool_path("swept"))
+    if last and last.st_mtime > now - _DAY:
+        return
+    write_private(spool_path("swept"), b"")
+    for folder, days in _DAYS_KEPT.items():
+        for path in (
+            f"{parent}/{name}" for parent, _, names in os.walk(spool_path(folder)) for name in names
+        ):
+            if (status := status_of(path)) and status.st_ctime < now - days * _DAY:
+                remove(path)
