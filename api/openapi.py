@@ -1,83 +1,90 @@
+"""What Litestar needs to write the OpenAPI document, beyond what a handler's signature tells it."""
+
 import re
-from functools import cache
-from importlib.metadata import version
+from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+from litestar import MediaType, Request, Router
+from litestar.openapi import OpenAPIConfig, ResponseSpec, spec
+from litestar.openapi.plugins import JsonRenderPlugin
+from msgspec import Struct
 
-from api.operation import Operation
-from api.routes import OPERATIONS, operations_by_path
+from api.access.gate import admit
+from api.operation import Operation, inline_schema
 from ingest.events.delivery import Delivery
 
 PATH_PARAMETER = re.compile(r"\{(\w+)\}")
 
 
-class Refusal(msgspec.Struct):
+class Refusal(Struct):
     error: str
     detail: str
 
 
-@cache
-def openapi_document() -> dict[str, Any]:
-    types = [Refusal, Delivery, *(kind for op in OPERATIONS for kind in (op.fields_type, op.reply_type))]
-    schemas, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
-    schema_of = dict(zip(types, schemas, strict=True))
+class _WithDelivery(JsonRenderPlugin):
+    """No signature names `Delivery`, because a batch takes any items and skips those that are not valid."""
 
-    malformed: dict[str, Any] = {
-        "description": "Malformed; in plain text if it is not valid HTTP.",
-        **_json(schema_of[Refusal]),
-    }
-    malformed["content"]["text/plain"] = {"schema": {"type": "string"}}
+    def render(self, request: Request[Any, Any, Any], openapi_schema: dict[str, Any]) -> bytes:
+        openapi_schema["components"]["schemas"]["Delivery"] = inline_schema(Delivery)
+        return super().render(request, openapi_schema)
 
-    def describe(path: str, operation: Operation) -> dict[str, Any]:
-        fields = components[schema_of[operation.fields_type]["$ref"].rpartition("/")[2]]
-        schemas = {
-            name: _as_sent(schema, name in fields["required"], name in operation.fields_type.may_be_empty)
-            for name, schema in fields["properties"].items()
-        }
-        in_path = PATH_PARAMETER.findall(path)
-        has_body = operation.method in ("POST", "PATCH")
-        parameters = [
-            {
-                "name": name,
-                "in": "path" if name in in_path else "query",
-                "required": name in fields["required"],
-                "schema": schema,
-            }
-            for name, schema in schemas.items()
-            if name in in_path or not has_body
-        ]
-        reply = {} if operation.reply_type is type(None) else _json(schema_of[operation.reply_type])
-        described = {
-            "description": operation.description,
-            "parameters": parameters,
-            "responses": {
-                str(operation.status): {"description": "Done.", **reply},
-                "400": malformed,
-                "default": {"description": "Refused, with the cause.", **_json(schema_of[Refusal])},
-            },
-        }
-        if has_body:
-            properties = {name: schema for name, schema in schemas.items() if name not in in_path}
-            required = [name for name in fields["required"] if name in properties]
-            described["requestBody"] = _json(
-                {"type": "object", "properties": properties, "required": required}
-            ) | {"required": bool(required)}
-        return described
 
+async def _admit(request: Request[Any, Any, Any]) -> None:
+    await admit(request.app.state.services, request.scope)
+
+
+def openapi_config(version: str) -> OpenAPIConfig:
+    return OpenAPIConfig(
+        "Backstory",
+        version,
+        components=spec.Components(security_schemes={"token": spec.SecurityScheme("http", scheme="bearer")}),
+        security=[{}, {"token": []}],
+        render_plugins=[_WithDelivery(media_type=MediaType.JSON)],
+        openapi_router=Router("/schema", route_handlers=[], before_request=_admit, include_in_schema=False),
+    )
+
+
+def documentation(operation: Operation, path: str) -> dict[str, Any]:
+    """The arguments of the handler for one of the operation's paths."""
+
+    @dataclass
+    class WithFields(spec.Operation):
+        def __post_init__(self) -> None:
+            self.parameters, self.request_body = _fields(operation, PATH_PARAMETER.findall(path))
+
+    refusal = ResponseSpec(Refusal, generate_examples=False, description="Refused, with the cause.")
+    responses: dict[int | str, ResponseSpec] = {400: refusal, "default": refusal}
+    reply = None if operation.reply_type is type(None) else operation.reply_type
+    responses[operation.status] = ResponseSpec(reply, generate_examples=False, description="Done.")
+    alias = operation.paths.index(path)
     return {
-        "openapi": "3.1.0",
-        "info": {"title": "Backstory", "version": version("backstory")},
-        "paths": {
-            path: {method.lower(): describe(path, operation) for method, operation in operations.items()}
-            for path, operations in operations_by_path().items()
-        },
-        "components": {
-            "schemas": components,
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-        "security": [{}, {"token": []}],
+        "operation_id": f"{operation.name}_{alias + 1}" if alias else operation.name,
+        "summary": operation.name.replace("_", " ").capitalize(),
+        "description": operation.description,
+        "operation_class": WithFields,
+        "responses": responses,
     }
+
+
+def _fields(operation: Operation, in_path: list[str]) -> tuple[list[Any], spec.RequestBody | None]:
+    fields = inline_schema(operation.fields_type)
+    required, may_be_empty = fields["required"], operation.fields_type.may_be_empty
+    schemas: dict[str, Any] = {
+        name: _as_sent(schema, name in required, name in may_be_empty)
+        for name, schema in fields["properties"].items()
+    }
+    parameters = [
+        spec.Parameter(
+            name, "path" if name in in_path else "query", schemas.pop(name), required=name in required
+        )
+        for name in (in_path if operation.has_body else list(schemas))
+    ]
+    if not operation.has_body:
+        return parameters, None
+    required = [name for name in required if name in schemas]
+    body: Any = {"type": "object", "properties": schemas, "required": required}
+    content = {"application/json": spec.OpenAPIMediaType(schema=body)}
+    return parameters, spec.RequestBody(content, required=bool(required))
 
 
 def _as_sent(schema: dict[str, Any], required: bool, may_be_empty: bool) -> dict[str, Any]:
@@ -88,8 +95,5 @@ def _as_sent(schema: dict[str, Any], required: bool, may_be_empty: bool) -> dict
     choices = schema.get("anyOf") or [{key: schema[key] for key in schema if key not in said}]
     if any(choice.get("format") == "decimal" for choice in choices):  # msgspec names only the string form
         choices = [*choices, {"type": "number"}]
-    return said | {"anyOf": [*(c for c in choices if c != {"type": "null"}), {"enum": [None, ""]}]}
-
-
-def _json(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"content": {"application/json": {"schema": schema}}}
+    others = [choice for choice in choices if choice != {"type": "null"}]
+    return said | {"anyOf": [*others, {"type": "null"}, {"const": ""}]}

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, Literal, get_origin, get_type_hints
 
+import msgspec
+
 from api.access.caller import Caller
 from api.services import Services
 from ingest.log.sink import Sink
@@ -44,7 +46,8 @@ class Operation:
         self.fields_type = next((need for need in self.needs if issubclass(need, InSpace)), InSpace)
         fields = get_type_hints(self.fields_type)
         self.list_fields = {name for name, kind in fields.items() if get_origin(kind) is list}
-        self._reads, self._appends = Scope in self.needs, Sink in self.needs
+        self.has_body = method in ("POST", "PATCH")
+        self.reads, self.appends = Scope in self.needs, Sink in self.needs
 
     async def run(
         self, services: Services, caller: Caller, values: dict[str, Any], request_key: str | None = None
@@ -52,9 +55,9 @@ class Operation:
         fields = typed_fields(values, self.fields_type)
         space = caller.space(fields.user_id)
         given: dict[type, Any] = {self.fields_type: fields, Caller: caller, Views: services.views}
-        if self._appends:
+        if self.appends:
             given[Sink] = caller.sink(services.writer, space, request_key)
-        if not self._reads:
+        if not self.reads:
             return await self.function(*map(given.get, self.needs)), ()
         eventual = isinstance(fields, Question) and fields.consistency == "eventual"
         scope = given[Scope] = await services.views.scope(space, caller.actor, eventual=eventual)
@@ -62,3 +65,18 @@ class Operation:
         if isinstance(reply, Answer) and scope.tier == "free":
             reply.tier, reply.retention_window = "free", f"{FREE_HOURS}h"
         return reply, scope.freshness.incomplete
+
+
+def inline_schema(kind: type) -> dict[str, Any]:
+    """The type's JSON Schema, with each reference replaced by what it names."""
+    [schema], components = msgspec.json.schema_components([kind], ref_template="{name}")
+
+    def inlined(part: Any) -> Any:
+        if isinstance(part, list):
+            return [inlined(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        whole = components.get(part.get("$ref", ""), {}) | part
+        return {key: inlined(value) for key, value in whole.items() if key not in ("$ref", "discriminator")}
+
+    return dict(inlined(schema))

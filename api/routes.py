@@ -1,6 +1,8 @@
 """Every REST route and MCP tool. The app, the OpenAPI document and the MCP server are made from this."""
 
-from api.access.operations import get_status, whoami
+from msgspec.structs import replace
+
+from api.access.caller import Caller
 from api.commands.checkpoints import dedup_checkpoint, revert_session_changes
 from api.commands.chronicles import create_chronicle, delete_chronicle, report_chronicle, update_chronicle
 from api.commands.reforge import preview_reforge, reforge_chronicle
@@ -13,6 +15,7 @@ from ingest.routes.logs import store_log, store_logs
 from ingest.routes.notes import remember
 from ingest.routes.sessions import beat, end_session, register_session
 from ingest.routes.timelines import add_timeline_event, report_usage
+from projections.projector.status import read_status
 from projections.queries.blame.answer import blame_file
 from projections.queries.changes import changes_in_window, get_code_diff, list_code_changes
 from projections.queries.chronicles.answers import (
@@ -26,6 +29,8 @@ from projections.queries.digest import get_digest_window
 from projections.queries.explain import explain_change
 from projections.queries.logs import list_terminal_logs
 from projections.queries.recall import recall_file
+from projections.queries.replies import Status
+from projections.queries.scope import Views
 from projections.queries.search import search_terminal_logs
 from projections.queries.session_diff import get_session_diff
 from projections.queries.sessions import list_sessions
@@ -34,6 +39,18 @@ from projections.queries.undo.choosing import plan_undo
 from projections.queries.versions import list_checkpoints, list_file_versions, reconstruct_file
 
 PREFIX = "/api/v1"
+
+
+async def whoami(caller: Caller) -> Caller:
+    """Your name, role and spaces, and whether this server is in team mode. An admin reaches every space."""
+    return caller
+
+
+async def get_status(views: Views, caller: Caller) -> Status:
+    """The log's head, each view's lag in events, your spaces' latest events set aside, and disk use."""
+    status = await read_status(views)
+    return replace(status, set_aside=[event for event in status.set_aside if caller.reaches(event.space)])
+
 
 OPERATIONS = [
     Operation("POST", store_events, "/events"),
@@ -80,11 +97,3 @@ OPERATIONS = [
     Operation("GET", recall_file, "/files/recall", tool=True),
     Operation("POST", remember, "/notes", tool=True),
 ]
-
-
-def operations_by_path() -> dict[str, dict[str, Operation]]:
-    paths: dict[str, dict[str, Operation]] = {}
-    for operation in OPERATIONS:
-        for path in operation.paths:
-            paths.setdefault(PREFIX + path, {})[operation.method] = operation
-    return paths

@@ -3,9 +3,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from api.access.caller import Caller
-from api.access.keyring import Keyring
-from api.access.local_user import local_user
-from api.settings import Settings
+from api.access.tokens import Keyring
+from api.settings import Settings, local_user
 from ingest.log.writer import Writer
 from projections.projector.schemas import VIEWS
 from projections.queries.freshness import Databases

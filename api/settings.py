@@ -1,3 +1,10 @@
+"""The server's settings, from `BACKSTORY_*` variables and its home folder."""
+
+import getpass
+import os
+import socket
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,3 +41,24 @@ def load_settings(**overrides: Any) -> Settings:
         ) from None
     settings.home = settings.home.expanduser().absolute()
     return settings
+
+
+def local_user(settings: Settings) -> str:
+    """The default space. It is saved on the first run, so that a new email or host name hides nothing."""
+    saved = settings.home / "user"
+    if not saved.exists():
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = saved.with_suffix(f".{os.getpid()}")
+        draft.write_text(
+            settings.user or _git_email() or f"{getpass.getuser()}@{socket.gethostname()}", "utf-8"
+        )
+        draft.replace(saved)
+    return settings.user or saved.read_text("utf-8").strip()
+
+
+def _git_email() -> str | None:
+    with suppress(FileNotFoundError):
+        return subprocess.run(
+            ["git", "config", "--global", "user.email"], capture_output=True, text=True
+        ).stdout.strip()
+    return None

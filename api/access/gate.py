@@ -1,16 +1,24 @@
-"""The one door. Every way in calls `admit` first, with its ASGI scope."""
+"""Who is asking. Every way in calls `admit` first, with its ASGI scope."""
 
+import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from api.access.caller import Caller
-from api.access.local import require_local
-from api.headers import headers_of
+from api.access.peers import OWN_ACCOUNT
+from api.http import headers_of
 from api.services import Services
 from ingest.log.writer import PATIENCE_SECONDS
 from ingest.refusals import ForbiddenError, UnauthorizedError, UnavailableError
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="backstory"'}
+
+_LOOPBACK_HOST = re.compile(rb"(localhost\.?|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+_is_loopback = lru_cache(maxsize=8)(_LOOPBACK_HOST.fullmatch)
+_FORWARDING = frozenset(
+    {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
+)
 
 
 async def admit(services: Services, scope: Any, cookie_token: str | None = None) -> Caller:
@@ -32,7 +40,7 @@ async def admit_probe(services: Services, scope: Any) -> None:
     if services.keyring.team:
         return
     try:
-        require_local(scope)
+        _require_local(scope)
     except ForbiddenError:
         with suppress(UnavailableError):
             await services.keyring.freshen(None)
@@ -49,7 +57,7 @@ async def admit_monitor(services: Services, scope: Any) -> None:
 
 def _identify(services: Services, scope: Any, token: str | None) -> Caller:
     if not services.keyring.team:
-        require_local(scope)
+        _require_local(scope)
         return services.local_caller
     if not token:
         raise UnauthorizedError(
@@ -74,3 +82,17 @@ def _bearer(scope: Any) -> str | None:
         return None
     scheme, _, token = authorization.partition(b" ")
     return token.strip().decode("latin-1") if scheme.lower() == b"bearer" else None
+
+
+def _require_local(scope: Any) -> None:
+    """Local mode takes no token, so it must be out of reach of web pages, proxies and other accounts."""
+    if not scope["state"].get(OWN_ACCOUNT):
+        raise ForbiddenError("without tokens, only the account that runs the server may connect")
+    headers = headers_of(scope)
+    host = headers.get(b"host", b"")
+    if not _is_loopback(host):
+        raise ForbiddenError("without tokens, the `Host` header must be localhost or a loopback address")
+    if (origin := headers.get(b"origin")) and origin.lower() != b"http://" + host.lower():
+        raise ForbiddenError("without tokens, requests from another `Origin` are refused")
+    if not _FORWARDING.isdisjoint(headers):
+        raise ForbiddenError("without tokens, forwarded requests are refused; see `backstory token create`")

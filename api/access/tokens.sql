@@ -6,3 +6,10 @@ SELECT name, role, spaces, created_at, revoked_at FROM state.tokens ORDER BY nam
 
 -- name: revoke
 UPDATE state.tokens SET revoked_at = now() WHERE name = $1 AND revoked_at IS NULL RETURNING name;
+
+-- name: revision
+-- Changes whenever a token is made or revoked.
+SELECT count(*) AS made, count(revoked_at), max(created_at) FROM state.tokens;
+
+-- name: valid
+SELECT hash, name, role, spaces FROM state.tokens WHERE revoked_at IS NULL;

@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 
 from api.cli.terminal import JsonFlag, Switch, one_line, print_columns, print_json
 from api.client.connection import connect
-from api.serving.detach import start_detached
-from api.serving.plan import Plan, Role
+from api.serving.plan import Plan, Role, start_detached
 from api.serving.roster import Roster
 from ingest.capture.private_files import home_folder
 from ingest.capture.spool import spooled_count

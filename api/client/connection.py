@@ -18,8 +18,7 @@ def connect(destination: Destination | None = None) -> Client:
     destination = destination or destination_of(os.getcwd())
     client = Client(destination.url, destination.token, destination.space)
     if destination.is_local and not _listening(client.url):
-        from api.serving.detach import start_detached
-        from api.serving.plan import Plan
+        from api.serving.plan import Plan, start_detached
         from api.settings import load_settings
 
         print("Starting Backstory in the background; `backstory stop` ends it.", file=sys.stderr)

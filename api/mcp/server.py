@@ -7,10 +7,12 @@ from typing import Any
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from api.mcp.results import INVALID_PARAMS, Result, UnknownToolError
+from api.mcp.replies import Result, UnknownToolError
+from ingest.limits import MAX_REQUEST_BYTES
 
 Context = ServerRequestContext[Any, Any]
 Call = Callable[[Context, str, dict[str, Any]], Awaitable[Result]]
@@ -41,7 +43,7 @@ def create_server(call: Call) -> Server[Any]:
         try:
             return types.CallToolResult.model_validate(await call(context, params.name, arguments))
         except UnknownToolError as error:
-            raise MCPError(INVALID_PARAMS, str(error)) from None
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
 
     return Server(
         "backstory",
@@ -71,3 +73,21 @@ async def _ask_for_roots(context: Context) -> types.ListRootsResult | None:
             types.ListRootsRequest(), types.ListRootsResult, _ROOTS_SECONDS
         )
     return None
+
+
+async def _call_as_admitted(context: Context, name: str, arguments: dict[str, Any]) -> Result:
+    assert context.request
+    result: Result = await context.request.scope["calls"].call(name, arguments)
+    return result
+
+
+_HTTP_SERVER = create_server(_call_as_admitted)
+
+
+async def serve_http(scope: Any, receive: Any, send: Any) -> None:
+    """Answers one request, whose scope holds its `calls`. A stateless manager keeps nothing for the next."""
+    manager = StreamableHTTPSessionManager(
+        _HTTP_SERVER, json_response=True, stateless=True, max_request_body_size=MAX_REQUEST_BYTES
+    )
+    async with manager.run():
+        await manager.handle_request(scope, receive, send)

@@ -1,18 +1,33 @@
-"""MCP over stdin and stdout. Each tool call is passed on to a server's /mcp."""
+"""MCP over stdin and stdout. Each tool call is passed on to a server's /mcp.
+
+The server never reads working files, so this relay adds what a file holds now to a question about its lines.
+"""
 
 import asyncio
+import os
 import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
+import anyio
+import msgspec
 from mcp.server.stdio import stdio_server
+from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from api.client.connection import connect
-from api.mcp.last_answers import answering_to_the_end
-from api.mcp.results import Result, UnknownToolError, failure
+from api.client.working_file import blame_on_disk
+from api.mcp.replies import MAX_CHARS, Result, UnknownToolError, cut_to_fit, failure, size_of, success
 from api.mcp.server import Context, create_server
-from api.mcp.working_files import blame_here, with_present_line
 from ingest.capture.client import Client, ServerRefusedError
+from ingest.capture.destination import capture_destination
+from ingest.capture.ignoring import ignored
+from ingest.capture.worktree import find_worktree
+from ingest.content.paths import is_secret_file
 from sql.errors import BackstoryError
+
+_VERSIONS = ("content", "content_base64", "change_id")
+_PATIENCE_SECONDS = 10
 
 
 def serve_stdio() -> None:
@@ -24,10 +39,10 @@ async def _serve() -> None:
 
     def answer(name: str, arguments: dict[str, Any]) -> Result:
         with connect() as client:
-            if name == "blame_file" and (blame := blame_here(client, arguments)):
+            if name == "blame_file" and (blame := _blame_here(client, arguments)):
                 return blame
             result = _forward(client, name, arguments)
-            return with_present_line(client, arguments, result) if name == "explain_change" else result
+            return _with_present_line(client, arguments, result) if name == "explain_change" else result
 
     async def call(_: Context, name: str, arguments: dict[str, Any]) -> Result:
         try:
@@ -40,7 +55,7 @@ async def _serve() -> None:
             return failure("invalid", "a number does not fit in 64 bits")
 
     server = create_server(call)
-    async with stdio_server() as streams, answering_to_the_end(*streams) as (incoming, outgoing):
+    async with stdio_server() as streams, _answering_to_the_end(*streams) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
@@ -53,3 +68,75 @@ def _forward(client: Client, name: str, arguments: dict[str, Any]) -> Result:
         raise UnknownToolError(answer["error"]["message"])
     result: Result = answer["result"]
     return result
+
+
+def _blame_here(client: Client, arguments: dict[str, Any]) -> Result | None:
+    """None if the call is for the server alone to answer."""
+    fields = {name: value for name, value in arguments.items() if value is not None}
+    file = fields.pop("file_path", None)
+    if any(fields.pop(name, None) for name in _VERSIONS) or not _may_read(client, file):
+        return None
+    return _fitted(blame_on_disk(client, file, fields))
+
+
+def _with_present_line(client: Client, arguments: dict[str, Any], explanation: Result) -> Result:
+    file, number = arguments.get("file_path", ""), arguments.get("line_number")
+    if explanation["isError"] or not number or not _may_read(client, file):
+        return explanation
+    try:
+        fields = {"line_number": number, "user_id": arguments.get("user_id")}
+        line = blame_on_disk(client, file, fields).lines[0]
+    except ServerRefusedError:  # the file is shorter
+        line = None
+    return _fitted(msgspec.json.decode(explanation["content"][0]["text"]) | {"line": line})
+
+
+def _may_read(client: Client, file: object) -> bool:
+    """An agent gets no more than capture would record: no file outside its repository, none ignored."""
+    if not isinstance(file, str) or not os.path.isfile(file):
+        return False
+    path = os.path.realpath(file)
+    here, there = find_worktree(os.getcwd()), find_worktree(path)
+    if not here or not there or here.common_dir != there.common_dir or ".git" in path.split("/"):
+        return False
+    is_private = is_secret_file(path) or bool(ignored([path], there))
+    return not is_private and capture_destination(there).url == client.url
+
+
+def _fitted(reply: object) -> Result:
+    reply = msgspec.to_builtins(reply)
+    return success(reply if size_of(reply) <= MAX_CHARS else cut_to_fit(reply, []))
+
+
+@asynccontextmanager
+async def _answering_to_the_end(incoming: Any, outgoing: Any) -> AsyncIterator[tuple[Any, Any]]:
+    """The same two streams, but the first ends only once its requests are answered.
+
+    The SDK drops the calls under way when its input ends, which a script's pipe does at once.
+    """
+    to_server, server_reads = anyio.create_memory_object_stream[Any]()
+    server_writes, from_server = anyio.create_memory_object_stream[Any]()
+    unanswered: dict[object, anyio.Event] = {}
+
+    async def pass_requests() -> None:
+        async with to_server, incoming:
+            async for item in incoming:
+                if isinstance(message := getattr(item, "message", None), JSONRPCRequest):
+                    unanswered[message.id] = anyio.Event()
+                await to_server.send(item)
+            with anyio.move_on_after(_PATIENCE_SECONDS):  # a cancelled request gets no answer
+                for answered in list(unanswered.values()):
+                    await answered.wait()
+
+    async def pass_answers() -> None:
+        async with from_server, outgoing:
+            async for item in from_server:
+                await outgoing.send(item)
+                if isinstance(item.message, JSONRPCResponse | JSONRPCError) and item.message.id in unanswered:
+                    unanswered.pop(item.message.id).set()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(pass_requests)
+        tasks.start_soon(pass_answers)
+        async with server_writes:
+            yield server_reads, server_writes

@@ -5,11 +5,9 @@ from collections.abc import Callable
 import uvicorn
 
 import ingest.log.prices  # noqa: F401  # or the first usage event stalls every request while it loads
-from api.app import create_app, with_direct_routes
-from api.metrics.requests import measured
-from api.serving.child import DRAIN_SECONDS
-from api.serving.listener import BACKLOG
-from api.serving.protocol import Protocol
+from api.access.peers import AccountCheckingProtocol
+from api.app import create_app
+from api.serving.plan import BACKLOG, DRAIN_SECONDS
 from api.settings import load_settings
 
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
@@ -19,9 +17,8 @@ async def serve_http(listener: socket.socket, database_url: str, on_ready: Calla
     """Serve until SIGTERM, and then finish the requests that are under way."""
     app = create_app(load_settings(), database_url)
     config = uvicorn.Config(
-        measured(with_direct_routes(app)),
-        interface="asgi3",
-        http=Protocol,
+        app,
+        http=AccountCheckingProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

@@ -1,13 +1,24 @@
-"""What `serve` tells the supervisor. Other settings, passwords among them, travel in the environment."""
+"""What `serve` tells the supervisor, and the supervisor its workers.
+
+Other settings, passwords among them, travel in the environment.
+"""
 
 import json
+import subprocess
 import sys
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+from sql.errors import BackstoryError
 
 if TYPE_CHECKING:
     from api.settings import Settings
 
+READY, FAILED = "+", "-"  # how a detached supervisor's report to its starter begins
+
 Role = Literal["all", "api", "projector"]
+
+DRAIN_SECONDS = 10
+BACKLOG = 2048
 
 
 class Plan(NamedTuple):
@@ -35,3 +46,20 @@ class Plan(NamedTuple):
 def module_command(module: str, *arguments: str) -> list[str]:
     # Without -P, an `api` or `sql` in the user's current folder would be imported instead of ours.
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+class Orders(NamedTuple):
+    """What the supervisor tells a worker."""
+
+    database_url: str
+    restarted: bool
+
+
+def start_detached(plan: Plan) -> str:
+    """Returns the supervisor's news once it is ready. Until then it can show progress on our stderr."""
+    report = subprocess.run(
+        plan.command(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd="/", text=True
+    ).stdout
+    if not report.startswith(READY):
+        raise BackstoryError(report.removeprefix(FAILED) or "The server was stopped before it was ready.")
+    return report.removeprefix(READY)

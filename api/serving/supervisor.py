@@ -1,10 +1,12 @@
 """Keeps the workers and the private Postgres alive. It stays small by importing no library."""
 
+import errno
 import json
 import os
 import select
 import signal
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -12,18 +14,78 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from api.serving.child import Child, Orders
-from api.serving.detach import run_detached
-from api.serving.listener import listen
-from api.serving.plan import Plan
+from api.serving.plan import BACKLOG, DRAIN_SECONDS, FAILED, READY, Orders, Plan, module_command
 from api.serving.roster import Place, Roster
 from sql.errors import BackstoryError
 from sql.private.address import socket_folder
 from sql.private.cluster import PrivateCluster
+from sql.private.home import private_folder
 
 _WATCH_SECONDS = 0.5
 _SHORTEST_LIFE_SECONDS = 1  # a worker that dies at once is not restarted in a tight loop
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+_PATIENCE_SECONDS = 2  # the workers of a server that was just killed need a moment to let go
+_STDOUT, _STDERR = 1, 2
+_LARGEST_LOG_BYTES = 10_000_000
+
+
+class Child:
+    """One worker process. Without a listener it is a projector.
+
+    The two share a socket. The supervisor sends one line, the orders, and the worker answers with one: empty
+    once it is ready, else the reason that it cannot start. Each learns of the other's death when it closes.
+    """
+
+    def __init__(self, listener: socket.socket | None, output: int | None) -> None:
+        self.role = "api" if listener else "projector"
+        self._listener, self._output = listener, output
+        self.spawn()
+
+    def spawn(self) -> None:
+        self._channel, far_end = socket.socketpair()
+        self.spawned_at = time.monotonic()
+        descriptors = [end.fileno() for end in (far_end, self._listener) if end]
+        with far_end:
+            self._process = subprocess.Popen(
+                module_command("api.serving.worker", self.role, *map(str, descriptors)),
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                start_new_session=True,  # Ctrl-C reaches the supervisor alone, which stops things in order
+            )
+
+    def fileno(self) -> int:
+        return self._channel.fileno()
+
+    def send(self, orders: Orders) -> None:
+        with suppress(ConnectionError):
+            self._channel.sendall(json.dumps(orders).encode() + b"\n")
+
+    def answer(self) -> bytes:
+        """The worker's next line; nothing if it has died."""
+        with suppress(ConnectionError), self._channel.makefile("rb", buffering=0) as lines:
+            return lines.readline()
+        return b""
+
+    def wait_until_ready(self) -> None:
+        if (answer := self.answer()) != b"\n":
+            raise BackstoryError(
+                answer.decode().strip()
+                or f"The {self.role} process ended as it started; see the server's log."
+            )
+
+    def dismiss(self) -> None:
+        self._channel.close()
+
+    def reap(self) -> int:
+        self.dismiss()
+        try:
+            return self._process.wait(DRAIN_SECONDS + 2)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return self._process.wait()
 
 
 def supervise(plan: Plan, announce: Callable[[str], None], output: int | None = None) -> None:
@@ -114,13 +176,64 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """The supervisor owns the socket, so a client waits for a worker that is starting."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                cause = str(error.strerror).partition(" (while")[0]
+                raise BackstoryError(
+                    f"Cannot listen on {host} port {port} ({cause}); choose another --host or --port."
+                ) from error
+            if time.monotonic() > deadline:
+                raise BackstoryError(
+                    f"Port {port} is in use; stop the program that has it, or set BACKSTORY_PORT to another."
+                ) from error
+        time.sleep(0.1)
+
+
+def run_detached(plan: Plan) -> None:
+    """Goes into the background, tells the starter how the start went, and then writes to the log."""
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+
+    def announce(news: str) -> None:
+        _tell_starter(READY + news)
+        os.dup2(log, _STDERR)
+        os.dup2(log, _STDOUT)
+
+    try:
+        log = _open_log(Path(plan.home))
+        supervise(plan, announce, log)
+    except BackstoryError as error:
+        _tell_starter(f"{FAILED}{error}")
+
+
+def _tell_starter(report: str) -> None:
+    with suppress(BrokenPipeError):
+        os.write(_STDOUT, report.encode(errors="replace"))
+
+
+def _open_log(home: Path) -> int:
+    with private_folder(home, "servers"):
+        path = home / "server.log"
+        if path.exists() and path.stat().st_size > _LARGEST_LOG_BYTES:
+            path.replace(path.with_suffix(".log.old"))
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+
 def main(plan: Plan) -> None:
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
     try:
         if plan.detach:
-            run_detached(plan, supervise)
+            run_detached(plan)
         else:
             supervise(plan, lambda news: print(news, flush=True))
     except KeyboardInterrupt:

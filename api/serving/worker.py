@@ -17,7 +17,7 @@ import asyncpg
 import uvloop
 
 from api.logs import configure_logging
-from api.serving.child import DRAIN_SECONDS, Orders
+from api.serving.plan import DRAIN_SECONDS, Orders
 from projections.projector.schemas import prepare_database
 from projections.projector.worker import run_projector
 from sql.connections import DATABASE_AWAY, open_pool

@@ -4,7 +4,7 @@ from litestar import Router
 from litestar.exceptions import HTTPException
 from litestar.types import ControllerRouterHandler
 
-from api.failures import refusal_for
+from api.http import refusal_for
 from api.routes import PREFIX
 from api.web.pages.chronicle import edit_chronicle, reforge, start_chronicle
 from api.web.pages.file import file_page, line_part

@@ -16,8 +16,7 @@ from msgspec import Meta
 
 from api.access.caller import Caller
 from api.access.gate import admit
-from api.endpoint import query_values, read_body
-from api.headers import headers_of
+from api.http import headers_of, query_values, read_body
 from api.routes import OPERATIONS
 from api.services import Services
 from ingest.events.fields import Id

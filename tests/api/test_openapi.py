@@ -12,17 +12,16 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from api.openapi import openapi_document
-from api.routes import operations_by_path
+from api.routes import OPERATIONS, PREFIX
 from tests.harness.history import Recording
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
-ROUTES = {op.name: (path, method) for path, ops in operations_by_path().items() for method, op in ops.items()}
+ROUTES = {operation.name: (PREFIX + operation.paths[-1], operation.method) for operation in OPERATIONS}
 
 
 @pytest.fixture(scope="module")
-def schema():
-    return schemathesis.openapi.from_dict(openapi_document())
+def schema(server):
+    return schemathesis.openapi.from_dict(server.http.get("/schema").json())
 
 
 @pytest.fixture
@@ -62,6 +61,15 @@ def test_replies_agree_with_the_document(server, api, schema, known, route):
 
 
 def test_an_unknown_method_is_told_the_documents_methods(server):
-    for path, operations in openapi_document()["paths"].items():
+    for path, operations in server.http.get("/schema").json()["paths"].items():
         allowed = server.http.request("QUERY", path).headers["allow"]
-        assert allowed.lower().split(", ") == list(operations)
+        assert set(allowed.lower().split(", ")) == set(operations)
+
+
+def test_the_document_describes_fields_replies_and_deliveries(server):
+    document = server.http.get("/schema/openapi.json").json()
+    read, write = (document["paths"]["/api/v1/code-changes"][method] for method in ("get", "post"))
+    assert "hours_ago" in [parameter["name"] for parameter in read["parameters"]]
+    assert write["requestBody"]["content"]["application/json"]["schema"]["required"] == ["file_path"]
+    assert write["responses"]["200"]["content"]["application/json"]["schema"]["$ref"].endswith("/Stored")
+    assert "event" in document["components"]["schemas"]["Delivery"]["properties"]

@@ -94,9 +94,9 @@ class Server:
         self.log = self.folder / f"server-{self.port}.log"
         self.process = self.http = None
 
-    def start(self):
+    def start(self, program=BACKSTORY):
         with self.log.open("ab") as log:
-            command = [BACKSTORY, "serve", *self._arguments]
+            command = [program, "serve", *self._arguments]
             self.process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=log, stderr=log)
         self.http = self.http or httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         wait_until(self._ready, 60)

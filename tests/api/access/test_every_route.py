@@ -9,7 +9,7 @@ import pytest
 from api.app import create_app
 from api.mcp.http import MCP_PATHS
 from api.mcp.tools import TOOLS
-from api.routes import OPERATIONS, operations_by_path
+from api.routes import OPERATIONS, PREFIX
 from api.services import open_services
 from api.settings import Settings
 from ingest.log.sink import Sink
@@ -27,7 +27,7 @@ PARAMETER = re.compile(r"\{(\w+)[^}]*\}")
 
 def served_routes():
     for route in create_app(Settings(), "").routes:
-        for method in sorted(set(route.methods or ("GET", "POST", "PATCH", "DELETE")) - {"OPTIONS", "HEAD"}):
+        for method in sorted(set(route.methods) - {"OPTIONS", "HEAD"}):
             if route.path not in SIGNING_IN:
                 yield method, route.path
 
@@ -85,7 +85,8 @@ def test_every_route_but_the_probes_needs_a_valid_token(team, token):
 
 def test_every_other_page_keeps_to_the_callers_spaces(team, owner, story):
     stranger, admin = team.member(), team.member(role="admin")
-    walked = {PARAMETER.sub("x", path) for path in (*operations_by_path(), *MCP_PATHS, *OPEN)}
+    rest = [PREFIX + path for operation in OPERATIONS for path in operation.paths]
+    walked = {PARAMETER.sub("x", path) for path in (*rest, *MCP_PATHS, *OPEN, "/schema/{path}")}
     values = story.fields | {"user_id": owner.name, "space": owner.name}
     values |= {"id": story.session, "prompt": 1, "path": PATH, "line": 3, "q": "please"}
     for method, path in served_routes():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from api.mcp.cutting import cut_to_fit, size_of
+from api.mcp.replies import cut_to_fit, size_of
 from api.mcp.tools import tool_definitions
 from ingest.limits import MAX_REQUEST_BYTES
 from tests.harness.history import Recording, ago

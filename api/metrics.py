@@ -1,10 +1,13 @@
-"""The text that Prometheus scrapes: this node's counters, and the state of the shared database."""
+"""What Prometheus scrapes: this node's counters, and the state of the shared database."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from time import perf_counter
+from typing import Any
 
-from prometheus_client import Metric, generate_latest
+from prometheus_client import Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
@@ -12,6 +15,31 @@ from projections.projector.status import read_status
 from projections.queries.replies import Status
 from projections.queries.scope import Views
 from sql.connections import DATABASE_AWAY
+
+REQUEST_SECONDS = Histogram(
+    "backstory_request_seconds",
+    "Time from a request's arrival to the start of its reply.",
+    ["route", "method", "status"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+)
+_series = cache(REQUEST_SECONDS.labels)
+
+
+def measured(app: Any) -> Any:
+    """Middleware. A route is labelled by its template, which holds no id and no user's text."""
+
+    def measure(scope: dict[str, Any], receive: Any, send: Any) -> Any:
+        began = perf_counter()
+
+        def observe_and_send(message: dict[str, Any]) -> Any:
+            if status := message.get("status"):
+                series = _series(scope["path_template"], scope["method"], status)
+                series.observe(perf_counter() - began)
+            return send(message)
+
+        return app(scope, receive, observe_and_send)
+
+    return measure
 
 
 class _Report:

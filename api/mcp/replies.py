@@ -1,4 +1,4 @@
-"""Making a reply small enough for an agent's context, and saying what it lost."""
+"""A tool's result: JSON in one text block, small enough for an agent's context."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -6,9 +6,14 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from api.mcp.results import json_text
+import msgspec
+
 from ingest.refusals import TooLargeError
 from projections.queries.listing import cursor_at
+
+Result = dict[str, Any]
+
+_DETAIL_CHARS = 10_000
 
 # The rest of the 80,000 is for the JSON-RPC envelope and for `truncation`.
 MAX_CHARS = 78_000
@@ -16,6 +21,22 @@ _SHORTEST_TEXT = 1000
 _MOST_ITEMS = 4000
 _FEWEST_KEYS = 50  # more than any reply's own objects have, so only users' metadata loses keys
 _ADVICE = "Narrow the question, or use the REST API or the `backstory` command, which cut nothing."
+
+
+class UnknownToolError(Exception):
+    """The protocol reports this as an error of the request, not as a tool's failure."""
+
+
+def json_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def success(reply: object) -> Result:
+    return {"content": [{"type": "text", "text": json_text(reply)}], "isError": False}
+
+
+def failure(error: str, detail: str) -> Result:
+    return success({"error": error, "detail": detail[:_DETAIL_CHARS]}) | {"isError": True}
 
 
 def size_of(reply: object) -> int:

@@ -1,0 +1,84 @@
+"""Reading a request, and saying why it was refused. REST, MCP and the page share these."""
+
+import traceback
+from collections.abc import Collection, Mapping
+from typing import Any
+from urllib.parse import parse_qs
+
+import asyncpg
+import structlog
+from litestar.types import Receive
+
+from ingest.limits import MAX_ID_CHARS, MAX_REQUEST_BYTES
+from ingest.refusals import InvalidError, MalformedError, RefusedError, TooLargeError, UnavailableError
+from ingest.routes.requests import decode_body
+from sql.connections import DATABASE_AWAY
+
+_TOO_LARGE = f"a request holds at most {MAX_REQUEST_BYTES >> 20} MB"
+log = structlog.get_logger()
+
+
+def headers_of(scope: Any) -> dict[bytes, bytes]:
+    """An ASGI request's headers by lower-case name, gathered once."""
+    if (headers := scope.get("headers_by_name")) is None:
+        headers = scope["headers_by_name"] = dict(scope["headers"])
+    return headers  # type: ignore[no-any-return]
+
+
+async def read_fields(receive: Receive, headers: Mapping[bytes, bytes]) -> dict[str, Any]:
+    body = await read_body(receive, headers)
+    return decode_body(body, msgpack=headers.get(b"content-type") == b"application/msgpack")
+
+
+async def read_body(receive: Receive, headers: Mapping[bytes, bytes]) -> bytes:
+    if int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
+        raise TooLargeError(_TOO_LARGE)
+    chunks = []
+    size = 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise MalformedError("the request was cut off")
+        chunks.append(message["body"])
+        size += len(message["body"])
+        if size > MAX_REQUEST_BYTES:
+            raise TooLargeError(_TOO_LARGE)
+        if not message["more_body"]:
+            return b"".join(chunks)
+
+
+def query_values(query: bytes, lists: Collection[str] = ()) -> dict[str, Any]:
+    """A name in `lists` may be repeated; of any other, the last value counts."""
+    if not query:
+        return {}
+    try:
+        given = parse_qs(query.decode(), errors="strict")
+    except UnicodeDecodeError:
+        raise MalformedError("the query string is not valid UTF-8") from None
+    return {name: values if name in lists else values[-1] for name, values in given.items()}
+
+
+def request_key(headers: Mapping[bytes, bytes]) -> str | None:
+    if not (key := headers.get(b"idempotency-key")):
+        return None
+    if len(key) > MAX_ID_CHARS:
+        raise InvalidError(f"`Idempotency-Key` holds at most {MAX_ID_CHARS} characters")
+    return key.decode("latin-1")
+
+
+class InternalError(RefusedError):
+    status, error = 500, "internal"
+
+
+def refusal_for(error: Exception) -> RefusedError:
+    """What to tell the caller about any failure."""
+    if isinstance(error, RefusedError):
+        return error
+    if isinstance(error, DATABASE_AWAY):
+        return UnavailableError(f"Postgres is not answering ({type(error).__name__}); ask again in a moment")
+    if isinstance(error, asyncpg.UndefinedTableError | asyncpg.UndefinedColumnError):
+        return UnavailableError("a view is being rebuilt for this version; ask again in a moment")
+    # The message may quote what a user sent, so only the place is logged.
+    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    log.error("request failed", error=type(error).__name__, places=places)
+    return InternalError("this is a fault in Backstory; the server's log says where")
