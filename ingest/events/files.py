@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -13,6 +13,15 @@ from ingest.limits import MAX_FILE_BYTES
 
 Content = Annotated[bytes, Meta(max_length=MAX_FILE_BYTES)]
 Mode = Annotated[int, Meta(ge=0, le=0o177777)]
+# What ties a change on disk to the shell command that was running:
+Evidence = Literal[
+    "command",  # the command or a script of it names the file, or is known to write such files
+    "output",  # its output names the file
+    "header",  # the file says that it is generated
+    "discard",  # it had git throw away uncommitted work; the lines that came back are not its own
+    "mixed",  # it names the file, but someone else must have written to it as well
+    "none",  # nothing but the timing
+]
 
 
 def change_id_of(tool_use_id: str, path: str) -> str:
@@ -31,6 +40,15 @@ class Hunk(Struct, array_like=True, frozen=True):
     added: Content
     above: Content = b""
     below: Content = b""
+
+
+class Input(Struct, array_like=True, frozen=True):
+    """A file or folder that a command read. Once it is gone, what the command made may be its only copy."""
+
+    path: FilePath
+    fingerprint: Id | None = (
+        None  # given when the command copied or converted it, so that a change matters too
+    )
 
 
 class Edit(Observation, tag="edit", kw_only=True):
@@ -52,7 +70,11 @@ class Edit(Observation, tag="edit", kw_only=True):
     lines_removed: Count = 0
     line_count: Count | None = None
     inferred: bool = False  # seen on disk after a shell command, not reported by an edit tool
-    overlapped: bool = False  # another session or a background command ran meanwhile
+    evidence: Evidence | None = None  # of an inferred edit; the first release did not record it
+    overlapped: bool = False  # another call that ran meanwhile may have changed the file too
+    unseen: Label | None = None  # why a part of this command's effects is not in the record
+    inputs: tuple[Input, ...] = ()  # the command's, on one of its edits
+    prompt_lost: bool = False  # its prompt was not recorded, so the one before must not stand in
     withheld: bool = False  # the content was left out: a secret file, or erased
 
     def admitted(self, at: datetime | None = None) -> Self:

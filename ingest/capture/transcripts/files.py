@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from ingest.capture.transcripts.recorder import Recorder
-from ingest.capture.transcripts.shell import only_reads
 from ingest.content.patches import content_hash, count_lines, lines_changed, make_patch, unified_diff
 from ingest.events.files import ABSENT, Checkpoint, Edit, change_id_of
 from ingest.limits import MAX_FILE_BYTES
+from ingest.shell.programs import only_reads
 
 # Tools that publish transcripts write this over whatever looks like a secret.
 _REDACTION_MARK = "REDACTED"

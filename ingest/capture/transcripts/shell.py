@@ -1,9 +1,8 @@
-"""What a shell command and its output reveal: the commits it made, and whether files may have changed."""
+"""The commits that a shell command made, as its output shows them."""
 
 import re
 from collections.abc import Iterator
 
-from ingest.capture.hook.shell.script import Script
 from ingest.events.commits import Commit
 
 _COMMITTING = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
@@ -16,9 +15,6 @@ _TOTALS = re.compile(
     r"^ (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?", re.MULTILINE
 )
 _CREATED_OR_DELETED = re.compile(r'^ (?:create|delete) mode \d+ ([^"\r\n]+)', re.MULTILINE)
-
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
-_OPERATOR = re.compile(r"[;|&(){}<>\n]")
 
 
 def commits_made(command: str, output: str) -> Iterator[Commit]:
@@ -33,10 +29,3 @@ def commits_made(command: str, output: str) -> Iterator[Commit]:
             if len(files := _CREATED_OR_DELETED.findall(found["details"])) == commit.files_count:
                 commit.files = tuple(files)
         yield commit
-
-
-def only_reads(command: str) -> bool:
-    """Whether the command is sure to leave every working file alone. Unlike the hook, this heeds quotes."""
-    if "`" in command or "$(" in command:
-        return False
-    return Script(_QUOTED.sub(lambda quoted: _OPERATOR.sub("_", quoted[0]), command)).only_reads

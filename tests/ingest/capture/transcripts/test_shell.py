@@ -1,9 +1,7 @@
 import os
 import subprocess
 
-import pytest
-
-from ingest.capture.transcripts.shell import commits_made, only_reads
+from ingest.capture.transcripts.shell import commits_made
 
 
 def test_a_commit_is_read_from_what_git_prints(tmp_path):
@@ -19,29 +17,3 @@ def test_a_commit_is_read_from_what_git_prints(tmp_path):
 
 def test_output_that_only_looks_like_a_commit_is_none():
     assert list(commits_made("cat build.log", "[main 1a2b3c4] Fix")) == []
-
-
-@pytest.mark.parametrize(
-    "command", ["ls -la", "cd x && grep -n 'a>b;c' f 2>/dev/null | head", "git -C x diff", "sed -n 1,9p a"]
-)
-def test_commands_that_only_read(command):
-    assert only_reads(command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "make",
-        "ls; rm a",
-        "cat a > b",
-        'echo "$x" > f "y"',
-        'echo "$(fmt)"',
-        "sed -n -i p a",
-        "sed -n 'w copy' a",
-        "git diff --output=a",
-        "git commit",
-        "lsd",
-    ],
-)
-def test_commands_that_may_write(command):
-    assert not only_reads(command)

@@ -1,0 +1,141 @@
+"""Whether a file that changed while a command ran is the command's work. Timing alone is no evidence."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from ingest.shell.reach import ANY, FIXES, LITERAL, UNPACKED, Reach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ingest.events.files import Evidence
+
+_WORD = re.compile(rb"[^\W_]+")
+_TOKEN = re.compile(r"[\w.~/@+\[\]-]+")
+_WROTE = re.compile(
+    r"(?i)(?<![\w./-])(?:(?:re|over)?(?:wrote|writ(?:e|ing|ten))|(?:re)?(?:generat|creat|updat|sav)(?:e|ed|ing)"
+    r"|(?:fix|patch|emitt|extract|inflat|convert|bump)(?:ed|ing)|removed|renamed|moved|copied)(?![\w/-]|\.\w)"
+)
+_ONLY_READ = re.compile(
+    r"(?i)(?<![\w./-])(?:\w*error|fail\w*|pass(?:ed)?|ok|warn\w*|traceback|skip\w*|unchanged|read(?:ing)?"
+    r"|load\w+|check\w+|test(?:ing|ed)|running|compil\w+|re(?:load|start)\w*|watch\w*|hmr)(?![\w/-]|\.\w)"
+    r'|File "|\.\w+[:(]\d|::|\[ *\d+%\]'
+)
+_SAYS_GENERATED = re.compile(rb"(?i)@generated|auto-?generated|generated (?:by|from|with|code|file)")
+_IMPORT = re.compile(rb'\s*(?:import|from|use|#include|")')
+_IMPORT_WORDS = frozenset({b"import", b"from", b"use", b"as", b"f"})  # a formatter may repeat these
+_HEADER_BYTES = 600
+_MOST_COMPARED = 1024 * 1024
+
+
+class Witness:
+    """Judges the changes that were seen around one command."""
+
+    def __init__(self, reach: Reach, output: str) -> None:
+        self._reach, self._output = reach, output
+        paths = defaultdict(list)
+        for path, kinds, text in reach.targets:
+            paths[kinds, text].append(path)
+        self._targets = {key: PathSet(own) for key, own in paths.items()}
+
+    def may_write(self, path: str, kind: str) -> set[str]:
+        """What the command's text lets it do to this file. `kind` is `added`, `modified` or `deleted`."""
+        return {text for (kinds, text), paths in self._targets.items() if kind[0] in kinds and path in paths}
+
+    def evidence(
+        self, path: str, kind: str, removed: bytes, added: bytes, *, start: bytes, is_dated: bool = False
+    ) -> "Evidence":
+        """`start` is how the file begins, and `is_dated` says that its time is older than the command."""
+        texts = self.may_write(path, kind)
+        if ANY in texts or (UNPACKED in texts and is_dated):
+            return "command"
+        if texts - {UNPACKED} and (len(added) > _MOST_COMPARED or self._explains(texts, removed, added)):
+            return "command"
+        if self._reach.is_opaque and _SAYS_GENERATED.search(start[:_HEADER_BYTES]):
+            return "header"
+        if self._is_in_output(path):
+            return "output"
+        is_named = any(path == named for named, _, _ in self._reach.targets)
+        return "mixed" if LITERAL in texts and (is_named or self._shows_own_words(removed, added)) else "none"
+
+    def _explains(self, texts: set[str], removed: bytes, added: bytes) -> bool:
+        """Whether the command could have made every word that is new in the file."""
+        old, new = _words(removed), _words(added)
+        if FIXES in texts:
+            lines = (_words(line) for line in added.splitlines() if not _IMPORT.match(line))
+            unknown = new.keys() - old.keys() - (self._own_words if LITERAL in texts else set())
+            return not any(words and 2 * len(unknown & words.keys()) >= len(words) for words in lines)
+        if LITERAL in texts:
+            known = b" ".join([b"", *old, *self._own_words, b""])
+            return all(self._is_made_of(word, known) for word in new.keys() - old.keys() - self._own_words)
+        return (new - old).keys() <= _IMPORT_WORDS
+
+    def _is_made_of(self, word: bytes, known: bytes) -> bool:
+        """`sed` can replace a part of a word, or join two."""
+        splits = [word.split(own) for own in self._own_words if own in word]
+        joins = ([b" %b " % word[:at], b" %b " % word[at:]] for at in range(1, min(len(word), 20)))
+        return any(all(piece in known for piece in pieces) for pieces in ([word], *splits, *joins))
+
+    def _shows_own_words(self, removed: bytes, added: bytes) -> bool:
+        old, new = _words(removed), _words(added)
+        return not self._own_words.isdisjoint((new - old) + (old - new))
+
+    @cached_property
+    def _own_words(self) -> set[bytes]:
+        return set(_words(re.sub(r"\\[ntr]", " ", self._reach.text).encode(errors="replace")))
+
+    def _is_in_output(self, path: str) -> bool:
+        files, folders = self._named_in_output
+        above = (path[:at] for at, letter in enumerate(path) if letter == "/")
+        return path in files or not folders.isdisjoint(above)
+
+    @cached_property
+    def _named_in_output(self) -> tuple[set[str], set[str]]:
+        """The files that the output may say were written, and the folders of which it does say so."""
+        files: set[str] = set()
+        folders: set[str] = set()
+        bases = self._reach.folders
+        for line in self._output.splitlines() if self._reach.is_opaque else ():
+            line = re.sub(r"\x1b\[[\d;]*m", "", line[:1000])
+            says_so = _WROTE.search(line)
+            if _ONLY_READ.search(line) or (self._reach.lists_files and not says_so):
+                continue
+            names = [line[says_so.end() if says_so else 0 :].strip(" :'\""), *_TOKEN.findall(line)]
+            paths = {os.path.normpath(os.path.join(base, n.rstrip("."))) for n in names for base in bases}
+            files |= paths
+            if says_so:
+                folders |= {path for path in paths if not f"{bases[0]}/".startswith(f"{path.rstrip('/')}/")}
+        return files, folders
+
+
+class PathSet:
+    """Absolute paths with the shell's wildcards. It also holds whatever is in a folder that it holds."""
+
+    def __init__(self, patterns: list[str]) -> None:
+        self._plain = set(patterns)  # also for names such as `[id].tsx`
+        wild = [_translated(pattern) for pattern in patterns if has_wildcard(pattern)]
+        self._wild = re.compile(f"(?s:{'|'.join(wild)})(?:/|$)") if wild else None
+
+    def __contains__(self, path: str) -> bool:
+        above = (path[:at] for at, letter in enumerate(f"{path}/") if letter == "/")
+        return not self._plain.isdisjoint(above) or bool(self._wild and self._wild.match(path))
+
+
+def has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+def _translated(pattern: str) -> str:
+    if pattern.count("*") > 8:  # matching would take too long
+        return "(?!)"
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/?|[*?]|\[[^\]/]+\])", pattern)
+    return "".join(
+        wildcards.get(part, "[^/]") if index % 2 else re.escape(part) for index, part in enumerate(parts)
+    )
+
+
+def _words(text: bytes) -> Counter[bytes]:
+    """Letter case and zeros are left out, because formatters change them in numbers."""
+    return Counter(_WORD.findall(text.lower().replace(b"0", b"")))

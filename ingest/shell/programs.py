@@ -1,0 +1,149 @@
+"""What well-known programs do to files."""
+
+from ingest.shell.syntax import Call, parse
+
+
+def _set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# Programs that write to nothing but their output, unless they are given one of `_WRITING_OPTIONS`.
+_READERS = _set(
+    "[ [[ base64 basename cat cd cmp column comm cut date df diff dirname du echo egrep fd file find"
+    " grep head hexdump id jq ls md5sum nl od paste printf ps pushd popd pwd read readlink realpath rev rg"
+    " seq set sha1sum sha256sum stat tac tail test tr tree type uname wc which whoami xxd zcat"
+    " done esac exit export fi for local return wait }"
+)
+_WRITING_OPTIONS = ("-delete", "-exec", "-fls", "-fprint", "-ok", "--exec", "--output", "--pre", "--in-place")
+_WRITING_FLAGS = {"base64": "-o", "fd": "-x", "tree": "-o", "xxd": "-r"}
+_GIT_READERS = _set("blame diff grep log ls-files rev-parse show status")
+_KEYWORDS = _set("! { do elif else if then until while")
+# Programs that run the program after them, with their own options that take a value.
+_WRAPPERS = {
+    "command": "", "env": "-u", "exec": "", "nice": "-n", "nohup": "", "sudo": "-u -g", "time": "-o -f",
+    "timeout": "-s -k", "xargs": "-I -n -P -L -d -s -a", "npx": "-p", "bunx": "", "uvx": "--from --with",
+    "uv run": "--with --project --python --extra --group", "poetry run": "", "pipenv run": "", "pdm run": "",
+    "pipx run": "", "bundle exec": "", "npm exec": "", "pnpm exec": "", "pnpm dlx": "", "yarn dlx": "",
+}  # fmt: skip
+
+SHELLS = _set("bash dash ksh sh zsh source .")
+INTERPRETERS = _set("bun deno node perl php python Rscript ruby ts-node tsx")
+# Programs whose output may be all of their input in another form.
+CONVERTERS = _set(
+    "7z awk base64 bunzip2 bzip2 cat convert cp csplit cut dd ffmpeg gpg gunzip gzip head iconv install jq ln"
+    " magick mv openssl pandoc rsync scp sed sort split tail tar tee tr uniq unxz unzip xz zcat zip zstd"
+)
+# Test runners and linters. They name the files that they read, and write none unless asked to.
+CHECKERS = (
+    "pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "playwright", "cypress", "rspec", "bats",
+    "phpunit", "ctest", "test", "go vet", "cargo check", "cargo clippy", "mypy", "pyright", "flake8",
+    "pylint", "ruff check", "eslint", "biome", "stylelint", "rubocop", "golangci-lint", "shellcheck", "lint",
+    "typecheck", "sleep",
+)  # fmt: skip
+FIXING_OPTIONS = ("--fix", "--write", "--apply", "--autocorrect", "--update", "--snapshot-update", "-update")
+DRY_OPTIONS = _set("--check --diff --dry-run --list-different --noEmit")
+
+_PYTHON, _GO, _C = "*.py *.pyi *.ipynb", "*.go", "*.c *.h *.cc *.cpp *.hpp *.m *.proto"
+_WEB = "*.js *.jsx *.mjs *.cjs *.ts *.tsx *.vue *.svelte *.css *.scss *.less *.html *.json"
+# The files that each formatter or fixing linter changes.
+FORMATTERS = {
+    **dict.fromkeys(("black", "ruff", "isort", "autopep8", "yapf", "autoflake", "pyupgrade"), _PYTHON),
+    **dict.fromkeys(("gofmt", "gofumpt", "goimports", "go fmt", "golangci-lint"), _GO),
+    **dict.fromkeys(("eslint", "biome", "stylelint"), _WEB),
+    **dict.fromkeys(("prettier", "dprint", "deno fmt"), f"{_WEB} *.md *.mdx *.yml *.yaml"),
+    **dict.fromkeys(("rustfmt", "cargo fmt", "cargo fix", "cargo clippy"), "*.rs"),
+    **dict.fromkeys(("pre-commit", "lint-staged", "treefmt", "dos2unix", "unix2dos"), "*"),
+    **dict.fromkeys(("spotlessApply", "spotless:apply", "ktlint", "google-java-format"), "*.java *.kt *.kts"),
+    **dict.fromkeys(("format", "fmt", "fix"), "*"),  # a task of that name
+    "clang-format": _C, "rubocop": "*.rb", "shfmt": "*.sh", "terraform fmt": "*.tf *.tfvars",
+    "dart format": "*.dart", "mix format": "*.ex *.exs", "dotnet format": "*.cs", "swiftformat": "*.swift",
+    "php-cs-fixer": "*.php", "stylua": "*.lua", "zig fmt": "*.zig", "taplo": "*.toml", "mdformat": "*.md",
+}  # fmt: skip
+# Those that change words too.
+FIXERS = _set("autoflake fix goimports lint-staged php-cs-fixer pre-commit pyupgrade")
+
+_NODE = "package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock* node_modules"
+_ENVIRONMENTS = ".venv venv *.egg-info"
+# The files and folders that each package manager keeps.
+PACKAGE_MANAGERS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), f"{_NODE} .yarn .pnp.*"),
+    **dict.fromkeys(("uv", "poetry", "pdm"), f"pyproject.toml uv.lock poetry.lock pdm.lock {_ENVIRONMENTS}"),
+    **dict.fromkeys(("pip", "pip3", "venv", "virtualenv"), _ENVIRONMENTS),
+    **dict.fromkeys(("pub", "dart", "flutter"), "pubspec.yaml pubspec.lock .dart_tool"),
+    "pip-compile": "requirements*.txt", "pipenv": "Pipfile Pipfile.lock",
+    "cargo": "Cargo.toml Cargo.lock target",
+    "go": "go.mod go.sum go.work go.work.sum vendor", "bundle": "Gemfile Gemfile.lock vendor",
+    "composer": "composer.json composer.lock vendor", "mix": "mix.lock deps", "pod": "Podfile.lock Pods",
+    "dotnet": "*.csproj packages.lock.json", "terraform": ".terraform.lock.hcl .terraform",
+    "nix": "flake.lock",
+}  # fmt: skip
+MANIFESTS = r"\.(toml|mod|work|csproj)$|^(package|composer)\.json$|^(Pip|Gem)file$|^pubspec\.yaml$|^vendor$"
+# With any other subcommand, a package manager leaves the manifests to their owner.
+PACKAGE_SUBCOMMANDS = _set(
+    "add audit ci dedupe deps.get deps.update flake get i init install link lock mod new remove"
+    " require restore rm sync un uninstall up update upgrade version work"
+)
+
+_PROTOBUF = "*.pb.* *_pb2*.py *_pb2.pyi *_pb.* *.connect.go"
+_GENERATED = "gen generated __generated__ *.gen.* *_gen.* *.generated.* *_generated.* *.g.dart mocks"
+BUILD_FOLDERS = "build dist out target obj"
+# The files and folders that each generator writes. They also write whatever says that it is generated.
+GENERATORS = {
+    **dict.fromkeys(("protoc", "grpc_tools.protoc", "buf"), f"{_PROTOBUF} {_GENERATED}"),
+    **dict.fromkeys(("generate", "codegen", "graphql-codegen", "build_runner", "mockery"), _GENERATED),
+    **dict.fromkeys(("makemigrations", "alembic", "migrate"), "migrations versions"),
+    **dict.fromkeys(("build", "tsc", "webpack", "rollup", "esbuild"), f"{BUILD_FOLDERS} *.tsbuildinfo"),
+    "go generate": f"{_GENERATED} {_PROTOBUF} *_string.go *_mock.go mock_*.go", "sqlc": "*.sql.go",
+}  # fmt: skip
+SNAPSHOTS = "__snapshots__ snapshots *.snap *.ambr *.golden"
+# What tools can make again, so that removing it loses nothing.
+CACHES = _set(f"{BUILD_FOLDERS} node_modules .venv venv __pycache__ .next .cache .pytest_cache coverage")
+
+
+def invocation(call: Call) -> list[str]:
+    """The program and its arguments, without the keywords, variables and wrappers before it."""
+    words, valued = call.words, ""
+    index = 0
+    while index < len(words):
+        word, pair = words[index], " ".join(words[index : index + 2])
+        if wrapper := next((name for name in (pair, word) if name in _WRAPPERS), None):
+            valued = _WRAPPERS[wrapper]
+            index += wrapper.count(" ")
+        elif word.startswith("-") or word[:1].isdigit() > (word in CONVERTERS):
+            index += word in valued.split()
+        elif word not in _KEYWORDS and not word.partition("=")[0].isidentifier() * ("=" in word):
+            break
+        index += 1
+    return words[index:]
+
+
+def program_name(word: str) -> str:
+    name = word.rpartition("/")[2]
+    return "python" if name.rstrip("0123456789.") == "python" else name
+
+
+def git_arguments(words: list[str]) -> list[str]:
+    """The subcommand and its arguments, if the program is git."""
+    rest = words[1:] if words and program_name(words[0]) == "git" else []
+    while rest and rest[0].startswith("-"):
+        rest = rest[2 if rest[0] in ("-C", "-c") else 1 :]
+    return rest
+
+
+def is_reader(words: list[str]) -> bool:
+    """Whether the program writes no file of its own accord."""
+    if not words:
+        return True
+    name = program_name(words[0])
+    if any(word.startswith(_WRITING_OPTIONS) for word in words) or _WRITING_FLAGS.get(name) in words:
+        return False
+    if words[:2] == ["sed", "-n"] and len(words) > 2:
+        return words[2].lstrip("0123456789,$") == "p" and not any(word[:1] == "-" for word in words[3:])
+    return (name in _READERS and not words[0].startswith(".")) or not _GIT_READERS.isdisjoint(
+        git_arguments(words)[:1]
+    )
+
+
+def only_reads(command: str) -> bool:
+    """Whether the command is sure to leave every working file alone."""
+    return all(not call.outputs and is_reader(invocation(call)) for call in parse(command))

@@ -1,0 +1,418 @@
+"""Reads a command, and the scripts that it runs, for the files that it may write and those that it reads."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from ingest.shell import programs
+from ingest.shell.programs import git_arguments, invocation, is_reader, program_name
+from ingest.shell.scripts import make_recipe, names_in_source, package_script
+from ingest.shell.syntax import Call, parse
+
+# What a program can do to a file. With any but the first, someone else's change can be told from its own.
+ANY = "any"
+LITERAL = "literal"  # it adds only words that stand in the command, as `echo` and `sed` do
+LAYOUT = "layout"  # it adds no words, as a formatter
+FIXES = "fixes"  # it changes a word here and there, as a linter
+UNPACKED = "unpacked"  # the file keeps the time that it had in an archive
+# The first letters of `added`, `modified` and `deleted`.
+ALL_KINDS = "amd"
+
+_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([A-Za-z_]\w*|[\d@*]))")
+_COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|\$[\w{]")
+_LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
+_TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
+_MOST_CALLS, _MOST_NAMES, _DEEPEST_SCRIPT = 2000, 5000, 4
+
+
+class Reach:
+    """Paths here are absolute and may hold wildcards. A folder stands for all that is in it."""
+
+    def __init__(self) -> None:
+        self.folders: list[str] = []  # where its programs run
+        self.targets: dict[
+            tuple[str, str, str], None
+        ] = {}  # a path, the kinds of change, and what to the text
+        self.inputs: dict[str, bool] = {}  # and whether all of an input may end up in a target
+        self.removed: list[str] = []
+        self.scripts: list[str] = []
+        self.git_calls: list[list[str]] = []
+        self.text = ""  # all of the shell text that was read
+        self.is_opaque = False  # it may also write files that it does not name
+        self.lists_files = False  # its output names files that it only read
+        self.installs = False  # a package manager runs
+
+
+def reach_of(
+    command: str,
+    folder: str,
+    read: Callable[[str], str | None] = lambda _: None,
+    is_folder: Callable[[str], bool] = lambda _: False,
+) -> Reach:
+    """`read` gives a script's text, by its path or by its name on PATH. A server has no files to look at."""
+    reader = _Reader(read, is_folder, folder)
+    reader.shell_text(command)
+    return reader.reach
+
+
+class _Reader:
+    def __init__(
+        self, read: Callable[[str], str | None], is_folder: Callable[[str], bool], folder: str
+    ) -> None:
+        self.reach, self._read_file, self._is_folder = Reach(), read, is_folder
+        self.reach.folders.append(folder)
+        self._folders = [folder]  # more than one after a `cd` to a place that is computed
+        self._variables: dict[str, list[str]] = {"HOME": ["~"], "PWD": ["."]}
+        self._written: dict[str, str] = {}  # here-documents that were saved to files
+        self._listed: list[str] = []  # what the last `find` or the like may have printed
+        self._calls_left, self._depth = _MOST_CALLS, 0
+
+    def shell_text(self, text: str) -> None:
+        if self._depth > _DEEPEST_SCRIPT:
+            return
+        self.reach.text += f"{text}\n"
+        self._depth += 1
+        outer = [self._folders]  # the folders to return to as each parenthesis closes
+        piped: Call | None = None
+        for call in parse(text)[: max(self._calls_left, 0)]:
+            self._calls_left -= 1
+            outer += [self._folders] * (call.depth + 1 - len(outer))
+            self._folders = outer[call.depth + 1] if len(outer) > call.depth + 1 else self._folders
+            del outer[call.depth + 1 :]
+            self._call(call, piped)
+            piped = call if call.ending.startswith("|") and call.ending != "||" else None
+        self._folders = outer[0]
+        self._depth -= 1
+
+    def _call(self, call: Call, piped: Call | None) -> None:
+        words = invocation(call)
+        self._assign(call.words[: len(call.words) - len(words)], words)
+        name = program_name(words[0]) if words else ""
+        text = (
+            LITERAL if _prints_own_words(call) or (name == "tee" and _is_fed_literally(call, piped)) else ANY
+        )
+        for _, file in call.outputs:
+            self._target([file], "am", text)
+            self._written |= dict.fromkeys(self._paths([file]) if call.here else (), call.here or "")
+        passes_on = bool(call.outputs or call.ending == "|" or call.depth) or not is_reader(words)
+        if passes_on:
+            self._input(call.inputs, is_converted=name in programs.CONVERTERS)
+        if name in ("cd", "pushd"):
+            self._enter(_operands(words))
+        elif name == "tee":
+            self._target(_operands(words), "am", text)
+        elif is_reader(words):
+            self._reader(name, words, passes_on)
+        else:
+            here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
+            self._writer([*words, "$_"] if "xargs" in call.words else words, call, here or "")
+
+    def _assign(self, prefix: list[str], words: list[str]) -> None:
+        if words[:1] == ["for"] and words[2:3] == ["in"]:
+            self._variables[words[1]] = [name for word in words[3:] for name in self._expanded(word)]
+        for word in words[1:] if words[:1] in (["export"], ["local"]) else prefix:
+            name, found, value = word.partition("=")
+            if found and name.isidentifier():
+                self._variables[name] = self._expanded(value)
+
+    def _enter(self, operands: list[str]) -> None:
+        if operands and "$" in (operands[0] if operands[0][1:] not in self._variables else ""):
+            near = [os.path.dirname(script) for script in self.reach.scripts[-1:]]
+            self._folders = [*self._folders[:1], *near, *map(os.path.dirname, near)]
+        elif operands:
+            self._folders = self._paths(operands[:1])[:3] or self._folders
+        self.reach.folders += (folder for folder in self._folders if folder not in self.reach.folders)
+
+    def _reader(self, name: str, words: list[str], passes_on: bool) -> None:
+        if name in _LISTERS:
+            self._listed = self._paths(_listing(words))
+            self.reach.lists_files |= not passes_on and name not in ("echo", "printf")
+        if passes_on and (name in programs.CONVERTERS or name == "grep"):
+            self._input(_operands(words), is_converted=True)
+
+    def _writer(self, words: list[str], call: Call, here: str) -> None:
+        name, operands = program_name(words[0]), _operands(words)
+        if name == "git":
+            self._git(words, call, here)
+        elif name in ("find", "fd"):
+            self._find(words, call)
+        elif name in ("rm", "unlink", "shred", "trash"):
+            self._target(operands, "d")
+            self.reach.removed += self._paths(operands)
+        elif name in ("cp", "mv", "ln", "install", "rsync", "scp"):
+            self._copy(words)
+        elif name in ("chmod", "touch", "truncate", ":"):
+            self._target(operands, "am" if name == "touch" else "m", LITERAL)
+        elif name in ("sed", "perl") and any(re.match(r"-[a-zA-Z0]*i|--in-place", word) for word in words):
+            is_plain = name == "sed" and not any(map(_COMPUTED_REPLACEMENT.search, words[1:-1]))
+            suffixes = [word[2:] for word in words if word.startswith("-i.")]
+            self._target(operands[1:], "m", LITERAL if is_plain else ANY)
+            self._target([f"{file}{suffix}" for file in operands[1:] for suffix in suffixes], "a")
+        elif name == "patch":
+            self._patch([*operands, *call.inputs], here)
+        elif name in programs.CONVERTERS:
+            self._convert(name, words, call)
+        elif name not in ("mkdir", "rmdir", "jj") and not self._script(words, call, here):
+            self._tool(words)
+
+    def _git(self, words: list[str], call: Call, here: str) -> None:
+        if not (arguments := git_arguments(words)):
+            return
+        self.reach.git_calls.append(arguments)
+        self.reach.lists_files = True
+        outer = self._folders
+        if "-C" in words[: -len(arguments)]:
+            self._enter([words[words.index("-C") + 1]])
+        if arguments[0] in ("mv", "rm"):
+            self._writer(arguments, call, here)
+        elif arguments[0] == "clean":
+            self._target(_operands(arguments) or ["."], "d")
+        elif arguments[0] == "apply":
+            self._patch([*_operands(arguments), *call.inputs], here)
+        elif arguments[0] == "commit":  # its hooks may format what is committed
+            self._target(["."], "m", LAYOUT)
+        self._folders = outer
+
+    def _find(self, words: list[str], call: Call) -> None:
+        start = next(
+            (at for at, word in enumerate(words) if word.startswith(("-exec", "-x", "--exec"))), None
+        )
+        self._listed = self._paths(_listing(words[:start]))
+        if "-delete" in words:
+            self._writer(["rm", "$_"], call, "")
+        if start and (
+            action := [word.replace("{}", "$_") for word in words[start + 1 :] if word not in ";+"]
+        ):
+            self._writer(action, call, "")
+
+    def _copy(self, words: list[str]) -> None:
+        operands = _operands([word for word in words if word != "$_" or "{}" not in words])
+        if "-t" in words[:-1] and (folder := words[words.index("-t") + 1]) in operands:
+            operands = [*(word for word in operands if word != folder), folder]
+        sources = self._paths(operands[:-1])
+        self._input(operands[:-1], is_converted=words[0] != "ln")
+        if program_name(words[0]) == "mv" or "--remove-source-files" in words:
+            self._target(operands[:-1], "d")
+        takes_contents = words[0] == "rsync" or "-T" in words or any(word.endswith("/.") for word in operands)
+        for target in self._paths(operands[-1:]):
+            is_into = self._is_folder(target) and not takes_contents
+            inner = [f"{target}/{os.path.basename(source)}" for source in sources]
+            self._target(inner if is_into else [target], ALL_KINDS if "--delete" in words else "am")
+
+    def _convert(self, name: str, words: list[str], call: Call) -> None:
+        operands = _operands(words)
+        self._input(operands, is_converted=True)
+        is_packing = name == "zip" or (
+            name == "tar" and re.match(r"--create|-?[a-zA-Z]*[cru]", "".join(words[1:2]))
+        )
+        if is_packing:
+            archives = [
+                word for word in operands if re.search(r"\.(tar|t.z|zip|tar\.\w+)$", word)
+            ] or operands
+            self._target([*archives[:1], *(f"{archive}.zip" for archive in archives[:1])], "am")
+            self._target(operands if {"-m", "-rm", "--remove-files"} & {*words} else [], "d")
+        elif name in ("tar", "unzip", "7z", "split", "csplit"):
+            into = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-C", "-d")]
+            self.reach.is_opaque = True
+            self._target(into or operands[1:], "am")
+            self.reach.targets |= dict.fromkeys((path, "am", UNPACKED) for path in self._paths(into or ["."]))
+        elif not call.outputs and call.ending != "|":
+            self._target(operands, ALL_KINDS)
+            for path in self._paths(operands):  # gzip and its like add an ending, or take one off
+                self._target([f"{path}.*", os.path.splitext(path)[0]], "a")
+
+    def _patch(self, files: list[str], here: str) -> None:
+        for text in (here, *map(self._read, files)):
+            names = re.findall(
+                r"(?m)^(?:---|\+\+\+|rename from|rename to) (?:[ab]/)?([^\t\r\n]+)", text or ""
+            )
+            self._target(names, ALL_KINDS)
+        self.reach.is_opaque = True
+
+    def _script(self, words: list[str], call: Call, here: str) -> bool:
+        """Reads the script that the program runs. False if the program is a tool and runs none."""
+        name, operands = program_name(words[0]), _operands(words)
+        if name in ("make", "just"):
+            file = "justfile" if name == "just" else "Makefile"
+            texts = (self._read(each) for each in (file, file.capitalize(), file.lower()))
+            return self._recipe(make_recipe(next(filter(None, texts), ""), operands))
+        if name in ("npm", "pnpm", "yarn", "bun"):
+            return self._recipe(package_script(self._read("package.json") or "", words))
+        if name == "python" and "-m" in words[1:-1]:
+            module = words[words.index("-m") + 1 :]
+            files = [f"{module[0].replace('.', '/')}{end}" for end in (".py", "/__main__.py")]
+            if source := next(filter(None, map(self._read, files)), None):
+                self._source(source, _operands(module))
+            else:
+                self._tool(module)
+            return True
+        is_shell = name in programs.SHELLS or name == "eval"
+        if is_shell or name in programs.INTERPRETERS:
+            has_inline = name == "eval" or any(
+                re.fullmatch(r"-[a-z]*c" if is_shell else "-[ce]", w) for w in words
+            )
+            first, *arguments = operands or call.inputs or [""]
+            text = first if has_inline else self._read(first) if first else here
+        else:
+            text, arguments = self._read(words[0]) if "/" in words[0] else self._read_file(name), operands
+            is_shell = bool(text) and not re.match(r"#!(?!.*sh\b)", text or "")
+            if text is None or (name in _TOOLS and not is_shell):
+                return False
+        if text and is_shell:
+            self._variables |= {str(at): self._expanded(word) for at, word in enumerate(arguments, 1)}
+            self._variables["@"] = [name for word in arguments for name in self._expanded(word)]
+            self.shell_text(text)
+        else:
+            self._source(text or "", arguments)
+        return name not in _TOOLS and _TOOLS.isdisjoint(arguments[:1])
+
+    def _recipe(self, text: str | None) -> bool:
+        self.shell_text(text or "")
+        return text is not None
+
+    def _source(self, text: str, arguments: list[str]) -> None:
+        written, read = names_in_source(text)
+        self._target([*written, *arguments], ALL_KINDS)
+        self._target(
+            [f"/**/{name}" for name in written if "." in name[1:] and name[0] not in "./~"], ALL_KINDS
+        )
+        self._input([*written, *read, *arguments], is_converted=False)
+        self.reach.is_opaque = True
+
+    def _tool(self, words: list[str]) -> None:
+        """A known tool may stand anywhere, because programs that run other programs are past counting."""
+        names = [program_name(word).partition("@")[0] for word in words]
+        start = next((at for at, name in enumerate(names) if name in _TOOLS), 0)
+        pair = " ".join(names[start : start + 2])
+        called = [pair, *(part for name in names[start : start + 3] for part in (name, *name.split(":")))]
+        operands = _operands(words[start + (pair in _TOOLS and " " in pair) :])
+        is_fixing = any(word.startswith(programs.FIXING_OPTIONS) or word == "-u" for word in words)
+        is_checker = any(name in programs.CHECKERS for name in called) and "format" not in called
+        formatted = next(filter(None, map(programs.FORMATTERS.get, called)), None)
+        generated = next(filter(None, map(programs.GENERATORS.get, called)), None)
+        kept = programs.PACKAGE_MANAGERS.get(names[start])
+        self.reach.lists_files |= bool(is_checker or formatted or generated or kept)
+        if kept:
+            is_managing = (_operands(words[start:]) or ["install"])[0] in programs.PACKAGE_SUBCOMMANDS
+            self.reach.installs |= is_managing
+            names = [name for name in kept.split() if is_managing or not re.search(programs.MANIFESTS, name)]
+            self._target([f"/**/{name}" for name in names], ALL_KINDS)
+            self._target(operands[1:] if {"new", "init", "create"} & {*called} else [], "a")
+        if not programs.DRY_OPTIONS.isdisjoint(words) or (is_checker and not is_fixing):
+            return
+        if formatted:
+            self._formatter(
+                formatted, operands, FIXES if is_checker or programs.FIXERS & {*called} else LAYOUT
+            )
+        elif is_checker:
+            self._target([f"/**/{name}" for name in programs.SNAPSHOTS.split()], ALL_KINDS)
+        elif generated:
+            self._target([f"/**/{name}" for name in generated.split()], ALL_KINDS)
+            self._target([word for word in operands if word.strip("./")], "a" if start == 0 else ALL_KINDS)
+        elif not kept:
+            self._target(operands, ALL_KINDS)
+            self._input(operands, is_converted=False)
+        self.reach.is_opaque |= not formatted
+
+    def _formatter(self, patterns: str, operands: list[str], text: str) -> None:
+        places = [word for word in operands if re.search(r"[./$*]", word) or self._holds_folder(word)]
+        self._target([word for word in places if re.search(r"\w\.\w|\*\.|^\$", word)], "m", text)
+        folders = [word.removesuffix("...") for word in places if not re.search(r"\w\.\w", word)]
+        if patterns == "*" or not places:
+            folders = ["."]
+        self._target(
+            [f"{folder}/**/{end}" for folder in self._paths(folders) for end in patterns.split()], "m", text
+        )
+
+    def _holds_folder(self, word: str) -> bool:
+        return any(map(self._is_folder, self._paths([word])))
+
+    def _read(self, word: str) -> str | None:
+        for path in self._paths([word]):
+            if (text := self._written.get(path) or self._read_file(path)) is not None:
+                self.reach.scripts.append(path)
+                return text
+        return None
+
+    def _target(self, words: list[str], kinds: str, text: str = ANY) -> None:
+        self.reach.is_opaque |= any("$" in word for word in words)
+        if len(self.reach.targets) < _MOST_NAMES:
+            self.reach.targets |= dict.fromkeys((path, kinds, text) for path in self._paths(words))
+
+    def _input(self, words: list[str], is_converted: bool) -> None:
+        for path in self._paths(words) if len(self.reach.inputs) < _MOST_NAMES else ():
+            self.reach.inputs[path] = is_converted or self.reach.inputs.get(path, False)
+
+    def _paths(self, words: Iterable[str]) -> list[str]:
+        names = (name for word in words for name in self._expanded(word))
+        paths = (
+            os.path.normpath(os.path.join(folder, os.path.expanduser(name)))
+            for name in names
+            for folder in self._folders
+            if 0 < len(name) < 1024 and "\0" not in name
+        )
+        return list(dict.fromkeys(paths))
+
+    def _expanded(self, word: str) -> list[str]:
+        """A variable of unknown value becomes a wildcard or, alone, whatever was last listed."""
+        if word == "{}":
+            return self._listed
+        if not (found := _VARIABLE.search(word)):
+            return _without_braces(word)
+        head, tail = word[: found.start()], word[found.end() :]
+        values = self._variables.get(found[1] or found[2])
+        if not values and not head and not tail.startswith("/"):
+            values = self._listed
+        values = values or (["/**"] if tail.startswith("/") and not head else ["*"] * bool(head or tail))
+        rests = self._expanded(
+            tail if tail.count("$") < 4 else _VARIABLE.sub("*", tail).replace("$", "")
+        ) or ["*"]
+        names = (head + value + rest for value in values for rest in rests)
+        return list(islice(names, _MOST_NAMES))
+
+
+def _without_braces(word: str) -> list[str]:
+    word = re.sub(r"\{\w+\.\.\w+\}", "*", word) if "{" in word else word
+    if word.count("{") > 3 or not (found := re.search(r"\{([^{}]*,[^{}]*)\}", word)):
+        return [word]
+    choices = (word[: found.start()] + choice + word[found.end() :] for choice in found[1].split(",")[:20])
+    return [name for choice in choices for name in _without_braces(choice)]
+
+
+def _operands(words: list[str]) -> list[str]:
+    """The arguments that are not options, and the values of those written as `--name=value`."""
+    values = (word.partition("=")[2] if word.startswith(("-", "of=", "if=")) else word for word in words[1:])
+    return [value for value in values if value]
+
+
+def _listing(words: list[str]) -> list[str]:
+    """The files that a program such as `find`, `ls` or `grep -l` may print."""
+    words = git_arguments(words) or words
+    name, operands = program_name(words[0]), _operands(words)
+    if name == "find":
+        roots = words[1 : next((at for at, word in enumerate(words) if word[:1] in "-!("), None)]
+        triples = zip(words, words[1:], words[2:], strict=False)
+        names = [
+            value for before, test, value in triples if test[-4:] == "name" and before not in ("!", "-not")
+        ]
+        names = [] if "-prune" in words else names
+    elif name in ("ls", "echo", "printf", "cat"):
+        return [] if name == "cat" else operands or ["*"] * (name == "ls")
+    else:
+        names = [word for word in operands if word.startswith("*")]
+        roots = [word for word in operands if word not in names][name in ("grep", "rg", "fd") :]
+        roots = [] if name in ("diff", "status") else roots
+    return [f"{root}/**/{name}" if name else root for root in roots or ["."] for name in names or [""]]
+
+
+def _prints_own_words(call: Call) -> bool:
+    words = invocation(call)
+    if words[:1] == ["cat"]:
+        return len(words) == 1 and call.here is not None and call.is_literal
+    is_plain = not any(re.search(r"\$|\\[\dxu]|%[^s]|\{.*\}", word) for word in words)
+    return words[:1] in (["echo"], ["printf"], [":"]) and is_plain
+
+
+def _is_fed_literally(call: Call, piped: Call | None) -> bool:
+    return (call.here is not None and call.is_literal) or bool(piped and _prints_own_words(piped))

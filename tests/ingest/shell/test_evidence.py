@@ -1,0 +1,110 @@
+"""What ties a changed file to a command, and what does not."""
+
+import pytest
+
+from ingest.shell.evidence import Witness
+from ingest.shell.reach import reach_of
+
+FILES = {
+    "/shop/gen.sh": 'cd "$(dirname "$0")"\nOUT=api\nfor n in a b; do date > $OUT/$n.ts; done\ndate >> "$1"\n',
+    "/shop/check.sh": "echo checking mine.py\npytest tests\n",
+    "/shop/gen.py": 'spec = open("spec.json").read()\nPath(f"models/{name}.py").write_text(spec)\n',
+    "/shop/app.py": 'print(open("mine.py").read())\n',
+    "/shop/tools/stamp.py": 'open("VERSION.txt", "w").write("1")\n',
+    "/shop/Makefile": "OUT = site\nall: docs\ndocs:\n\t@pandoc a.md -o $(OUT)/a.html\ntest:\n\tpytest\n",
+    "/shop/package.json": '{"scripts": {"pretty": "prettier --write src", "test":"jest", "gen":"sh gen.sh"}}',
+    "/shop/fix.diff": "--- a/lib/a.c\n+++ b/lib/a.c\n",
+}
+
+
+def evidence(command, name, kind="modified", old="x=1", new="x = 1", output=""):
+    reach = reach_of(command, "/shop", FILES.get, {"/shop/src", "/shop/tests"}.__contains__)
+    found = Witness(reach, output)
+    return found.evidence(f"/shop/{name}", kind, old.encode(), new.encode(), start=new.encode())
+
+
+@pytest.mark.parametrize(
+    ("command", "tied", "untied"),
+    [
+        ("sed -i 's/=/ = /' a.py && pytest", "a.py", "mine.py"),
+        ("cd src && sed -i s/a/b/ *.py", "src/a.py", "a.py src/deep/a.py src/a.md"),
+        ("(cd src; date > a); date > b", "src/a b", "a src/b"),
+        ("find . -name '*.txt' | xargs sed -i s/a/b/", "a.txt sub/s.txt", "mine.py"),
+        ("find src -name '*.c' -exec indent {} \\;", "src/x/a.c", "a.c src/a.h"),
+        ("perl -pi -e s/a/b/ $(git ls-files '*.go')", "cmd/a.go", "mine.py"),
+        ("grep -rl old src | while read f; do tool $f; done", "src/a.py", "mine.py"),
+        ("for f in *.dat; do date >> $f; done", "x.dat", "mine.py"),
+        ("cat mine.py | sort > sorted.txt", "sorted.txt", "mine.py"),
+        ("cp mine.py src && sleep 9", "src/mine.py", "mine.py src/other.py"),
+        ("date | tee -a 'a b' src/{c,d}", "src/c src/d", "a src/e"),
+        ("sh gen.sh log", "api/a.ts api/b.ts log", "gen.sh api/c.ts"),
+        ("bash check.sh", "", "mine.py tests/test_a.py"),
+        ("python3.12 gen.py", "models/user.py", "spec.json gen.py mine.py"),
+        ("python app.py", "", "app.py mine.py"),
+        ("uv run python -m tools.stamp", "VERSION.txt", "mine.py"),
+        ("python - <<E\nopen('a.txt', 'w')\nE", "a.txt", "mine.py"),
+        ("cat > /tmp/s.sh <<E\ndate > made\nE\nsh /tmp/s.sh", "made", "mine.py"),
+        ("make", "site/a.html", "mine.py"),
+        ("make test", "", "site/a.html mine.py"),
+        ("npm run pretty", "src/a.ts", "a.ts src/a.py"),
+        ("npm run gen", "api/a.ts", "package.json"),
+        ("npm test", "", "package.json src/a.test.js"),
+        ("git apply fix.diff", "lib/a.c", "mine.py"),
+        ("pytest tests/ mine.py", "", "tests/test_a.py mine.py"),
+        ("go test ./...", "", "main.go go.mod"),
+        ("npx jest -u", "src/__snapshots__/a.snap", "src/a.js"),
+        ("black .", "a.py src/b.py", "notes.md"),
+        ("black --check .", "", "a.py"),
+        ("ruff check .", "", "a.py"),
+        ("docker compose run web ruff format src", "src/a.py", "a.py"),
+        ("cargo fmt", "src/main.rs", "Cargo.toml notes.md"),
+        ("go fmt ./...", "cmd/a.go", "notes.md"),
+        ("npm install left-pad", "package.json package-lock.json node_modules/a/b.js", "mine.js"),
+        ("uv add httpx", "pyproject.toml uv.lock", "mine.py"),
+        ("go mod tidy", "go.mod go.sum", "main.go"),
+        ("protoc --go_out=. api.proto", "api.pb.go", "api.proto main.go"),
+        ("python manage.py makemigrations", "shop/migrations/0002_a.py", "shop/models.py"),
+        ("unknown-tool --out=site a.md", "site/a.html a.md", "mine.py"),
+    ],
+)
+def test_a_command_is_tied_to_the_files_that_it_names_or_is_known_to_write(command, tied, untied):
+    found = {name: evidence(command, name) for name in f"{tied} {untied}".split()}
+    assert found == dict.fromkeys(tied.split(), "command") | dict.fromkeys(untied.split(), "none")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("./tool", "src/a.py", "output"),
+        ("./tool", "Generated 3 files in src/", "output"),
+        ("./tool; git status", "wrote /shop/src/a.py.", "output"),
+        ("./tool; git status", "\tmodified:   src/a.py", "none"),
+        ("./tool", 'File "src/a.py", line 3', "none"),
+        ("./tool", "src/a.py:3: unused import", "none"),
+        ("./tool", "Created a project in .", "none"),
+        ("pytest", "src/a.py ....", "none"),
+    ],
+)
+def test_output_counts_unless_it_only_tells_what_was_read(command, output, expected):
+    assert evidence(command, "src/a.py", output=output) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new", "expected"),
+    [
+        ("black .", "x=1", "x = 1\nmine = 2", "none"),
+        ("eslint --fix .", "let total = 1", "const total = 1", "none"),
+        ("ruff check --fix .", "def f(a: List[int]): pass", "def f(a: list[int] | None): pass", "command"),
+        ("sed -i s/line/L/ a.py", "lines", "Ls", "command"),
+        ("sed -i s/line/L/ a.py", "lines", "Ls\nby_hand = 2", "mixed"),
+        ("printf 'a\\nb' >> a.py", "", "a\nb\nby hand", "mixed"),
+        ("echo $RANDOM >> a.py", "", "123", "command"),
+        ("./tool", "", "# Code generated by tool. DO NOT EDIT.", "header"),
+    ],
+)
+def test_words_that_the_command_cannot_have_written_show_another_hand(command, old, new, expected):
+    assert evidence(command, "a.py", old=old, new=new) == expected
+
+
+def test_a_formatter_neither_creates_nor_deletes():
+    assert {evidence("black .", "a.py", kind) for kind in ("added", "deleted")} == {"none"}
