@@ -26,6 +26,7 @@ from projections.queries.chronicles.answers import (
 )
 from projections.queries.commits import list_git_commits
 from projections.queries.digest import get_digest_window
+from projections.queries.exchange import get_exchange
 from projections.queries.explain import explain_change
 from projections.queries.logs import list_terminal_logs
 from projections.queries.recall import recall_file
@@ -33,7 +34,7 @@ from projections.queries.replies import Status
 from projections.queries.scope import Views
 from projections.queries.search import search_terminal_logs
 from projections.queries.session_diff import get_session_diff
-from projections.queries.sessions import list_sessions
+from projections.queries.sessions import get_session_id, list_sessions
 from projections.queries.timeline import get_timeline
 from projections.queries.undo.choosing import plan_undo
 from projections.queries.versions import list_checkpoints, list_file_versions, reconstruct_file
@@ -61,6 +62,7 @@ OPERATIONS = [
     Operation("GET", changes_in_window, "/code-changes/window"),
     Operation("GET", get_code_diff, "/code-changes/diff", tool=True),
     Operation("GET", explain_change, "/code-changes/explain", tool=True),
+    Operation("GET", get_exchange, "/code-changes/conversation"),
     Operation("POST", blame_file, "/files/blame", tool=True),
     Operation("POST", store_commit, "/git-commits"),
     Operation("GET", list_git_commits, "/git-commits/list", tool=True),
@@ -80,6 +82,7 @@ OPERATIONS = [
     Operation("POST", end_session, "/sessions/end"),
     Operation("POST", beat, "/sessions/heartbeat"),
     Operation("GET", list_sessions, "/sessions", tool=True),
+    Operation("GET", get_session_id, "/sessions/id"),
     Operation("GET", list_chronicles, "/volundr/chronicles", tool=True),
     Operation("POST", create_chronicle, "/volundr/chronicles", status=201),
     Operation("GET", get_chronicle, "/volundr/chronicles/{chronicle_id}", tool=True),

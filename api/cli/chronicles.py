@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from api.cli.terminal import SHORT_ID, JsonFlag, local_time, one_line, plain, print_columns, print_json
-from api.client.connection import connect
+from api.client.connection import connect, whole_session_id
 from ingest.capture.client import Client
 from projections.queries.replies import Chronicle
 from sql.errors import BackstoryError
@@ -28,7 +28,7 @@ def chronicles(
     Example: `backstory chronicles --project shop`, then `backstory chronicles 9d7bb3a8`
 
     Args:
-        name: A chronicle's id or the start of it, or a session's id.
+        name: A chronicle's or a session's id, or the start of one.
         project: Only this repository's or folder's.
         tag: Only those with this tag. Repeat it to ask for several.
         status: Only drafts, or only complete chronicles.
@@ -66,7 +66,10 @@ def find_chronicle(client: Client, name: str) -> Chronicle:
     if not (name := name.strip()):
         raise BackstoryError("The id is empty; `backstory chronicles` lists the ids.")
     found = client.get_as(list[Chronicle], CHRONICLES, session_id=name, limit=1)
-    found = found or client.get_as(list[Chronicle], CHRONICLES, id_prefix=name, limit=2)
+    if not found:
+        found = client.get_as(list[Chronicle], CHRONICLES, id_prefix=name, limit=2)
+        own = client.get_as(list[Chronicle], CHRONICLES, session_id=whole_session_id(client, name), limit=1)
+        found += [chronicle for chronicle in own if chronicle not in found]
     if len(found) > 1:
         raise BackstoryError(f"Several chronicles begin with {name}; give more of the id.")
     if not found:

@@ -5,7 +5,7 @@ import sys
 import msgspec
 
 from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, local_time, one_line, plain, print_json
-from api.client.connection import connect
+from api.client.connection import connect, whole_session_id
 from api.client.file_history import chosen_version, file_histories
 from ingest.events.files import UNDO_TOOLS
 from projections.queries.replies import Diff, EditGroup, Reconstruction
@@ -46,8 +46,10 @@ def _print_group(group: EditGroup) -> None:
     print("undo and redo" if is_undo else one_line(author, 300))
     shown = None
     for edit in group.edits:
-        if not is_undo and shown != (shown := (edit.prompted_at, edit.prompt)):
-            print(f"  > {one_line(edit.prompt or NO_PROMPT)}")
+        if not is_undo and shown != (shown := (edit.prompted_at, edit.request)):
+            print(f"  > {one_line(edit.request or NO_PROMPT)}")
+            if edit.prompt and (edit.request or "") not in edit.prompt:
+                print(f"    then: {one_line(edit.prompt, 90)}")
         kind = edit.tool_name if is_undo else edit.change_type
         what = f"+{edit.lines_added} -{edit.lines_removed} {kind}"
         print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {one_line(what)}")
@@ -69,12 +71,13 @@ def show(
     Args:
         file: A file here, or the end of a recorded path.
         at: The edit's id, or its start, as `backstory log` shows it.
-        before: A session's id: print the file as it was before that session.
+        before: A session's id, or its start: print the file as it was before that session.
         diff: Print what the edit changed instead.
     """
     if before and (at or diff):
         raise BackstoryError("--before names a session and --at or --diff an edit; give one of the two.")
     with connect() as client:
+        before = before and whole_session_id(client, before)
         version = chosen_version(client, file, at, before)
         question = {"file_path": version.file_path, "change_id": None if before else version.change_id}
         reply = (

@@ -2,6 +2,8 @@ import os
 import re
 import shlex
 import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
@@ -12,7 +14,7 @@ from cyclopts import Parameter
 from api.cli.chronicles import CHRONICLES, ChronicleName, find_chronicle
 from api.cli.terminal import JsonFlag, one_line, plain, print_json
 from api.client.connection import connect
-from api.commands.reforge import Reforged, ReforgePlan
+from api.commands.reforge import ReforgePlan, new_session_id
 from sql.errors import BackstoryError
 
 # To an agent, `@path` in a prompt means "attach this file". In quoted history it must not.
@@ -57,7 +59,7 @@ def reforge(
     Example: `backstory reforge 9d7bb3a8`
 
     Args:
-        name: A chronicle's id or the start of it, or a session's id.
+        name: A chronicle's or a session's id, or the start of one.
         only_print: Show the briefing and the command; start nothing and record nothing.
         agent: The agent to start; by default the one that did the work, else Claude Code.
         model: The model to use; by default the same as before, if the agent is the same.
@@ -79,13 +81,18 @@ def reforge(
             raise BackstoryError(
                 f"`{_AGENTS[tool].program}` is not on the PATH; install it, or choose another with --agent."
             )
-        body = {"ai_tool": tool, "model": model, "folder": str(folder)}
-        once = {"Idempotency-Key": str(uuid4())}
-        new = client.typed(Reforged, client.request("POST", f"{path}/reforge", body=body, headers=once))
-    if plan.folder and folder != Path(plan.folder):
-        print(f"{one_line(plan.folder, 200)} is not a folder here, so this one is used.", file=sys.stderr)
-    print(f"Starting {tool} in {plain(str(folder))} as session {new.id}.", file=sys.stderr, flush=True)
-    _become(program, _AGENTS[tool].command(new.id, model, new.briefing), folder, new.id)
+        key = str(uuid4())
+        session = new_session_id(plan.parent_chronicle_id, client.get("/api/v1/whoami")["actor"], key)
+        if plan.folder and folder != Path(plan.folder):
+            print(f"{one_line(plan.folder, 200)} is not a folder here, so this one is used.", file=sys.stderr)
+        print(f"Starting {tool} in {plain(str(folder))} as session {session}.", file=sys.stderr, flush=True)
+        process = _start(program, _AGENTS[tool].command(session, model, plan.briefing), folder, session)
+        try:  # only now, so that an agent that cannot be started leaves no empty session
+            body = {"ai_tool": tool, "model": model, "folder": str(folder)}
+            client.request("POST", f"{path}/reforge", body=body, headers={"Idempotency-Key": key})
+        finally:
+            code = process.wait()
+    sys.exit(code if code >= 0 else 128 - code)
 
 
 def _folder(recorded: str | None) -> Path:
@@ -100,11 +107,15 @@ def _show(briefing: str, folder: Path, command: list[str], *, json: bool) -> Non
         print(plain(f"{briefing}\n\n---\nWithout --print, this runs in {folder}:\n  {line}"))
 
 
-def _become(program: str, command: list[str], folder: Path, session: str) -> None:
-    """The agent takes this process's place, and with it the terminal, the signals and the exit code."""
-    program = os.path.abspath(program)
+def _start(program: str, command: list[str], folder: Path, session: str) -> subprocess.Popen[bytes]:
+    """The agent gets the terminal and its signals, and those that are sent to this process."""
+    environment = {**os.environ, "PWD": str(folder), "BACKSTORY_SESSION": session}
     try:
-        os.chdir(folder)
-        os.execve(program, command, {**os.environ, "PWD": str(folder), "BACKSTORY_SESSION": session})
+        process = subprocess.Popen(command, executable=os.path.abspath(program), cwd=folder, env=environment)
     except OSError as error:
         raise BackstoryError(f"Cannot start {program} in {folder}: {error.strerror}.") from error
+    for typed in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(typed, signal.SIG_IGN)
+    for sent in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(sent, lambda number, _: process.send_signal(number))
+    return process

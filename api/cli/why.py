@@ -1,7 +1,12 @@
-"""The prompts behind a file's lines, for a terminal."""
+"""The requests behind a file's lines, for a terminal."""
 
+import os
 import re
 import textwrap
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
 
 from api.cli.terminal import (
     BOLD,
@@ -10,6 +15,7 @@ from api.cli.terminal import (
     NO_PROMPT,
     SHORT_ID,
     JsonFlag,
+    Switch,
     local_time,
     one_line,
     plain,
@@ -18,117 +24,188 @@ from api.cli.terminal import (
 )
 from api.client.connection import connect
 from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk
+from ingest.capture.client import Client
 from ingest.capture.destination import destination_of
 from ingest.capture.quick_json import Json
-from projections.queries.replies import Form
-from projections.queries.wording import counted
+from projections.queries.replies import Exchange, Form, LogEntry
+from projections.queries.wording import agent_of, counted, said_after_request, without_middle
 from sql.errors import BackstoryError
 
-_PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?::[0-9]+)?:?", re.DOTALL)
+_PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?:[-,\u2013]([1-9][0-9]{0,8})|:[0-9]+)?:?", re.DOTALL)
+_EXCHANGE = "/api/v1/code-changes/conversation"
+_SPEAKERS = {
+    "assistant": "agent",
+    "user_answer": "asked",
+    "plan_approved": "approved",
+    "plan_rejected": "rejected",
+}
 _WIDTH = 100
-_PROMPT_LINES = 12
+_MARGIN = 12  # for a label
+
+Rev = Annotated[str | None, Parameter(help="Ask about the file at this commit, such as HEAD~1.")]
 
 
-def why(place: str, /, *, json: JsonFlag = False) -> None:
-    """Show the prompt, session, agent and commit behind a line, and what the line said before.
+def why(
+    place: str,
+    /,
+    *,
+    rev: Rev = None,
+    conversation: Annotated[Switch, Parameter(name=("--conversation", "-c"))] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Show the request, session, agent and commit behind a line, and what the line said before.
 
     Example: `backstory why src/auth.ts:42`
 
     Args:
-        place: FILE:LINE, in the file as it is on disk.
+        place: FILE:LINE or FILE:FIRST-LAST, in the file as it is on disk.
+        conversation: Also print what the user and the agent said around the edit.
     """
     if not (found := _PLACE.fullmatch(place)):
         raise BackstoryError("Give a file and a line from 1, as in `backstory why src/auth.ts:42`.")
-    reply, searched = _ask(found[1], {"line_number": int(found[2])})
+    file, fields = found[1], _range(found) if found[3] else {"line_number": int(found[2])}
+    with connect(destination_of(file)) as client:
+        reply = blame_on_disk(client, file, fields, rev=rev)
+        groups = _by_prompt(reply.lines)
+        edits = [lines[0].change_id for lines in groups if lines[0].change_id and conversation]
+        exchanges = {edit: client.get_as(Exchange, _EXCHANGE, change_id=edit) for edit in edits}
     if json:
-        print_json(reply)
+        print_json(msgspec.to_builtins(reply) | ({"conversations": exchanges} if conversation else {}))
         return
-    [line] = reply.lines
-    print(styled(plain(f"{found[1]}:{found[2]}"), BOLD), one_line(line.text, 3 * _WIDTH), sep="  ")
-    print()
-    if line.evidence == "none":
-        print(f"  No recorded agent wrote this line.\n  {styled(searched, DIM)}")
-    else:
-        print(*_story(line), sep="\n")
-    if line.history and len(line.history) > 1 and any(form.change_id for form in line.history):
+    for index, lines in enumerate(groups):
+        print(end="\n" * bool(index))
+        for line in lines:
+            print(styled(plain(f"{file}:{line.line}"), BOLD), one_line(line.text, 3 * _WIDTH), sep="  ")
+        print()
+        if lines[0].evidence == "none":
+            these = "this line" if len(lines) == 1 else "these lines"
+            print(f"  No recorded agent wrote {these}.", _where_searched(reply, client), sep="\n  ")
+        else:
+            print(*_story(lines[0]), sep="\n")
+        if exchange := exchanges.get(lines[0].change_id or ""):
+            print(f"\n{styled('Conversation', BOLD)}", *_conversation(exchange), sep="\n")
+    history = reply.lines[0].history if reply.lines else None
+    if history and len(history) > 1 and any(form.change_id for form in history):
         print(f"\n{styled('History', BOLD)}")
-        for form in line.history:
+        for form in history:
             print(*_form(form), sep="\n")
 
 
-def blame(file: str, /, *, json: JsonFlag = False) -> None:
-    """Show each line of a file beside the prompt that wrote it.
+def blame(file: str, /, *, rev: Rev = None, json: JsonFlag = False) -> None:
+    """Show each line of a file beside the request that it was written for.
 
     Example: `backstory blame src/auth.ts`
 
     Args:
-        file: A file, as it is on disk.
+        file: A file, as it is on disk. FILE:FIRST-LAST gives only those lines.
     """
-    reply, searched = _ask(file, {})
+    found = None if os.path.lexists(file) else _PLACE.fullmatch(file)
+    file = found[1] if found else file
+    with connect(destination_of(file)) as client:
+        reply = blame_on_disk(client, file, _range(found) if found else {}, rev=rev)
     if json:
         print_json(reply)
         return
     lines = reply.lines
-    prompts = _print_lines(lines)
+    requests = _print_lines(lines)
     print()
-    for number, line in enumerate(prompts, 1):
-        print(styled(f"{f'[{number}]':>6}", CYAN), one_line(line.prompt or NO_PROMPT, _WIDTH - 7))
-        facts = (_agent(line), local_time(line.timestamp), f"session {line.session_id or 'unknown'}")
+    for number, line in enumerate(requests, 1):
+        print(styled(f"{f'[{number}]':>6}", CYAN), one_line(line.request or NO_PROMPT, _WIDTH - 7))
+        facts = (agent_of(line), local_time(line.timestamp), f"session {line.session_id or 'unknown'}")
         print(" " * 6, styled(one_line(" · ".join(facts), 300), DIM))
     if traced := [line.evidence for line in lines if line.evidence != "none"]:
         inferred = f"; {traced.count('inferred'):,} inferred (~)" if "inferred" in traced else ""
         print(f"\nRecorded agents wrote {len(traced):,} of {counted(len(lines), 'line')}{inferred}.")
     else:
-        print(f"No recorded agent wrote a line of this file.\n{styled(searched, DIM)}")
+        what = "one of these lines" if found else "a line of this file"
+        print(f"No recorded agent wrote {what}.", _where_searched(reply, client), sep="\n")
 
 
-def _ask(file: str, fields: Json) -> tuple[BlameOnDisk, str]:
-    """The blame, and a sentence on where it was looked for."""
-    with connect(destination_of(file)) as client:
-        reply = blame_on_disk(client, file, fields)
-    return reply, plain(f"Searched the space {reply.space} at {client.url}.")
+def _range(place: re.Match[str]) -> Json:
+    first, last = int(place[2]), int(place[3] or place[2])
+    if last < first:
+        raise BackstoryError(f"The range {first}-{last} is empty; give its first line first.")
+    return {"start_line": first, "end_line": last}
+
+
+def _where_searched(
+    reply: BlameOnDisk,
+    client: Client,
+) -> str:
+    return styled(plain(f"Searched the space {reply.space} at {client.url}."), DIM)
+
+
+def _by_prompt(lines: list[LineOnDisk]) -> list[list[LineOnDisk]]:
+    groups: dict[tuple[object, ...], list[LineOnDisk]] = {}
+    for line in lines:
+        groups.setdefault((line.evidence == "none", line.session_id, line.request, line.prompt), []).append(
+            line
+        )
+    return list(groups.values())
 
 
 def _print_lines(lines: list[LineOnDisk]) -> list[LineOnDisk]:
-    """Gives the first line of each prompt, in the order of their numbers."""
-    prompts: dict[tuple[str | None, str | None], tuple[int, LineOnDisk]] = {}
+    """Gives the first line of each request, in the order of their numbers."""
+    requests: dict[tuple[str | None, str | None], tuple[int, LineOnDisk]] = {}
     for line in lines:
         label = ""
         if line.evidence != "none":
-            number, _ = prompts.setdefault((line.session_id, line.prompt), (len(prompts) + 1, line))
+            number, _ = requests.setdefault((line.session_id, line.request), (len(requests) + 1, line))
             label = f"{'~' * (line.evidence == 'inferred')}[{number}]"
-        position = f"{line.line:>{len(str(len(lines)))}} │"
+        position = f"{line.line:>{len(str(lines[-1].line))}} │"
         print(styled(f"{label:>6}", CYAN), styled(position, DIM), plain(line.text))
-    return [line for _, line in prompts.values()]
+    return [line for _, line in requests.values()]
 
 
 def _story(line: LineOnDisk) -> list[str]:
-    text = plain(line.prompt or NO_PROMPT).strip()
-    quoted = [part for each in text.splitlines() for part in textwrap.wrap(each, _WIDTH - 4) or [""]]
-    if len(quoted) > _PROMPT_LINES:
-        quoted[_PROMPT_LINES:] = ["… (--json gives the whole prompt)"]
     facts = {
-        "agent": _agent(line),
-        "when": f"{local_time(line.timestamp)}, for {line.actor}",
+        "agent": agent_of(line),
+        "when": f"{local_time(line.timestamp)}, for {line.author}",
         "session": line.session_id or "unknown",
         "edit": f"{(line.change_id or '')[:SHORT_ID]} ({line.evidence})",
         "commit": f"{line.commit[:7]} {line.commit_subject or ''}" if line.commit else "not committed",
     }
+    said = [row for label, text in said_after_request(line) for row in _labelled(label, text, 8)]
     return [
-        *(styled(f"  > {part}", CYAN) for part in quoted),
+        *(styled(f"  > {row}", CYAN) for row in _wrapped(line.request or NO_PROMPT, _WIDTH - 4, 12)),
+        *(["", *said] if said else []),
         "",
-        *(f"  {styled(f'{name:8}', DIM)} {one_line(value, 300)}" for name, value in facts.items()),
+        *(row for name, value in facts.items() for row in _labelled(name, one_line(value, 300), 4)),
     ]
+
+
+def _conversation(exchange: Exchange) -> list[str]:
+    def rows(logs: list[LogEntry]) -> list[str]:
+        return [
+            row
+            for log in logs
+            for row in _labelled(_SPEAKERS.get(log.role or log.event_type, "user"), log.content, 40)
+        ]
+
+    left_out = f", after {counted(exchange.left_out, 'more message')} from the agent" * bool(
+        exchange.left_out
+    )
+    return [*rows(exchange.before), styled(f"  [the edit{left_out}]", CYAN), *rows(exchange.after)]
+
+
+def _labelled(label: str, text: str, most_rows: int) -> list[str]:
+    first, *rest = _wrapped(text, _WIDTH - _MARGIN, most_rows) or [""]
+    return [f"  {styled(label.ljust(_MARGIN - 3), DIM)} {first}", *(" " * _MARGIN + row for row in rest)]
+
+
+def _wrapped(text: str, width: int, most_rows: int) -> list[str]:
+    """A long text loses its middle: a request often follows a pasted log, and an offer ends a reply."""
+    text = plain(without_middle(text, 4 * width * most_rows))
+    rows = [row for line in text.splitlines() for row in textwrap.wrap(line, width, break_on_hyphens=False)]
+    if len(rows) > most_rows:
+        rows[most_rows // 2 - 1 : -(most_rows // 2)] = ["…"]
+    return rows
 
 
 def _form(form: Form) -> list[str]:
     if form.change_id:
         cause = f"{local_time(form.timestamp)}  {form.action} by {form.ai_tool or 'an agent'}"
-        cause += f": {form.prompt}" if form.prompt else ""
+        cause += f": {form.request}" if form.request else ""
     else:
         cause = f"{form.action}, with no agent recorded"
     return [f"  {one_line(form.text, _WIDTH - 2)}", styled(f"      {one_line(cause, _WIDTH - 6)}", DIM)]
-
-
-def _agent(line: LineOnDisk) -> str:
-    return f"{line.ai_tool or 'unknown agent'}{f' ({line.model})' if line.model else ''}"

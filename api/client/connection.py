@@ -5,7 +5,7 @@ import socket
 import sys
 from urllib.parse import urlsplit
 
-from ingest.capture.client import Client
+from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import Destination, destination_of
 from ingest.capture.spool import deliver_spool
 
@@ -25,6 +25,16 @@ def connect(destination: Destination | None = None) -> Client:
         start_detached(Plan.of(load_settings(), detach=True))
     deliver_spool(destination.url)
     return client
+
+
+def whole_session_id(client: Client, start: str) -> str:
+    """The id that a person means by its start. One that no session has comes back as it is."""
+    try:
+        return str(client.get("/api/v1/sessions/id", start=start.strip())["session_id"])
+    except ServerRefusedError as error:
+        if error.status != 404:
+            raise
+        return start
 
 
 def _listening(url: str) -> bool:

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from operator import attrgetter
 
 from msgspec import UNSET, UnsetType
 
+from api.client.revisions import required_worktree, revision_named
 from ingest.capture.client import Client
 from ingest.capture.git import GitError, git
 from ingest.capture.quick_json import Json
@@ -32,32 +35,59 @@ class BlameOnDisk(Blame, kw_only=True):
     lines: list[LineOnDisk]  # type: ignore[assignment]
 
 
-def blame_on_disk(client: Client, file: str, fields: Json) -> BlameOnDisk:
-    """`fields` are those of `blame_file`."""
-    question = as_on_disk(file)
-    path, content, place = question["file_path"], question["content_base64"], question["place"]
-    blame = client.post_as(BlameOnDisk, BLAME, fields | question)
+def blame_on_disk(
+    client: Client, file: str, fields: Json, *, rev: str | None = None, unsaved: bytes | None = None
+) -> BlameOnDisk:
+    """`fields` are those of `blame_file`. With `rev` it is the file at that commit, and with `unsaved` the
+    file as an editor holds it."""
+    path = _checked_path(file)
     worktree = find_worktree(path)
+    revision = None if rev is None else revision_named(required_worktree(path), rev)
+    read = revision.read if revision else read_file
+    content = read(path) if unsaved is None else unsaved
+    if is_binary(content):
+        raise BackstoryError(f"{file} is a binary file, which has no lines to trace.")
+    question = _question(path, content) | {"as_of": revision.made_by if revision else None}
+    blame = client.post_as(BlameOnDisk, BLAME, fields | question)
     lines = [line for line in blame.lines if line.evidence != "none"]
-    commits = _git_blame(worktree, path, lines[0].line, lines[-1].line) if worktree and lines else {}
-    for line in lines:
-        if commit := commits.get(line.line):
-            _take_commit(line, commit)
-    _disown_copies(blame.lines, worktree.root if worktree else place["cwd"], content)
+    if worktree and lines:
+        version = [revision.hash] if revision else [] if unsaved is None else ["--contents", "-"]
+        commits = _git_blame(worktree, path, [f"-L{lines[0].line},{lines[-1].line}", *version], unsaved)
+        for line in lines:
+            if commit := commits.get(line.line):
+                _take_commit(line, commit)
+    copies = copied_lines(blame.lines, content, worktree.root if worktree else os.getcwd(), read)
+    for line in blame.lines:
+        if line.line in copies:
+            _disown(line)
     return blame
 
 
 def as_on_disk(file: str) -> Json:
     """The fields that tell `blame_file` what the file holds, and in which clone."""
+    path = _checked_path(file)
+    return _question(path, read_file(path))
+
+
+def _question(path: str, content: bytes) -> Json:
+    place = place_fields(os.getcwd(), find_worktree(path))
+    return {"file_path": path, "content_base64": content, "place": place}
+
+
+def _checked_path(file: str) -> str:
     path = os.path.abspath(file)
     path = os.path.realpath(path) if os.path.islink(path) else path
     if is_secret_file(path):
         raise BackstoryError(f"{file} is a secret file, whose content Backstory never records.")
-    place = place_fields(os.getcwd(), find_worktree(path))
-    return {"file_path": path, "content_base64": _read(path), "place": place}
+    return path
 
 
-def _read(path: str) -> bytes:
+def is_binary(content: bytes) -> bool:
+    """By git's rule."""
+    return b"\0" in content[:8000]
+
+
+def read_file(path: str) -> bytes:
     if not os.path.isfile(path):
         raise BackstoryError(f"{path} is not a file; `backstory log` shows the history of one that is gone.")
     try:
@@ -70,11 +100,11 @@ def _read(path: str) -> bytes:
     return content
 
 
-def _git_blame(worktree: Worktree, path: str, first: int, last: int) -> dict[int, Json]:
+def _git_blame(worktree: Worktree, path: str, asked: list[str], unsaved: bytes | None) -> dict[int, Json]:
     """For each line, the headers of its commit. Empty for a file that git does not track."""
-    options = ("--porcelain", "-w", "--no-textconv", "--encoding=UTF-8", f"-L{first},{last}")
+    options = ("--porcelain", "-w", "--no-textconv", "--encoding=UTF-8", *asked)
     try:
-        output = git(os.path.dirname(path), "blame", *options, "--", os.path.basename(path))
+        output = git(worktree.root, "blame", *options, "--", worktree.relative(path), stdin=unsaved or b"")
     except GitError:
         return {}
     is_shallow = os.path.exists(f"{worktree.common_dir}/shallow")
@@ -100,19 +130,35 @@ def _take_commit(line: LineOnDisk, commit: Json) -> None:
         _disown(line)
 
 
-def _disown_copies(lines: list[LineOnDisk], root: str, content: bytes) -> None:
-    """Text that is still in the file where it was written did not move: someone copied or retyped it."""
+def copied_lines(
+    lines: Sequence[BlamedLine], content: bytes, root: str, read: Callable[[str], bytes]
+) -> set[int]:
+    """Text that is still in the file where it was written did not move: someone copied or retyped it.
+
+    The lines follow each other in `content`. `read` gives another file of the same version.
+    """
+    if not any(line.seen_in for line in lines):
+        return set()
     texts = content.decode(errors="replace").split("\n")
-    words_in = cache(lambda path: _words(_read(path).decode(errors="replace")))
-    for source, group in groupby((line for line in lines if line.text.strip()), attrgetter("seen_in")):
+
+    @cache
+    def words_in(source: str) -> str | None:
+        with suppress(BackstoryError):
+            return _words(read(os.path.join(root, source)).decode(errors="replace"))
+        return None
+
+    copies: set[int] = set()
+    for source, group in groupby(
+        (line for line in lines if texts[line.line - 1].strip()), attrgetter("seen_in")
+    ):
         run = list(group)
-        if source and os.path.isfile(path := os.path.join(root, source)):
+        if source and (original := words_in(source)) is not None:
             # One line alone may well be in both files by chance, so it is judged with its neighbours.
             first, last = run[0].line - 1, run[-1].line
             spans = [(first, last)] if len(lines) > 1 else [(max(first - 2, 0), last), (first, last + 2)]
-            if any(_words("\n".join(texts[start:end])) in words_in(path) for start, end in spans):
-                for line in lines[run[0].line - lines[0].line : last - lines[0].line + 1]:
-                    _disown(line)
+            if any(_words("\n".join(texts[start:end])) in original for start, end in spans):
+                copies.update(range(first + 1, last + 1))
+    return copies
 
 
 def _words(text: str) -> str:

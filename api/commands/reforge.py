@@ -70,7 +70,7 @@ async def reforge_chronicle(scope: Scope, sink: Sink, request: ReforgeRequest) -
         # One agent's model means nothing to another.
         plan.ai_tool, plan.model = request.ai_tool, None if plan.ai_tool else plan.model
     plan.model = request.model or plan.model
-    session = _new_session_id(sink, plan.parent_chronicle_id)
+    session = new_session_id(plan.parent_chronicle_id, sink.actor, sink.request_key)
     described = SessionDescribed(
         title=plan.name,
         repo=plan.source.repo,
@@ -87,8 +87,8 @@ async def reforge_chronicle(scope: Scope, sink: Sink, request: ReforgeRequest) -
     return Reforged(id=session, chronicle_id=chronicle_id(session, 0), **asdict(plan))
 
 
-def _new_session_id(sink: Sink, parent: str) -> str:
+def new_session_id(parent: str, actor: str, request_key: str | None) -> str:
     """A version 4 UUID, which every agent takes as a session's id. A repeated request gets the same."""
-    if not sink.request_key:
+    if not request_key:
         return str(uuid4())
-    return str(UUID(derived_id("reforge", parent, sink.actor, sink.request_key), version=4))
+    return str(UUID(derived_id("reforge", parent, actor, request_key), version=4))

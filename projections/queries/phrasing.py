@@ -84,7 +84,7 @@ _COMMAND = re.compile(r"[/$]\w[\w:-]*(?:\s|$)")
 _QUESTION = re.compile("[?\uff1f\u061f]")
 _INTERJECTION = re.compile(r"\s*([^\W\d_]{1,6})\s*(?:[,.!]\s|[\u3001\uff0c])")
 _AUXILIARY = re.compile(r"\bdo (?:we|you|i|they|not)\b", re.IGNORECASE)
-_CHOICE = re.compile(r"(?<![\w.-])(\d{1,2}|[B-F]|(?<=option )[a-fA]|^[a-fA](?=\W*$))(?![\w-]|\.\d)")
+_CHOICE = re.compile(r"(?<![\w.-])(\d{1,2}|[B-F]|(?<=option )[a-fA]|^[a-fA](?=\W*$))(?![\w-]|\.\d)", re.ASCII)
 _OPTION = re.compile(r"^[\s*#>|(-]*(?:option |#)?(\d{1,2}|[a-f])\**\s*[.):|]", re.MULTILINE | re.IGNORECASE)
 
 
@@ -94,13 +94,15 @@ class Phrasing(NamedTuple):
     is_one_word: bool
     says_yes: bool
     says_go_on: bool
-    is_mostly_filler: bool  # so its language is listed here, and its other words mean something
+    is_mostly_filler: bool
+    is_listed: bool  # its language is one of those above, so its other words mean something
     is_specific: bool  # it has a verb of change, or names something in the code
 
 
 @lru_cache(maxsize=1024)
 def _phrasing(prompt: str) -> Phrasing:
     words = _words(prompt)
+    filler = sum(word in _FILLER for word in words)
     opening = _INTERJECTION.match(prompt)
     # An unknown word before a comma, as in "kyllä, tee se", is most likely another language's yes.
     says_yes = not _YES.isdisjoint(words[:2]) or bool(opening and _FILLER.isdisjoint(_words(opening[1])))
@@ -110,7 +112,8 @@ def _phrasing(prompt: str) -> Phrasing:
         is_one_word=len(words) == 1,
         says_yes=says_yes,
         says_go_on=not (_GO_ON.isdisjoint(words[:4]) or _AUXILIARY.search(prompt)),
-        is_mostly_filler=2 * sum(word in _FILLER for word in words) >= len(words),
+        is_mostly_filler=2 * filler >= len(words),
+        is_listed=filler >= min(2, len(words) / 2),
         is_specific=not _ACTIONS.isdisjoint(words) or bool(_CODE.search(prompt) or _COMMAND.match(prompt)),
     )
 
@@ -134,7 +137,7 @@ def stands_alone(prompt: str, before: str = "", after: str = "") -> bool:
         return not (said.is_empty or is_nudge or (before and said.says_yes and count == 0))
     if count == 0 or (count <= (7 if said.says_yes else 3) and accepts(prompt, before)):
         return False
-    if said.is_specific or (count > 1 and said.is_mostly_filler):
+    if said.is_specific or (count > 1 and said.is_listed):
         return True
     return count > (4 if _asks(before) else 2) or share_mentioned(prompt, after) > 1 / 3
 

@@ -168,11 +168,20 @@ class Cause(Struct, kw_only=True):
     proposal: str | None = None  # the agent's words that the prompt accepted
     explanation: str | None = None  # the agent's last words before the edit
     answers: list[Reply] | None = None
+    author: str | None = None  # whose session it was; the actor may only have imported it
     actor: str | None
     ai_tool: str | None
     model: str | None
     commit: str | None
     timestamp: datetime | None
+
+
+class Exchange(Answer, kw_only=True):
+    """The conversation around an edit, from its request to the end of its turn."""
+
+    before: list[LogEntry]
+    left_out: int  # replies of the agent's before the edit
+    after: list[LogEntry]
 
 
 class EarlierName(Struct):

@@ -12,8 +12,8 @@ from msgspec import Meta
 from ingest.events.conversation import decode_said
 from ingest.events.fields import Id, Label
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.listing import Hours, Limit, Listing, TerminalId
-from projections.queries.replies import Session, Sessions, SessionStatus
+from projections.queries.listing import Hours, Limit, Listing, Question, TerminalId
+from projections.queries.replies import Answer, Session, Sessions, SessionStatus
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.terminal_turns import TerminalTurn, terminal_turns
 from projections.queries.wording import excerpt
@@ -81,6 +81,19 @@ async def session_starting_with(scope: Scope, start: str) -> str:
     if len(found) > 1 and found[0] != start:
         raise InvalidError(f"Several sessions start with {start}; give more of the id: {', '.join(found)}")
     return found[0]
+
+
+class SessionStart(Question, kw_only=True):
+    start: Annotated[Id, Meta(description="A session's id, or any start of it that no other has.")]
+
+
+class SessionName(Answer, kw_only=True):
+    session_id: str
+
+
+async def get_session_id(scope: Scope, question: SessionStart) -> SessionName:
+    """Get a session's whole id from its start."""
+    return SessionName(session_id=await session_starting_with(scope, question.start))
 
 
 async def sessions_in_terminal(scope: Scope, terminal: str | None) -> list[str]:

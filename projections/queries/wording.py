@@ -1,5 +1,7 @@
 """Shortening texts and counting things, for answers that people read."""
 
+from projections.queries.replies import Cause
+
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
@@ -23,3 +25,21 @@ def both_ends(text: str, most: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def agent_of(cause: Cause) -> str:
+    return f"{cause.ai_tool or 'unknown agent'}{f' ({cause.model})' if cause.model else ''}"
+
+
+def said_after_request(cause: Cause) -> list[tuple[str, str]]:
+    """What else makes an edit understandable, each with its label, in the order that it was said."""
+    parts = [
+        ("proposed", cause.proposal),
+        (
+            "prompt",
+            None if cause.request and cause.request.rstrip("…") in (cause.prompt or "") else cause.prompt,
+        ),
+        *(("asked", f"{reply.question}\n→ {reply.answer}") for reply in cause.answers or ()),
+        ("explained", cause.explanation),
+    ]
+    return [(label, text) for label, text in parts if text]

@@ -1,7 +1,7 @@
 """One row per session, with the last known value of each of its fields."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -11,6 +11,8 @@ from ingest.events.sessions import SessionDescribed, SessionEnded
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import repository_name
+
+_AFTER_ALL = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def canonical_tool(ai_tool: str | None) -> str | None:
@@ -74,7 +76,9 @@ class _Row(msgspec.Struct):
             if event.model and at >= (self.model_at or at):
                 self.model, self.model_at = event.model, at
             if event.place:
-                self._take_place(event.place, at)
+                # A reforge only says where the work should go on. Where it was seen to go on counts for more.
+                is_announced = event.source == "api" and isinstance(event, SessionDescribed)
+                self._take_place(event.place, _AFTER_ALL if is_announced else at)
         if isinstance(event, SessionDescribed):
             self._take_description(event, at, recorded.dated)
 
@@ -107,4 +111,4 @@ def project(events: Events) -> Iterator[Write]:
     yield Write("write", map(msgspec.structs.astuple, rows.values()))
 
 
-VIEW = View("sessions", __file__, version=2, kinds=(Observation,), project=project)
+VIEW = View("sessions", __file__, version=3, kinds=(Observation,), project=project)

@@ -123,8 +123,7 @@ async def causes_of(
     """The fields of a `Cause`, by the `id()` of each edit and of None. Texts stop at `cut` characters."""
     changes = list({id(change): change for change in edits if change}.values())
     reasons = await reasons_behind(scope, changes)
-    vague = {change.session for change in changes if not (change.edit.ai_tool and change.edit.model)}
-    sessions = await sessions_by_id(scope, vague) if vague else {}
+    sessions = await sessions_by_id(scope, (change.session for change in changes))
     commits = await commits_holding(scope, changes, files)
     causes: dict[int, dict[str, Any]] = {id(None): dict.fromkeys(Cause.__struct_fields__)}
     for change, reason in zip(changes, reasons, strict=True):
@@ -133,6 +132,7 @@ async def causes_of(
             session_id=change.session,
             change_id=change.id,
             **reason.as_fields(cut),
+            author=session.author if session else change.actor,
             actor=change.actor,
             ai_tool=canonical_tool(change.edit.ai_tool) or (session.ai_tool if session else None),
             model=change.edit.model or (session.model if session else None),

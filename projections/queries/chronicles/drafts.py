@@ -3,7 +3,6 @@
 from ingest.content.paths import is_absolute, normal_path, path_matches
 from projections.queries.chronicles.facts import Conversation, Facts
 from projections.queries.phrasing import stands_alone
-from projections.queries.reasons import BRIEFING_OPENING
 from projections.queries.wording import both_ends, counted, excerpt
 from projections.queries.work import SHORT_HASH, ChangedFile, MadeCommit, Work
 
@@ -75,7 +74,7 @@ def unfinished_work(facts: Facts) -> str | None:
 def _expects_reply(prompt: str) -> bool:
     """Unlike "thanks", "exit" or "/cost"."""
     is_bare_command = prompt.startswith("/") and prompt[1:].strip().isalnum()
-    return stands_alone(prompt) and not is_bare_command and not prompt.startswith(BRIEFING_OPENING)
+    return stands_alone(prompt) and not is_bare_command
 
 
 def _project_files(facts: Facts) -> list[ChangedFile]:

@@ -14,7 +14,7 @@ from ingest.events.conversation import Command, TodoList
 from projections.queries.logs import decode_log
 from projections.queries.phrasing import stands_alone
 from projections.queries.prompts import Prompt, prompt_of
-from projections.queries.reasons import requests_behind
+from projections.queries.reasons import BRIEFING_OPENING, requests_behind
 from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.terminal_turns import terminal_turns
@@ -62,7 +62,8 @@ def _conversation(
     requests: dict[Prompt, Prompt],
     rests_on_terminal: bool,
 ) -> Conversation:
-    opening = [requests[prompt].text for prompt in prompts[:_FIRST_PROMPTS]]
+    prompts, later = _without_briefing(prompts), _without_briefing(later)
+    opening = [requests[prompt].text for prompt in prompts[:_FIRST_PROMPTS] if prompt in requests]
     texts = [*islice(filter(stands_alone, opening), 1), *(requests[prompt].text for prompt in later)]
     return Conversation(
         first_prompt=prompts[0].text if prompts else "",
@@ -71,6 +72,11 @@ def _conversation(
         unanswered=prompts[-1].text if prompts and replies and replies[-1].at < prompts[-1].at else None,
         rests_on_terminal=rests_on_terminal,
     )
+
+
+def _without_briefing(prompts: list[Prompt]) -> list[Prompt]:
+    """The parent's chronicle tells what a briefing stands for."""
+    return [prompt for prompt in prompts if not prompt.text.startswith(BRIEFING_OPENING)]
 
 
 async def _ends(

@@ -76,3 +76,11 @@ def test_printing_or_a_missing_agent_leaves_nothing_behind(server, tmp_path, age
     refused = server.cli("reforge", parent["id"], env=agents)
     assert (refused.returncode, "`cursor-agent` is not on the PATH" in refused.stderr) == (1, True)
     assert server.api().get("/sessions", project=tmp_path.name)["count"] == 1
+
+
+def test_an_agent_that_cannot_be_started_leaves_no_session(server, tmp_path, agents):
+    parent = chronicle_of(server, tmp_path, "codex")
+    (tmp_path / "bin" / "codex").write_text("#!/no/such/interpreter\n")
+    refused = server.cli("reforge", parent["id"], env=agents)
+    assert (refused.returncode, "Cannot start" in refused.stderr) == (1, True)
+    assert server.api().get("/sessions", project=tmp_path.name)["count"] == 1

@@ -28,6 +28,7 @@ def test_a_line_names_its_edit_session_prompt_and_agent(story):
         "proposal": None,
         "explanation": None,
         "answers": None,
+        "author": LOCAL_USER,
         "actor": LOCAL_USER,
         "ai_tool": "codex",
         "model": "gpt-5",
