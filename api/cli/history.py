@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from api.cli.terminal import JsonFlag, Limit, local_time, one_line, print_columns, print_json
-from api.client.connection import connect
+from api.client.connection import connect, whole_session_id
 from ingest.events.times import parse_time
 from projections.queries.replies import Found, Sessions
 
@@ -52,14 +52,14 @@ def sessions(
 
 
 def search(
-    query: str,
+    query: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *more: Annotated[str, Parameter(show=False)],
     session: str | None = None,
     limit: Limit = 20,
     json: JsonFlag = False,
 ) -> None:
-    """Search prompts, replies and command output, newest first.
+    """Search prompts, replies, command output, session titles and commit hashes, newest first.
 
     Example: `backstory search '"connection refused" OR EADDR*'`
 
@@ -70,26 +70,34 @@ def search(
     """
     text = " ".join((query, *more))
     with connect() as client:
+        session = session and whole_session_id(client, session)
         reply = client.get_as(
             Found, "/api/v1/terminal-logs/search", query=text, session_id=session, hours_ago=0, limit=limit
         )
     if json:
         print_json(reply)
-    elif not reply.logs:
-        print("Nothing matches.")
-    else:
-        rows = [
-            (
-                local_time(log.timestamp),
-                one_line(log.session_id or "", 256),
-                one_line(log.role or log.event_type, 20),
-                _around(log.content, log.match_at),
-            )
+        return
+    found = [
+        *((each.started_at, each.session_id, "title", each.title) for each in reply.sessions),
+        *(
+            (each.timestamp, each.session_id, "commit", f"{each.id[:7]} {each.message}")
+            for each in reply.commits
+        ),
+        *(
+            (log.timestamp, log.session_id, log.role or log.event_type, _around(log.content, log.match_at))
             for log in reply.logs
-        ]
-        print_columns(("WHEN", "SESSION", "KIND", "TEXT"), rows)
+        ),
+    ]
+    if not found:
+        print("Nothing matches.")
+        return
+    rows = [
+        (local_time(at), one_line(session_id or "", 256), one_line(kind, 20), one_line(said, 90))
+        for at, session_id, kind, said in found
+    ]
+    print_columns(("WHEN", "SESSION", "KIND", "TEXT"), rows)
 
 
 def _around(text: str, offset: int) -> str:
     start = max(offset - _CHARS_BEFORE_MATCH, 0)
-    return one_line(("…" if start else "") + text[start:], 90)
+    return ("…" if start else "") + text[start:]

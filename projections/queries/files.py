@@ -3,7 +3,6 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
 from typing import NamedTuple, Self
 
 from ingest.content.paths import file_name, is_absolute, normal_path
@@ -11,7 +10,7 @@ from ingest.events.base import Place
 from ingest.events.ids import digest
 from ingest.refusals import InvalidError
 from projections.queries.scope import Scope, queries_beside
-from projections.views.files import File, file_at, folded, repository_marks
+from projections.views.files import File, file_at, repository_marks
 
 SQL = queries_beside(__file__)
 _LISTED_MATCHES = 20
@@ -138,18 +137,3 @@ class Repository(NamedTuple):
         wanted = set(names)
         paths = [file.path for file in await matching_files(scope, *sorted(wanted))]
         return {path: name for path, name in (await self.names(scope, paths)).items() if name in wanted}
-
-
-class FoundFile(NamedTuple):
-    path: str
-    edits: int
-    sessions: int
-    last_edit_at: datetime
-
-
-async def search_paths(scope: Scope, text: str, limit: int, offset: int = 0) -> list[FoundFile]:
-    """The edited files whose paths hold every word of the text, the last touched first."""
-    words = folded(text).replace('"', " ").replace("*", " ").split()
-    patterns = ["%" + word.replace("%", r"\%").replace("_", r"\_") + "%" for word in words]
-    rows = await scope.fetch(SQL["holding"], patterns=patterns, limit=limit, offset=offset)
-    return [FoundFile(*row) for row in rows]

@@ -69,9 +69,26 @@ class FoundLog(LogEntry, kw_only=True):
     match_at: int  # the offset of the first match in `content`, in characters
 
 
+class FoundSession(Struct):
+    session_id: str
+    title: str
+    project: str | None
+    started_at: datetime
+
+
+class FoundCommit(Struct):
+    id: str
+    message: str
+    session_id: str | None
+    timestamp: datetime
+
+
 class Found(PageOf, kw_only=True):
     logs: list[FoundLog]
     query: str
+    as_written: bool = False  # the query's AND, OR and NOT were found as words, and so not used as operators
+    sessions: list[FoundSession] = []  # by title; like `commits`, on the first page only
+    commits: list[FoundCommit] = []  # by hash
 
 
 class Change(Struct, kw_only=True):
@@ -280,9 +297,17 @@ class SetAside(Struct):
     error: str
 
 
+class StoppedReplay(Struct):
+    """A rebuild or verify whose process died before it was done."""
+
+    position: int
+    at: datetime
+
+
 class Status(Struct):
     head: int
     views: list[ViewStatus]
     set_aside: list[SetAside]
     database_bytes: int
     unfinished_erasure: bool  # the views may still hold what `forget` took out of the log
+    stopped_replay: StoppedReplay | None = None

@@ -1,134 +1,30 @@
-"""Searching logs. The language has no syntax errors: whatever is not an operator is text to find."""
+"""Searching logs, sessions' titles, commits' hashes and files' paths."""
 
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import asyncpg
+import msgspec
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from ingest.events.commits import Commit
 from ingest.refusals import InvalidError
-from projections.queries.logs import SQL, LogsQuestion, decode_log, log_entry, log_filters
-from projections.queries.replies import Found, FoundLog
-from projections.queries.scope import BEGINNING, Scope
-from projections.views.logs import (
-    LONGEST_WORD,
-    TOO_MANY_WORDS,
-    day_word,
-    fold,
-    index_words,
-    plain_words,
-    space_word,
-    text_of,
-)
+from projections.queries import logs
+from projections.queries.logs import LogsQuestion, decode_log, log_entry, log_filters
+from projections.queries.replies import Found, FoundCommit, FoundLog, FoundSession
+from projections.queries.scope import BEGINNING, Scope, queries_beside
+from projections.queries.search_query import SearchQuery
+from projections.views.files import folded
+from projections.views.logs import day_word, text_of
 
-_TOKEN = re.compile(r'"([^"]*[^"\s][^"]*)"(\*?)(?!\S)|(\S+)')
-_OPERATORS = ("AND", "OR", "NOT")
+SQL = logs.SQL | queries_beside(__file__)
 
-
-class Document:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self.folded = fold(text)
-
-    @cached_property
-    def words(self) -> set[bytes]:
-        return index_words(self._text)
-
-
-@dataclass(frozen=True)
-class Term:
-    text: str  # folded
-    prefix: bool
-    negated: bool
-
-    @cached_property
-    def words(self) -> list[str]:
-        return [word[:LONGEST_WORD] for word in plain_words(self.text)]
-
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Where the term stands in folded text. A lone word may be part of an identifier."""
-        body = r"[\W_]+".join(map(re.escape, self.text.split()))
-        if self.is_one_word:
-            return re.compile(body)
-        start = r"(?<![a-z0-9])" if re.match("[a-z0-9]", self.text) else ""
-        end = r"(?![a-z0-9])" if re.match("[a-z0-9]", self.text[-1]) and not self.prefix else ""
-        return re.compile(start + body + end)
-
-    @property
-    def is_one_word(self) -> bool:
-        return self.words == [self.text]
-
-    def holds_for(self, document: Document) -> bool:
-        found = self.pattern.search(document.folded) is not None
-        if found and self.words:
-            *whole, last = map(str.encode, self.words)
-            words = document.words
-            found = words.issuperset(whole) and (
-                last in words or (self.prefix and any(word.startswith(last) for word in words))
-            )
-        return found != self.negated
-
-    def lexemes(self) -> list[str]:
-        """What the index can demand for this term: never more than `holds_for` does."""
-        lexemes = [f"'{word}'" for word in self.words]
-        if self.prefix and lexemes:
-            lexemes[-1] += ":*"
-        if self.negated:
-            return [f"!{lexemes[0]}"] if self.is_one_word else []
-        return lexemes
-
-
-class SearchQuery:
-    """Alternatives, each a list of terms that must all hold."""
-
-    def __init__(self, query: str) -> None:
-        self.alternatives: list[list[Term]] = [[]]
-        tokens = _TOKEN.findall(query)
-        negated = False
-        for index, (phrase, star, bare) in enumerate(tokens):
-            if (
-                bare in _OPERATORS
-                and not negated
-                and index + 1 < len(tokens)
-                and (bare == "NOT" or self.alternatives[-1])
-            ):
-                negated = bare == "NOT"
-                if bare == "OR":
-                    self.alternatives.append([])
-                continue
-            prefix = bool(star) or (bare.endswith("*") and bare[-2:-1].isalnum())
-            if text := fold(phrase or (bare[:-1] if prefix else bare)).strip():
-                self.alternatives[-1].append(Term(text, prefix, negated))
-            negated = False
-        self.alternatives = [terms for terms in self.alternatives if terms]
-
-    def matches(self, text: str) -> bool:
-        document = Document(text)
-        return any(all(term.holds_for(document) for term in terms) for terms in self.alternatives)
-
-    def spans(self, text: str) -> Iterator[tuple[int, int]]:
-        """Where the wanted terms stand in the text as it was written, in order."""
-        patterns = [term.pattern.pattern for terms in self.alternatives for term in terms if not term.negated]
-        if patterns:
-            for found in re.finditer("|".join(patterns), text.replace("\\", "/"), re.IGNORECASE):
-                yield found.span()
-
-    def tsquery(self, space: str) -> str:
-        """Selects every log that matches, and some that `matches` then turns away."""
-        own = f"'{space_word(space)}'"
-        demands = [
-            " & ".join([lexeme for term in terms for lexeme in term.lexemes()] or [own])
-            for terms in self.alternatives
-        ]
-        return f"{own} & ({' | '.join([*demands, repr(TOO_MANY_WORDS)])})"
-
+MOST_QUERY_CHARS = 1000
+_MOST_TITLES = 20
+_decode_commit = msgspec.msgpack.Decoder(Commit).decode
 
 # A common word fills a page from this many of the newest logs; a rarer one is cheap to look up.
 RECENT_LOGS = 1000
@@ -140,19 +36,98 @@ _SYNTAX = 'All words must match, in any letter case. "a phrase", OR, NOT and pre
 
 
 class SearchQuestion(LogsQuestion, kw_only=True):
-    query: Annotated[str, Meta(max_length=1000, description=_SYNTAX)]
+    query: Annotated[str, Meta(max_length=MOST_QUERY_CHARS, description=_SYNTAX)]
 
 
 async def search_terminal_logs(scope: Scope, question: SearchQuestion) -> Found:
-    """Search prompts, replies and command output. Use it to find when an error, path or topic came up."""
-    query = SearchQuery(question.query)
+    """Search prompts, replies, command output, session titles and commit hashes. Use it to find when an
+    error, path or topic came up."""
+    query = SearchQuery.of(question.query)
     if not query.alternatives:
         raise InvalidError("`query` holds nothing to search for")
-    values = {
-        **await log_filters(scope, question),
-        **question.bounds(scope),
-        "words": query.tsquery(scope.space),
-    }
+    # The cursor is left out, so that every page reads the query in the same way.
+    any_one = replace(question, cursor=None, limit=0)
+    is_pasted = query.may_be_pasted and bool(await _matching_logs(scope, any_one, query.as_pasted()))
+    if is_pasted:
+        query = query.as_pasted()
+    page, next_cursor = question.page(await _matching_logs(scope, question, query))
+    entries = [
+        FoundLog(**asdict(entry), match_at=next(query.spans(entry.content), (0, 0))[0])
+        for entry in map(log_entry, page)
+    ]
+    found = Found(
+        logs=entries, count=len(entries), next_cursor=next_cursor, query=question.query, as_written=is_pasted
+    )
+    if not (question.cursor or question.event_type or question.role or question.session_name):
+        values = await log_filters(scope, question) | question.bounds(scope)
+        found.sessions = await _titled_sessions(scope, query, values)
+        found.commits = await _commits(scope, query, values)
+    return found
+
+
+class FoundFile(NamedTuple):
+    path: str
+    edits: int
+    sessions: int
+    last_edit_at: datetime
+
+
+async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int = 0) -> list[FoundFile]:
+    """The edited files whose paths match, the last touched first. A term may be any part of a path."""
+    terms = [
+        (number, _like(folded(term.typed)), term.negated)
+        for number, terms in enumerate(query.alternatives)
+        for term in terms
+    ]
+    alternatives, patterns, negated = zip(*terms, strict=True) if terms else (None, None, None)
+    needed = [
+        next((_like(folded(term.typed)) for term in terms if not term.negated), "%")
+        for terms in query.alternatives
+    ]
+    values = {"alternatives": alternatives, "patterns": patterns, "negated": negated, "needed": needed}
+    return [FoundFile(*row) for row in await scope.fetch(SQL["paths"], **values, limit=limit, offset=offset)]
+
+
+def _like(text: str) -> str:
+    return "%" + text.replace("%", r"\%").replace("_", r"\_") + "%"
+
+
+async def _titled_sessions(scope: Scope, query: SearchQuery, values: dict[str, Any]) -> list[FoundSession]:
+    """Postgres looks for one plain word of each alternative, and the query then decides."""
+    plain_words = (
+        [word for term in terms if not term.negated and term.typed.isascii() for word in term.words]
+        for terms in query.alternatives
+    )
+    needed = [_like(max(words, key=len, default="")) for words in plain_words]
+    found = []
+    for session, title, project, started_at in await scope.fetch(SQL["titles"], **values, needed=needed):
+        if query.matches(text := title.decode()):
+            found.append(FoundSession(session, text, project or None, started_at))
+            if len(found) == _MOST_TITLES:
+                break
+    return found
+
+
+async def _commits(scope: Scope, query: SearchQuery, values: dict[str, Any]) -> list[FoundCommit]:
+    """Those whose hash the query names. One commit may be known by a short hash and by the full."""
+    hashes = [term.text for term in query.wanted if term.is_hash]
+    if not hashes or values["terminal"] or values["ai_tool"]:
+        return []
+    found: dict[str, FoundCommit] = {}
+    for at, session, body in await scope.fetch(SQL["commits"], **values, hashes=hashes):
+        commit = _decode_commit(body)
+        spellings = [typed for typed in hashes if typed.startswith(commit.hash)]
+        if query.matches(" ".join([commit.hash, *spellings, commit.message])):
+            known = found.setdefault(commit.hash[:7], FoundCommit(commit.hash, commit.message, None, at))
+            known.session_id = known.session_id or session or next(iter(commit.contributing_sessions), None)
+    return [commit for commit in found.values() if values["session"] in (None, commit.session_id)]
+
+
+async def _matching_logs(scope: Scope, question: SearchQuestion, query: SearchQuery) -> list[asyncpg.Record]:
+    """One more than the limit, if there are so many."""
+    values = (
+        await log_filters(scope, question) | question.bounds(scope) | {"words": query.tsquery(scope.space)}
+    )
     rows = []
     async with aclosing(_candidates(scope, values)) as candidates:
         async for row in candidates:
@@ -160,12 +135,7 @@ async def search_terminal_logs(scope: Scope, question: SearchQuestion) -> Found:
                 rows.append(row)
                 if len(rows) > question.limit:
                     break
-    page, next_cursor = question.page(rows)
-    logs = [
-        FoundLog(**asdict(entry), match_at=next(query.spans(entry.content), (0, 0))[0])
-        for entry in map(log_entry, page)
-    ]
-    return Found(logs=logs, count=len(logs), next_cursor=next_cursor, query=question.query)
+    return rows
 
 
 async def _candidates(scope: Scope, values: dict[str, Any]) -> AsyncGenerator[asyncpg.Record, None]:

@@ -13,8 +13,8 @@ from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
 from ingest.events.fields import WITHOUT_NUL
 from ingest.routes.requests import Fields
-from projections.queries.files import FoundFile, search_paths
-from projections.queries.search import SearchQuery, SearchQuestion, search_terminal_logs
+from projections.queries.search import FoundFile, SearchQuestion, search_paths, search_terminal_logs
+from projections.queries.search_query import SearchQuery
 from projections.queries.sessions import sessions_by_id
 from projections.views.logs import COMMAND, without_colours
 
@@ -43,7 +43,7 @@ class SearchAddress(Fields, kw_only=True):
 async def search_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
     address = visit.asked(SearchAddress)
-    query = SearchQuery(address.q)
+    query = SearchQuery.of(address.q)
     if not query.alternatives:
         return render(request, "search.html", address=address, found=None, kinds=_KINDS)
     question = SearchQuestion(
@@ -84,10 +84,10 @@ async def _files(
     visit: Visit, text: str, limit: int, offset: int = 0
 ) -> list[tuple[FoundFile, Markup, Markup]]:
     """Each file with its folder and its name, marked."""
-    query = SearchQuery(text)
+    query = SearchQuery.of(text)
     shown = []
-    for file in await search_paths(visit.scope, text, limit, offset):
-        spans, cut = list(query.spans(file.path)), file.path.rfind("/") + 1
+    for file in await search_paths(visit.scope, query, limit, offset):
+        spans, cut = list(query.spans(file.path, inside_words=True)), file.path.rfind("/") + 1
         shown.append((file, marked(file.path, spans, 0, cut), marked(file.path, spans, cut)))
     return shown
 

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest.events.commits import Commit
+from ingest.events.sessions import SessionDescribed
 from projections.queries.search import RECENT_LOGS
+from tests.harness.history import Recording
 
 TEXTS = {
     "port": "Error: listen EADDRINUSE on port 8080",
@@ -16,6 +19,14 @@ TEXTS = {
     "colour": "\x1b[31mfailed\x1b[0m to bind the port",
     "nul": "before\0after x => y in C++",
     "accent": "Größe des CAFÉ—menu",
+    "pasted": "IntegrityError: NOT NULL constraint failed: users.email",
+    "unique": "IntegrityError: UNIQUE constraint failed: users.email",
+    "sql": "near CREATE OR REPLACE VIEW: syntax error",
+    "prose": "create a view; 404 was not found",
+    "http": "404 NOT FOUND",
+    "curly": "\u2018size_t\u2019 doesn't name a type",
+    "hash": "HEAD is now at 3f9c2ab71d04e5f6a7b8c9d0e1f2a3b4c5d6e7f8, build 123456789",
+    "asked": "backstory search 'syntax OR head'",
 }
 
 
@@ -58,12 +69,25 @@ def found(api, query, **params):
         ("getUser*", "camel"),
         ("连接", "chinese"),
         ("接连", ""),
-        ("failed", "colour"),
+        ("failed bind", "colour"),
         ("after", "nul"),
         ("=>", "nul"),
         ("c++", "nul"),
         ("grösse café menu", "accent"),
-        ("OR", ""),
+        ("OR", "asked sql"),
+        ("IntegrityError: NOT NULL constraint failed: users.email", "pasted"),
+        ("NOT NULL constraint failed", "pasted"),
+        ("constraint failed NOT null", "unique"),
+        ("CREATE OR REPLACE VIEW: syntax error", "sql"),
+        ("404 NOT FOUND", "http"),
+        ("syntax OR head", "asked hash sql"),
+        ("\u201con port\u201d", "port"),
+        ("\u201cport on\u201d", ""),
+        ("'size_t' doesn\u2019t", "curly"),
+        ("3f9c2ab", "hash"),
+        ("3f9c2a", ""),
+        ("1234567", ""),
+        ("listen EADDR…", "port"),
         ('port" & (!:*', ""),
     ],
 )
@@ -130,3 +154,22 @@ def test_a_word_that_was_common_long_ago_is_paged_without_gaps(api):
     api.post("/terminal-logs/batch", logs=logs)
     page = api.get("/terminal-logs/search", query="old", limit=1000, hours_ago=0)
     assert [int(log["event_type"]) for log in page["logs"]] == list(range(700))[::-1]
+
+
+def test_titles_and_commits_are_found_by_the_api_and_the_command(server):
+    api, work, full = server.api(), Recording(), "5e1f00d" + "a" * 33
+    work.add(SessionDescribed, title="Mend the Zürich NOT NULL import")
+    work.add(Commit, hash=full[:8], message="Import cantons")
+    work.send(api)
+    api.post("/git-commits", commit_hash=full, commit_message="Import cantons")
+    for query in ("mend zürich", "Mend the Zürich NOT NULL import"):
+        [session] = api.get("/terminal-logs/search", query=query)["sessions"]
+        assert session["session_id"] == work.session
+    assert api.get("/terminal-logs/search", query="mend zürich NOT import")["sessions"] == []
+    for query in (full[:7], full[:12].upper(), full):
+        [commit] = api.get("/terminal-logs/search", query=query)["commits"]
+        assert (commit["id"], commit["session_id"]) == (full, work.session)
+    assert api.get("/terminal-logs/search", query="5e1f00db")["commits"] == []
+    printed = server.cli("search", "-bash: OR 5e1f00d OR “the Zürich”").stdout
+    assert "5e1f00d Import cantons" in printed
+    assert "Mend the Zürich NOT NULL import" in printed

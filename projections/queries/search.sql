@@ -1,0 +1,41 @@
+-- name: paths
+-- `needed` turns most files away cheaply. The inner OFFSET makes Postgres sort first, and count edits only
+-- until the page is full.
+SELECT (SELECT path FROM visible.files f WHERE f.file = found.file), edited.*
+FROM (
+    SELECT file FROM visible.files f
+    WHERE :patterns::text[] IS NULL OR (folded LIKE ANY (:needed) AND EXISTS (
+        SELECT FROM unnest(:alternatives::integer[], :patterns::text[], :negated::boolean[])
+            AS term (alternative, pattern, negated)
+        GROUP BY alternative
+        HAVING bool_and((folded LIKE pattern) <> negated)
+    ))
+    ORDER BY dated DESC, file
+    OFFSET 0
+) found,
+LATERAL (
+    SELECT count(*), count(DISTINCT session_key), max(at) FROM visible.changes c
+    WHERE c.file = found.file
+    HAVING count(*) > 0
+) edited
+LIMIT :limit OFFSET :offset;
+
+-- name: titles
+SELECT session, title, project, started_at
+FROM visible.sessions s
+WHERE lower(encode(title, 'escape') COLLATE "C") LIKE ANY (:needed)
+  AND (:horizon::timestamptz IS NULL OR title_dated >= :horizon)
+  AND greatest(active_at, ended_at) >= :since AND started_at <= :before
+  AND (:session::text IS NULL OR session = :session)
+  AND (:terminal::text IS NULL OR terminal = :terminal)
+  AND (:ai_tool::text IS NULL OR ai_tool = :ai_tool)
+ORDER BY started_at DESC, position DESC;
+
+-- name: commits
+-- Hashes that share the first seven digits, the full ones first. '~' sorts after every digit.
+SELECT at, session, body
+FROM unnest(:hashes::text[]) typed, unnest('{false,true}'::boolean[]) is_short, LATERAL (
+    SELECT * FROM visible.commits c WHERE partial = is_short AND hash BETWEEN left(typed, 7) AND left(typed, 7) || '~'
+) found
+WHERE at BETWEEN :since AND :before
+ORDER BY partial, at DESC;
