@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from api.cli.terminal import JsonFlag, Switch, one_line, print_columns, print_json
+from api.cli.terminal import JsonFlag, Switch, local_time, one_line, print_columns, print_json
 from api.client.connection import connect
 from api.serving.plan import Plan, Role, start_detached
 from api.serving.roster import Roster
@@ -85,6 +85,11 @@ def status(*, json: JsonFlag = False) -> None:
         for view in reply.views
     ]
     print_columns(("VIEW", "BEHIND", "SET ASIDE", "REPLAY"), rows)
+    if stopped := reply.stopped_replay:
+        print(
+            f"A rebuild or verify died at event {stopped.position:,}, {local_time(stopped.at)}. "
+            "The views are as they were before it; run it again."
+        )
     if spooled:
         print(f"Events in the spool: {spooled:,}. `backstory doctor` shows what holds them up.")
     for event in reply.set_aside:

@@ -20,6 +20,7 @@ SQL = statements_beside(__file__)
 log = structlog.get_logger()
 
 NEARLY_CAUGHT_UP = 2000
+_SWEEP_SECONDS = 3
 
 OnProgress = Callable[[int, int], None]
 
@@ -32,7 +33,7 @@ def unwatched(position: int, head: int) -> None:
 async def sole_replay(pool: Pool) -> AsyncIterator[Connection]:
     """Holds the right to replay aside, and clears what an interrupted replay left there."""
     async with lone_connection(pool) as connection:
-        if not await connection.fetchval(SQL["try_lock"], Lock.REPLAY_ASIDE):
+        if not await _lock_soon(connection):
             raise BackstoryError(
                 "A rebuild, verify, forget or restore is running; `backstory status` shows how far it is."
             )
@@ -43,6 +44,26 @@ async def sole_replay(pool: Pool) -> AsyncIterator[Connection]:
             with suppress(*DATABASE_AWAY):
                 await schemas.clear_aside(connection)
                 await connection.execute(SQL["unlock"], Lock.REPLAY_ASIDE)
+
+
+async def _lock_soon(connection: Connection) -> bool:
+    """Waits for the moment in which `drop_abandoned_tables` may hold the lock, but not for a replay."""
+    for _ in range(10):
+        if await connection.fetchval(SQL["try_lock"], Lock.REPLAY_ASIDE):
+            return True
+        await asyncio.sleep(0.1)
+    return False
+
+
+async def drop_abandoned_tables(pool: Pool) -> None:
+    """Frees the disk that a replay held when it died. Its rows of progress stay, for `status` to report."""
+    while True:
+        with suppress(*DATABASE_AWAY, asyncpg.PostgresError):
+            if await pool.fetchval(SQL["has_tables_aside"]):
+                async with pool.acquire() as connection, connection.transaction():
+                    if await connection.fetchval(SQL["try_lock_until_commit"], Lock.REPLAY_ASIDE):
+                        await connection.execute(SQL["drop_tables_aside"])
+        await asyncio.sleep(_SWEEP_SECONDS)
 
 
 async def rebuild(pool: Pool, views: Sequence[View], on_progress: OnProgress = unwatched) -> int:

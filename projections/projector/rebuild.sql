@@ -1,6 +1,16 @@
 -- name: try_lock
 SELECT pg_try_advisory_lock($1, 0);
 
+-- name: try_lock_until_commit
+SELECT pg_try_advisory_xact_lock($1, 0);
+
+-- name: has_tables_aside
+SELECT EXISTS (SELECT FROM state.progress WHERE schema_name = 'replay' AND tables <> '{}');
+
+-- name: drop_tables_aside
+DROP SCHEMA IF EXISTS replay CASCADE;
+UPDATE state.progress SET tables = '{}' WHERE schema_name = 'replay';
+
 -- name: unlock
 SELECT pg_advisory_unlock($1, 0);
 

@@ -2,9 +2,10 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from projections.projector.purge import is_unpurged
-from projections.projector.schemas import ASIDE, live_versions
-from projections.queries.replies import SetAside, Status, ViewStatus
+from projections.projector.schemas import live_versions
+from projections.queries.replies import SetAside, Status, StoppedReplay, ViewStatus
 from projections.queries.scope import Views
+from sql.connections import Lock
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
@@ -13,7 +14,8 @@ SQL = statements_beside(__file__)
 async def read_status(views: Views) -> Status:
     """The log's head, each view's lag in events, the latest events set aside, and disk use."""
     primary = views.databases.primary
-    progress = await primary.fetch(SQL["progress"], ASIDE)
+    progress = await primary.fetch(SQL["progress"], Lock.REPLAY_ASIDE)
+    stopped = await primary.fetchrow(SQL["stopped_replay"], Lock.REPLAY_ASIDE)
     [(head, size)] = await primary.fetch(SQL["head_and_size"])
     return Status(
         head,
@@ -21,6 +23,7 @@ async def read_status(views: Views) -> Status:
         [SetAside(*row) for row in await primary.fetch(SQL["set_aside"])],
         size,
         await is_unpurged(primary),
+        StoppedReplay(*stopped) if stopped else None,
     )
 
 
@@ -33,8 +36,8 @@ async def recent_arrivals(views: Views, minutes: int) -> dict[datetime, int]:
 
 
 async def read_pulse(views: Views) -> str:
-    """Differs from its last value once an event has arrived, or a view or a rebuild has moved."""
-    pulse: str = await views.databases.primary.fetchval(SQL["pulse"])
+    """Differs from its last value once an event has arrived, or a view or a rebuild has moved or stopped."""
+    pulse: str = await views.databases.primary.fetchval(SQL["pulse"], Lock.REPLAY_ASIDE)
     return pulse
 
 

@@ -1,9 +1,22 @@
+-- name: is_replaying
+-- A replay holds the lock $1, which Postgres releases when its process dies.
+EXISTS (
+    SELECT FROM pg_locks
+    WHERE locktype = 'advisory' AND classid = $1::integer::oid AND granted
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+)
+
+-- name: stopped_replay
+SELECT min(position), max(advanced_at) FROM state.progress
+WHERE schema_name = 'replay' AND advanced_at > now() - interval '1 day' AND (tables = '{}' OR NOT @is_replaying)
+HAVING count(*) > 0;
+
 -- name: progress
 SELECT live.view, live.position,
        (SELECT count(*) FROM state.set_aside s WHERE s.schema_name = 'views' AND s.view = live.view),
        aside.position
 FROM state.progress live
-LEFT JOIN state.progress aside ON aside.schema_name = $1 AND aside.view = live.view
+LEFT JOIN state.progress aside ON aside.schema_name = 'replay' AND aside.view = live.view AND aside.tables <> '{}' AND @is_replaying
 WHERE live.schema_name = 'views'
 ORDER BY live.view;
 
@@ -21,7 +34,7 @@ LIMIT 100;
 SELECT dated, sum(events) AS events FROM views.arrivals WHERE dated >= $1 GROUP BY dated;
 
 -- name: pulse
-SELECT md5(concat_ws(' ', log.head(), count(*), sum(position))) FROM state.progress;
+SELECT md5(concat_ws(' ', log.head(), count(*), sum(position), @is_replaying)) FROM state.progress;
 
 -- name: spaces
 -- Steps from one space to the next through the indexes, and so reads a few rows for each.

@@ -10,7 +10,7 @@ import structlog
 
 from ingest.log.reader import NewerEventError
 from projections.projector.purge import finish_interrupted_erasures
-from projections.projector.rebuild import rebuild_outdated
+from projections.projector.rebuild import drop_abandoned_tables, rebuild_outdated
 from projections.projector.replay import OvertakenError, Replay
 from projections.projector.schemas import LIVE, VIEWS
 from projections.projector.upkeep import Upkeep
@@ -32,7 +32,12 @@ EVICTION_INTERVAL_SECONDS = 60
 
 async def run_projector(database_url: str, stop: asyncio.Event) -> None:
     async with standing_pool(database_url, size=8) as pool, asyncio.TaskGroup() as tasks:
-        jobs = Projector(pool).run(), rebuild_outdated(pool), finish_interrupted_erasures(pool)
+        jobs = (
+            Projector(pool).run(),
+            rebuild_outdated(pool),
+            drop_abandoned_tables(pool),
+            finish_interrupted_erasures(pool),
+        )
         running = [tasks.create_task(job) for job in jobs]
         await stop.wait()
         for task in running:

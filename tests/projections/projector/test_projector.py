@@ -1,14 +1,15 @@
 import asyncio
 import copy
 
+import asyncpg
 import pytest
 
 from ingest.events.conversation import Log
 from ingest.events.files import Edit
 from ingest.refusals import UnavailableError
 from projections.projector import upkeep
-from projections.projector.rebuild import rebuild, rebuild_outdated
-from projections.projector.schemas import LIVE, VIEWS, positions
+from projections.projector.rebuild import drop_abandoned_tables, rebuild, rebuild_outdated
+from projections.projector.schemas import ASIDE, LIVE, VIEWS, clear_aside, create_tables, positions
 from projections.projector.status import read_status
 from projections.projector.verify import verify
 from projections.queries import freshness
@@ -17,6 +18,7 @@ from projections.queries.freshness import Databases
 from projections.queries.logs import LogsQuestion, list_terminal_logs
 from projections.queries.scope import Views
 from projections.views import logs as logs_view
+from sql.connections import Lock
 
 
 def views_of(pool):
@@ -150,3 +152,28 @@ async def test_upkeep_merges_the_text_index_and_changes_no_row(pool, sink, start
         while await pool.fetchval("SELECT pending_pages FROM pgstatginindex('views.logs_by_word')"):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == upkeep.FEWEST_EVENTS
+
+
+async def test_a_replay_that_died_is_reported_and_its_tables_are_dropped(pool, database_url):
+    async def tables_aside():
+        return await pool.fetchval("SELECT count(*) FROM pg_tables WHERE schemaname = 'replay'")
+
+    replayer = await asyncpg.connect(database_url)
+    await replayer.execute("SELECT pg_advisory_lock($1, 0)", Lock.REPLAY_ASIDE)
+    async with replayer.transaction():
+        await clear_aside(replayer)
+        await create_tables(replayer, ASIDE, VIEWS.values())
+    sweeper = asyncio.create_task(drop_abandoned_tables(pool))
+    await asyncio.sleep(0.2)
+    status = await read_status(views_of(pool))
+    assert (status.stopped_replay, status.views[0].replay_position) == (None, 0)
+    assert await tables_aside()
+    await replayer.close()
+    async with asyncio.timeout(30):
+        while await tables_aside():  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+    sweeper.cancel()
+    status = await read_status(views_of(pool))
+    assert (status.stopped_replay.position, status.views[0].replay_position) == (0, None)
+    await rebuild(pool, [VIEWS["notes"]])
+    assert (await read_status(views_of(pool))).stopped_replay is None
