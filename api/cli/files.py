@@ -9,6 +9,7 @@ from api.client.connection import connect, whole_session_id
 from api.client.file_history import chosen_version, file_histories
 from ingest.events.files import UNDO_TOOLS
 from projections.queries.replies import Diff, EditGroup, Reconstruction
+from projections.queries.wording import follow_up
 from sql.errors import BackstoryError
 
 
@@ -48,8 +49,8 @@ def _print_group(group: EditGroup) -> None:
     for edit in group.edits:
         if not is_undo and shown != (shown := (edit.prompted_at, edit.request)):
             print(f"  > {one_line(edit.request or NO_PROMPT)}")
-            if edit.prompt and (edit.request or "") not in edit.prompt:
-                print(f"    then: {one_line(edit.prompt, 90)}")
+            if then := follow_up(edit.request, edit.prompt):
+                print(f"    then: {one_line(then, 90)}")
         kind = edit.tool_name if is_undo else edit.change_type
         what = f"+{edit.lines_added} -{edit.lines_removed} {kind}"
         print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {one_line(what)}")

@@ -12,6 +12,7 @@ PROMPT = "user_prompt"
 REPLY = "assistant_output"
 ERROR = "error"
 INTERRUPTION = "interruption"  # the user stopped the agent in mid-task
+COMMAND_TEXT = "command_text"  # the start of the instructions that a slash command stands for
 ANSWER = "user_answer"  # a question or a tool call of the agent's, and what the user said to it
 PLAN_APPROVED = "plan_approved"
 PLAN_REJECTED = "plan_rejected"  # the plan, and what the user said to it

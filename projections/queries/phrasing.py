@@ -84,6 +84,10 @@ _COMMAND = re.compile(r"[/$]\w[\w:-]*(?:\s|$)")
 _QUESTION = re.compile("[?\uff1f\u061f]")
 _INTERJECTION = re.compile(r"\s*([^\W\d_]{1,6})\s*(?:[,.!]\s|[\u3001\uff0c])")
 _AUXILIARY = re.compile(r"\bdo (?:we|you|i|they|not)\b", re.IGNORECASE)
+_DO_THAT = re.compile(
+    r"\b(?:do|implement|try|go with) (?:(?:that|this|it|both|so)\s*(?:[,.!]|$|and\b|then\b|please\b)|#?\d)",
+    re.IGNORECASE,
+)
 _CHOICE = re.compile(r"(?<![\w.-])(\d{1,2}|[B-F]|(?<=option )[a-fA]|^[a-fA](?=\W*$))(?![\w-]|\.\d)", re.ASCII)
 _OPTION = re.compile(r"^[\s*#>|(-]*(?:option |#)?(\d{1,2}|[a-f])\**\s*[.):|]", re.MULTILINE | re.IGNORECASE)
 
@@ -148,6 +152,8 @@ def accepts(prompt: str, before: str) -> bool:
         return False
     said = _phrasing(prompt[:_CHARS_READ])
     if said.says_yes and (_asks(before) or share_mentioned(prompt, before) >= 1 / 2):
+        return True
+    if _DO_THAT.search(prompt[:40]) and said.says_go_on:
         return True
     if len(prompt) > _LONGEST_ANSWER:
         return False

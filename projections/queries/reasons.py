@@ -185,6 +185,8 @@ async def _turn(scope: Scope, row: asyncpg.Record) -> _Turn:
     prompt = Prompt(row["position"], row["at"], row["session"], request_in(said.content))
     if said.content.startswith(BRIEFING_OPENING):
         return await _briefing_turn(scope, prompt)
+    if row["command_text"] and prompt.text.startswith("/") and " " not in prompt.text:
+        prompt = prompt._replace(text=f"{prompt.text}\n\n{_text(row['command_text'])}")
     if row["previous"] is None:
         return _Turn(prompt, None, stands_alone=stands_alone(prompt.text))
     # Older captures show a queued prompt only by its lack of an id, where the one before it has one.

@@ -40,7 +40,13 @@ SELECT turn.position, turn.at, turn.session, turn.body,
            SELECT FROM visible.logs l WHERE @since_previous AND (speaker = 'assistant' OR event_type = 'command')
        ) AS was_at_work,
        (@main_agents_replies ORDER BY at, position LIMIT 1) AS first_reply,
-       (@main_agents_replies ORDER BY at DESC, position DESC LIMIT 1) AS last_reply
+       (@main_agents_replies ORDER BY at DESC, position DESC LIMIT 1) AS last_reply,
+       (
+           SELECT CASE WHEN event_type = 'command_text' THEN body END FROM visible.logs l
+           WHERE @same_conversation AND (l.at, l.position) > (turn.at, turn.position)
+           ORDER BY at, position
+           LIMIT 1
+       ) AS command_text
 FROM wanted turn
 LEFT JOIN LATERAL (
     SELECT at, position, body FROM visible.logs l

@@ -31,14 +31,18 @@ def agent_of(cause: Cause) -> str:
     return f"{cause.ai_tool or 'unknown agent'}{f' ({cause.model})' if cause.model else ''}"
 
 
+def follow_up(request: str | None, prompt: str | None) -> str | None:
+    """The prompt, unless it only repeats the request in a wrapper or as a slash command's name."""
+    if request and prompt and (request.rstrip("…") in prompt or request.startswith(f"{prompt}\n\n")):
+        return None
+    return prompt
+
+
 def said_after_request(cause: Cause) -> list[tuple[str, str]]:
     """What else makes an edit understandable, each with its label, in the order that it was said."""
     parts = [
         ("proposed", cause.proposal),
-        (
-            "prompt",
-            None if cause.request and cause.request.rstrip("…") in (cause.prompt or "") else cause.prompt,
-        ),
+        ("prompt", follow_up(cause.request, cause.prompt)),
         *(("asked", f"{reply.question}\n→ {reply.answer}") for reply in cause.answers or ()),
         ("explained", cause.explanation),
     ]

@@ -49,6 +49,11 @@ def test_a_number_picks_its_option(prompt):
     assert chosen_part(prompt, OPTIONS).startswith("2. **Poll** the bank")
 
 
+def test_a_request_of_its_own_can_accept_an_offer_too():
+    prompt = "ok, let's do that, and move the ledger, invoices and receipts to their own package"
+    assert (stands_alone(prompt, OFFER), accepts(prompt, OFFER)) == (True, True)
+
+
 def test_a_number_in_a_request_picks_nothing():
     prompt = "Raise the upload limit to 2 megabytes"
     assert (stands_alone(prompt, OPTIONS), accepts(prompt, OPTIONS)) == (True, False)
