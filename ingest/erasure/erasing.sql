@@ -6,6 +6,7 @@ INSERT INTO state.erasures (space, erased_by, events, before) VALUES ($1, $2, $3
 
 -- name: end
 DELETE FROM state.erasures WHERE space IS NULL;
+DELETE FROM state.session_owners owners USING log.events WHERE events.position = owners.position AND kind = 'erased';
 
 -- name: noted
 SELECT id::text, space, erased_by, events, before FROM state.erasures ORDER BY space;

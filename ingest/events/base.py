@@ -11,6 +11,8 @@ Source = Literal["api", "hook", "transcript"]
 class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
     version: ClassVar[int] = 1
 
+    masked_by: int = 0  # the edition of the masking rules that it has passed; the server sets it
+
     def admitted(self, at: datetime | None = None) -> Self:
         """The form in which this event, which happened `at`, may be stored. Refuses if there is none."""
         return self

@@ -12,7 +12,8 @@ from ingest.events.base import Event
 from ingest.events.ids import derived_id
 from ingest.events.kinds import KIND_NAMES
 from ingest.log.writer import Row
-from ingest.masking.credentials import mask_strings, may_hold_credential
+from ingest.masking.credentials import mask_event
+from ingest.masking.judging import RULES_EDITION
 from ingest.refusals import InvalidError
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -66,10 +67,12 @@ class Sink:
 
 
 def _masked_body(event: Event) -> bytes:
+    event.masked_by = RULES_EDITION
     try:
         body = _encode(event)
-        if may_hold_credential(body):
-            body = _encode(msgspec.convert(mask_strings(msgspec.msgpack.decode(body)), type(event)))
+        if (masked := mask_event(event, body)) is not event:
+            body = _encode(masked)
+            msgspec.msgpack.decode(body, type=type(event))
     except OverflowError:
         raise InvalidError("a number does not fit in 64 bits; send it as a string") from None
     except msgspec.ValidationError as error:

@@ -1,134 +1,106 @@
-"""Recognising credentials. Hyperscan rules most text out, and RE2 finds them in the rest.
+"""Masks credentials in text, file content and events.
 
-Both take linear time, whatever the text is.
+One pass of RE2 over the text tells which rules can apply. Most text needs no more than that.
 """
 
-import threading
-from collections.abc import Iterable
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
 
-import hyperscan
+import msgspec
 import re2
 
-from ingest.masking.key_lines import KEY_LINE_SIGN, key_lines_in
+from ingest.events.base import Event
+from ingest.events.files import Checkpoint, Edit
+from ingest.masking import judging, settings, shapes
+from ingest.masking.shapes import BYTEWISE, Span
 
-MASK = b"[masked]"
+E = TypeVar("E", bound=Event)
 
-_TOKENS = (
-    rb"sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{16,}",
-    rb"sk-[A-Za-z0-9]{20,}",
-    rb"[sr]k_(?:live|test)_\w{16,}",
-    rb"whsec_\w{24,}",
-    rb"gh[pousr]_\w{30,}",
-    rb"github_pat_\w{30,}",
-    rb"glpat-[\w-]{20,}",
-    rb"(?:xox[abeoprs]|xapp)-[\w-]{10,}",
-    rb"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    rb"AIza[\w-]{35,}",
-    rb"ya29\.[\w.-]{30,}",
-    rb"GOCSPX-[\w-]{20,}",
-    rb"(?:npm|hf|gsk|r8)_[A-Za-z0-9]{30,}",
-    rb"xai-[A-Za-z0-9]{40,}",
-    rb"pypi-AgE[\w-]{40,}",
-    rb"do[opr]_v1_[a-f0-9]{64}",
-    rb"SG\.[\w-]{16,}\.[\w-]{16,}",
-    rb"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
-    rb"backstory_[\w-]{43}",
-)
-_TOKEN = b"(" + b"|".join(_TOKENS) + b")"
-# In each pattern, the one group is the credential.
-_IN_CONTEXT = (
-    # Not `host:8765?user=you@example.com`, nor a placeholder such as ${PASSWORD}.
-    rb"://[^\s/:@\"']*:([^\s/\"'$<{\[][^\s/\"'?]*|[^\s/\"'$<{\[\d][^\s/\"']*)@",
-    rb"(?i:authorization)\\?[\"']?\s*[:=]\s*\\?[\"']?(?i:bearer|basic|token) +([\w.~+/=-]{8,})",
-    rb"(?:Bearer|BEARER) +([\w.~+/=-]{20,})",
-    rb"(?i:x-api-key|aws_secret_access_key|aws_session_token)\\?[\"']?\s*[:=]\s*\\?[\"']?([\w+/=-]{20,})",
-    rb"hooks\.slack\.com/services/([\w/]{20,})",
-)
-_KEY_END = rb"-END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
-_KEY = (
-    rb"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
-    rb"(?:(?s:.*?)----" + _KEY_END + rb"|(?:[\s+\\n-]*[A-Za-z0-9+/=]{16,})+))"
-)
-# A diff may start in the middle of a key.
-_KEY_TAIL = rb"((?:[A-Za-z0-9+/=]{16,}[\s+\\n-]+)+[A-Za-z0-9+/=]*[\s+\\n-]*" + _KEY_END + b")"
-_HEADER_NAMES = frozenset({"authorization", "proxy-authorization", "x-api-key"})
+MASK = judging.MASK.encode()
 
-_BYTEWISE = re2.Options()
-_BYTEWISE.encoding = re2.Options.Encoding.LATIN1
-_CREDENTIAL = re2.compile(
-    b"|".join((rb"(?:\b|\\[nrt]|_|\[[\d;]*m)" + _TOKEN, _KEY, *_IN_CONTEXT, _KEY_TAIL)), _BYTEWISE
-)
-
-# These ask for no word boundary, because in an encoded event the byte before a string is its length.
-_SIGNS = [
-    *_TOKENS,
-    *_IN_CONTEXT,
-    rb"-(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY",
-    rb"(?i:authorization|x-api-key)[\xa0-\xda]",
-    KEY_LINE_SIGN,
+# What each rule needs in a text, and the function that finds its credentials there. A sign asks for no word
+# boundary, because in an encoded event the byte before a string is its length.
+_RULES: list[tuple[bytes, Callable[[bytes], Iterable[Span]]]] = [
+    (shapes.TOKEN_SIGN, shapes.tokens_in),
+    (shapes.KEY_BORDER_SIGN, shapes.private_keys_in),
+    (shapes.KEY_LINE_SIGN, shapes.key_lines_in),
+    (settings.SETTING_SIGN, settings.settings_in),
+    *(
+        (sign, partial(settings.secrets_at, re2.compile(sign, BYTEWISE), demand))
+        for sign, demand in settings.PLACES
+    ),
 ]
-_FIELD_OF_64 = b"\xd9\x40"  # how MessagePack begins a string as long as a hash
+_NAME_BEFORE_STRING = settings.NAME_END + rb"[\xa4-\xbf\xd9\xda]"  # a key of a map, in MessagePack
+_UTF_16 = re.compile(rb"(?:[\t-~]\0){8,}+[\t-~]?")
+_encode = msgspec.msgpack.Encoder().encode
 
 
-class _Scanner(threading.local):
-    """Two threads cannot scan with one database."""
-
-    def __init__(self) -> None:
-        database = hyperscan.Database()
-        database.compile(_SIGNS, ids=list(range(len(_SIGNS))))
-        self.scan = database.scan
-
-
-_SCANNER = _Scanner()
+def _search_set(signs: Iterable[bytes]) -> Callable[[bytes], list[int] | None]:
+    searches = re2.Set.SearchSet(BYTEWISE)
+    for sign in signs:
+        searches.Add(sign)
+    searches.Compile()
+    return searches.Match  # type: ignore[no-any-return]
 
 
-def may_hold_credential(encoded: bytes) -> bool:
-    try:
-        _SCANNER.scan(encoded, _is_suspect, context=encoded)
-    except hyperscan.ScanTerminated:
-        return True
-    return False
-
-
-def _is_suspect(sign: int, _start: int, end: int, _flags: int, encoded: Any) -> bool:
-    """Every exact edit has fields that are just a hash, which is as wide as a line of a key."""
-    return _SIGNS[sign] is not KEY_LINE_SIGN or not encoded.endswith(_FIELD_OF_64, 0, end - 64)
+_signs_in = _search_set([*(sign for sign, _ in _RULES), _NAME_BEFORE_STRING])
 
 
 def mask_content(content: bytes) -> bytes:
     """The content without credentials, and with as many lines as before."""
-    if not may_hold_credential(content):
-        return content
-    content = _masked(content, (found.span(found.lastindex) for found in _CREDENTIAL.finditer(content)))
-    return _masked(content, key_lines_in(content))
+    if b"\0" in content:
+        content = _UTF_16.sub(_masked_utf_16, content)
+    signs = _signs_in(content)
+    spans = (
+        [span for sign in signs if sign < len(_RULES) for span in _RULES[sign][1](content)] if signs else ()
+    )
+    return b"".join(_around(content, sorted(spans))) if spans else content
 
 
-def _masked(content: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
-    pieces = []
+def _masked_utf_16(run: re.Match[bytes]) -> bytes:
+    wide = mask_content(run[0][::2]).decode().encode("utf-16-le")
+    return wide[:-1] if len(run[0]) % 2 else wide
+
+
+def _around(content: bytes, spans: list[Span]) -> Iterator[bytes]:
+    """Spans that overlap share one mask."""
     copied = 0
     for start, end in spans:
-        pieces += [content[copied:start], MASK, b"\n" * content.count(b"\n", start, end)]
-        copied = end
-    return b"".join([*pieces, content[copied:]])
+        if start >= copied:
+            yield content[copied:start] + MASK
+        yield b"\n" * content.count(b"\n", max(start, copied), end)
+        copied = max(copied, end)
+    yield content[copied:]
 
 
 def mask_text(text: str) -> str:
-    return mask_content(text.encode()).decode()
+    return mask_content(text.encode()).decode(errors="replace")
 
 
-def mask_strings(value: Any) -> Any:
-    """A copy of plain data with every `str` masked. File content is `bytes`, and stays whole."""
+def mask_event(event: E, encoded: bytes) -> E:
+    """The event with its strings masked, or the same object if they hold no credential.
+
+    `encoded` is the event in MessagePack. File content is `bytes`, and stays whole.
+    """
+    if isinstance(event, Edit | Checkpoint):
+        encoded = _encode(event.without_content())
+    masked = _masked(event) if _signs_in(encoded) else event
+    return event if masked == event else masked
+
+
+def _masked(value: Any, name: object = None) -> Any:
     match value:
         case str():
-            return mask_text(value)
-        case list() | tuple():
-            return [mask_strings(item) for item in value]
+            is_secret = isinstance(name, str) and settings.is_secret_setting(name, value)
+            return judging.MASK if is_secret else mask_text(value)
+        case msgspec.Struct():
+            fields = msgspec.structs.asdict(value).items()
+            return msgspec.structs.replace(value, **{name: _masked(part) for name, part in fields if part})
+        case list() | tuple():  # an option's value follows it
+            options = [item if isinstance(item, str) and item.startswith("--") else None for item in value]
+            return type(value)(map(_masked, value, [None, *options]))
         case dict():
-            return {
-                mask_strings(name): MASK.decode()
-                if str(name).lower() in _HEADER_NAMES
-                else mask_strings(item)
-                for name, item in value.items()
-            }
+            return {_masked(name): _masked(item, name) for name, item in value.items()}
     return value

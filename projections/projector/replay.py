@@ -10,6 +10,7 @@ import asyncpg
 import structlog
 
 from ingest.log.reader import BATCH_EVENTS, Undecodable, decode_rows, read_rows
+from projections.projector.amendments import Amendment, Owners, amend, owners_of, shown
 from projections.projector.schemas import enter_schema
 from projections.views import Events, View
 from sql.connections import VALUES_REJECTED, Connection, Pool
@@ -33,6 +34,7 @@ class _Batch(NamedTuple):
     end: int
     end_recorded_at: datetime
     events: Events
+    amendments: list[Amendment]
     undecodable: list[Undecodable]
     statements: Statements | None  # None when a view failed on one of the events
 
@@ -68,14 +70,17 @@ class Replay:
         rows = await read_rows(self._pool, start, end, self._batch_events)
         if not rows:
             return None
+        owners = await owners_of(self._pool, rows)
         if len(rows) <= FEW_EVENTS:
-            return self._project(start, rows)
-        return await asyncio.to_thread(self._project, start, rows)
+            return self._project(start, rows, owners)
+        return await asyncio.to_thread(self._project, start, rows, owners)
 
-    def _project(self, start: int, rows: Sequence[asyncpg.Record]) -> _Batch:
+    def _project(self, start: int, rows: Sequence[asyncpg.Record], owners: Owners) -> _Batch:
         events, undecodable = decode_rows(rows)
         last = rows[len(events) + len(undecodable) - 1]
-        batch = _Batch(start, last["position"], last["recorded_at"], events, undecodable, None)
+        batch = _Batch(
+            start, last["position"], last["recorded_at"], events, amend(events, owners), undecodable, None
+        )
         try:
             statements = [statement for view in self._views for statement in view.statements_for(events)]
         except Exception:
@@ -87,16 +92,20 @@ class Replay:
             async with self._pool.acquire() as connection, connection.transaction():
                 await enter_schema(connection, self._schema, reuse_plans=len(batch.events) <= FEW_EVENTS)
                 await self._move_checkpoints(connection, batch)
-                await _execute(connection, batch.statements or [])
-                for view in self._views:
-                    for event in batch.undecodable:
-                        await self._set_aside(connection, view, event.space, event.position, "undecodable")
-                    if batch.statements is None:
-                        await self._apply_around_failures(connection, view, batch.events)
+                async with shown(connection, batch.amendments):
+                    await self._apply(connection, batch)
         except VALUES_REJECTED:
             if batch.statements is None:
                 raise
             await self._commit(batch._replace(statements=None))
+
+    async def _apply(self, connection: Connection, batch: _Batch) -> None:
+        await _execute(connection, batch.statements or [])
+        for view in self._views:
+            for event in batch.undecodable:
+                await self._set_aside(connection, view, event.space, event.position, "undecodable")
+            if batch.statements is None:
+                await self._apply_around_failures(connection, view, batch.events)
 
     async def _move_checkpoints(self, connection: Connection, batch: _Batch) -> None:
         names, versions = zip(*((view.name, view.version) for view in self._views), strict=True)

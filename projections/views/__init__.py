@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ingest.events.base import Event
 from ingest.events.kinds import KINDS
 from ingest.log.reader import Recorded
+from ingest.masking.judging import RULES_EDITION
 from sql.statements import statements_beside
 
 Events = Sequence[Recorded[Any]]
@@ -26,7 +27,7 @@ class View:
     only queries need and a rebuild makes last; the statements that `project` names, which may join
     `log.recorded` for what they copy unchanged; and perhaps `upkeep`, which runs now and then beside the
     projector. Every table that is queried has `space` and `dated`. Raise `version` whenever the same log
-    would give other rows.
+    would give other rows. New masking rules raise that of every view.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class View:
         kinds: tuple[type[Event], ...],
         project: Callable[[Events], Iterable[Write]],
     ) -> None:
-        self.name, self.version, self._project = name, version, project
+        self.name, self.version, self._project = name, version + RULES_EDITION, project
         self._kinds = frozenset(kind for kind in KINDS.values() if issubclass(kind, kinds))
         self.sql = statements_beside(module_file)
         self.tables: list[str] = re.findall(r"CREATE TABLE (\w+)", self.sql["tables"])

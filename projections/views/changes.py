@@ -1,6 +1,7 @@
-"""One row per edit. Reports of the same edit merge, and the one that knows most wins."""
+"""One row per edit. Of its first sender's reports of it, the one that knows most wins."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from ingest.events.files import Edit, change_id_of
@@ -10,13 +11,15 @@ from projections.views.files import file_at
 
 
 def project(events: Events) -> Iterator[Write]:
-    # One statement cannot update a row twice, so only a batch's best report of each edit is written.
-    best: dict[tuple[str, str], tuple[Any, ...]] = {}
-    for row in map(_row, events):
-        rival = best.setdefault(row[:2], row)
-        if row[2] > rival[2]:
-            best[row[:2]] = row
-    yield Write("write", (row[1:] for row in best.values()))
+    # One statement cannot update a row twice, so each actor's best report of an edit goes in another.
+    best: dict[tuple[str, str], dict[str, tuple[Any, ...]]] = {}
+    for recorded in events:
+        row = _row(recorded)
+        by_actor = best.setdefault(row[:2], {})
+        if row[2] > by_actor.setdefault(recorded.actor, row)[2]:
+            by_actor[recorded.actor] = row
+    for rows in zip_longest(*map(dict.values, best.values())):
+        yield Write("write", (row[1:] for row in rows if row))
 
 
 def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:

@@ -49,4 +49,4 @@ SET (
     excluded.session, excluded.terminal, excluded.change_type, excluded.lines_added, excluded.lines_removed,
     excluded.patched_from, excluded.patched_to, excluded.body
 )
-WHERE excluded.rank > old.rank;
+WHERE excluded.rank > old.rank AND excluded.actor = old.actor;

@@ -9,6 +9,8 @@ import pytest
 from ingest.events.conversation import Command
 from ingest.log.sink import Sink
 from ingest.masking.credentials import mask_content, mask_text
+from tests.bench.masking import masked_lines
+from tests.harness.credentials import filled, masked_share, read_forms, shows
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 
@@ -53,6 +55,32 @@ def test_credentials_are_masked(text):
         "git@example.com:team/app.git",
         "postgres://app:${PASSWORD}@db/prod",
         "send Bearer tokens in the Authorization header",
+        "git checkout sk-test-refactor-login-page-flow",
+        "uses: docker://alpine:3.19@sha256:abc",
+        "use Bearer authentication/authorization here",
+        'if line == "-----BEGIN PRIVATE KEY-----":\n    important_code()\n'
+        'if line == "-----END PRIVATE KEY-----":',
+        "export DB_PASSWORD=$DB_PASSWORD",
+        'PGPASSWORD="${DB_PASSWORD}" psql',
+        "mysql -uroot -p$MYSQL_PASSWORD shop",
+        'curl -u "$USER:$API_TOKEN" -H "Authorization: Bearer $TOKEN" https://x.example',
+        "postgres://app:$DB_PASSWORD@db/prod",
+        "password: ${{ secrets.DB_PASSWORD }}",
+        'password: "{{ vault_db_password }}"',
+        "set PASSWORD=%DB_PASSWORD%",
+        "API_KEY=<your key>\nAPI_KEY=your-api-key-here\nPASSWORD=changeme\nTOKEN=",
+        "DB_PASSWORD_FILE=/run/secrets/db_password",
+        "PWD=/home/ada/shop2",
+        'password = os.environ["DB_PASSWORD"]',
+        "connect(password=password, token=settings.token)",
+        "def login(password: str, api_key: Optional[str] = None):",
+        "const apiKey = process.env.API_KEY;",
+        "private_key = ed25519.Ed25519PrivateKey.generate()",
+        '{"password": "Password", "max_tokens": 4096, "token_type": "bearer"}',
+        "--- PASS: TestIsShadowBranch/7_hex_chars (0.00s)",
+        '"minipass": "^7.1.2"',
+        "docker run -u 1000 -p 8080:80 shop",
+        "http://localhost:4873/@scope/package",
         "commit " + "1a2b3c4d" * 5,
         f"+{hashlib.sha256().hexdigest()}\n-{hashlib.sha256().hexdigest().upper()}\n",
         f'"integrity": "sha384-{key_lines(0)[0]}",\n',
@@ -139,6 +167,36 @@ def test_only_its_sender_sees_an_edit_that_lies_within_a_key(team, api):
         assert shown == [member is sender] * 3
 
 
+def test_the_forms_of_common_tools_are_masked():
+    assert len(read_forms("forms.txt")) > 300
+    assert masked_share("forms.txt", seeds=5) > 0.98
+
+
+def test_masking_keeps_the_lines_around_and_changes_nothing_a_second_time():
+    for form in read_forms("forms.txt"):
+        masked = mask_text(f"before\n{filled(form, 0)[0]}\nafter")
+        assert masked.splitlines()[:: form.count("\n") + 2] == ["before", "after"]
+        assert mask_text(masked) == masked
+
+
+def test_an_event_is_masked_wherever_its_text_would_be():
+    for form in read_forms("forms.txt"):
+        text, value = filled(form, 0)
+        body = Sink(None, "space", "actor").prepare(Command(command=text, exit_code=0), None).body
+        assert shows(body.decode("latin-1"), value) == shows(mask_text(text), value), form
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_a_file_in_utf_16_is_masked(encoding):
+    content = f'é\r\n$t = "ghp_{BODY}"\r\n$password = {BODY}'.encode(encoding)
+    assert mask_content(content).decode(encoding) == 'é\r\n$t = "[masked]"\r\n$password = [masked]'
+
+
+def test_few_lines_of_real_transcripts_are_masked(shared):
+    lines, masked = masked_lines(shared / "transcripts")
+    assert len(masked) < lines / 20_000
+
+
 def test_threads_can_mask_at_once():
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(mask_content, [b"plain " * 200_000] * 16)) == {b"plain " * 200_000}
@@ -154,12 +212,15 @@ def test_text_is_masked_before_it_is_stored_and_file_content_is_not(server, api)
     metadata = {"nested": [{"key": secret}], "Authorization": f"Custom {BODY}"}
     api.post("/terminal-logs", event_type="user_prompt", content=secret, metadata=metadata)
     api.post("/terminal-logs", event_type="request", metadata={"authorization": BODY})
+    api.post(
+        "/terminal-logs", event_type="request", metadata={"db_password": BODY, "args": ["--token", BODY]}
+    )
     api.post("/git-commits", commit_hash="abc", message=f"use {secret}")
     api.post("/sessions", session_id="s", repo=f"https://me:{BODY}@example.com/app", config={"env": secret})
     api.post("/code-changes", file_path="/repo/.env.local", change_type="edit", diff_content=f"+A={BODY}")
     api.post("/file-checkpoints", file_path="/home/me/.ssh/id_rsa", session_id="s", content=BODY)
     bodies = fetch(server.database_url, "SELECT body FROM log.events WHERE space = $1", api.space)
-    assert [b"Zq3" in body for (body,) in bodies] == [False] * 6
+    assert [b"Zq3" in body for (body,) in bodies] == [False] * 7
     assert api.get("/code-changes", file_path=".env.local")["count"] == 1
 
     api.post("/file-checkpoints", file_path="/repo/config.py", session_id="s", content=secret)
