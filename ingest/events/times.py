@@ -1,5 +1,7 @@
 import re
-from datetime import UTC, date, datetime, time
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
+from zoneinfo import ZoneInfo
 
 from ingest.refusals import InvalidError
 
@@ -11,16 +13,33 @@ _SPACED_OFFSET = re.compile(r"([T ]\d\d:?\d\d[\d:.,]*) +\+?(\d\d:?\d\d|\d\d)$")
 _BARE_DATE_CHARS = len("2026-07-07")
 
 
-def parse_time(text: str, field: str, *, whole_day: bool = False) -> datetime:
-    """An ISO 8601 time, in UTC. With `whole_day`, a bare date is that day's last moment."""
+def parse_time(text: str, field: str, *, whole_day: bool = False, zone: tzinfo | None = UTC) -> datetime:
+    """An ISO 8601 time, in UTC. With `whole_day`, a bare date is that day's last moment.
+
+    A time with no offset is in `zone`, where None is this machine's.
+    """
     given, text = text, text.strip().upper()
     try:
         if len(text) <= _BARE_DATE_CHARS:
-            return datetime.combine(date.fromisoformat(text), time.max if whole_day else time.min, UTC)
-        return in_utc(datetime.fromisoformat(_SPACED_OFFSET.sub(r"\1+\2", text) if " " in text else text))
+            moment = datetime.combine(date.fromisoformat(text), time.max if whole_day else time.min)
+        else:
+            moment = datetime.fromisoformat(_SPACED_OFFSET.sub(r"\1+\2", text) if " " in text else text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
     except (ValueError, OverflowError):
         raise InvalidError(
             f"`{field}` must be an ISO 8601 time such as 2026-07-07T12:00:00Z, not {given[:40]!r}"
+        ) from None
+
+
+def parse_zone(text: str) -> tzinfo:
+    """A zone's name or an offset, whose `+` may have become a space."""
+    with suppress(ValueError):
+        return datetime.strptime(text.replace(" ", "+"), "%z").tzinfo or UTC
+    try:
+        return UTC if text.upper() == "UTC" else ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        raise InvalidError(
+            f"`timezone` must be a name such as Europe/Paris or an offset such as +05:30, not {text[:40]!r}"
         ) from None
 
 

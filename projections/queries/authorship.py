@@ -11,9 +11,9 @@ from ingest.shell.evidence import Witness
 from ingest.shell.reach import Reach, reach_of
 from projections.queries.changes import StoredChange
 from projections.queries.scope import Scope, queries_beside
+from projections.views.changes import WITHOUT_AUTHOR
 
 SQL = queries_beside(__file__)
-_WITHOUT_AUTHOR = ("none", "mixed", "discard")
 _decode = msgspec.msgpack.Decoder(Command).decode
 
 
@@ -21,7 +21,7 @@ async def authorless(scope: Scope, changes: Iterable[StoredChange]) -> set[str]:
     """The ids of the edits whose lines nothing shows to be an agent's."""
     changes = [change for change in changes if change.edit.inferred]
     await judge(scope, changes)
-    return {change.id for change in changes if change.edit.evidence in _WITHOUT_AUTHOR}
+    return {change.id for change in changes if change.edit.evidence in WITHOUT_AUTHOR}
 
 
 async def judge(scope: Scope, changes: Iterable[StoredChange]) -> list[tuple[Reach, list[Edit]]]:

@@ -9,6 +9,8 @@ from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import file_at
 
+WITHOUT_AUTHOR = ("none", "mixed", "discard")  # the kinds of evidence that credit no agent
+
 
 def project(events: Events) -> Iterator[Write]:
     # One statement cannot update a row twice, so each actor's best report of an edit goes in another.
@@ -22,13 +24,17 @@ def project(events: Events) -> Iterator[Write]:
         yield Write("write", (row[1:] for row in rows if row))
 
 
+def rank_of(edit: Edit) -> int:
+    return 2 * (edit.patch is not None) + (edit.source == "hook")
+
+
 def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
     edit = recorded.event
     exact = edit.patch is not None
     return (
         recorded.space,
         edit.id or (change_id_of(edit.tool_use_id, edit.path) if edit.tool_use_id else str(recorded.key)),
-        2 * exact + (edit.source == "hook"),
+        rank_of(edit),
         recorded.position,
         recorded.until,
         file_at(edit.path).id,

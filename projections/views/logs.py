@@ -119,6 +119,16 @@ def project(events: Events) -> Iterator[Write]:
     yield Write("write", (row[1:] for row in rows))
 
 
+def turn_keys(turn: Log, session: str | None) -> tuple[int | None, int | None]:
+    """What two reports of one turn share: a hash of its text, and one of the agent's own id for a prompt."""
+    speaker = turn.speaker
+    has_id = speaker == "user" and turn.prompt_id and not turn.made_up_id
+    return (
+        digest(f"{session}\0{speaker}\0{turn.content.strip()}") if session else None,
+        digest(f"{session}\0{turn.prompt_id}") if has_id else None,
+    )
+
+
 def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
     event, session = recorded.event, recorded.session
     text = text_of(event)
@@ -130,10 +140,9 @@ def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
     else:
         event_type, session_name = event.event_type, event.session_name
         speaker = event.speaker if text else None
-        if speaker and session:
-            fact = digest(f"{session}\0{speaker}\0{text.strip()}")
-        if speaker == "user" and (prompt_id := event.prompt_id) and not event.made_up_id:
-            same_prompt = digest(f"{session}\0{prompt_id}")
+        if speaker:
+            fact, same_prompt = turn_keys(event, session)
+            prompt_id = event.prompt_id if speaker == "user" else None
     return (
         recorded.space,
         recorded.position,
