@@ -29,6 +29,11 @@ class Destination:
         return self.url == local_url() and not named_url()
 
     @property
+    def is_shared(self) -> bool:
+        """Whether other people may read what is sent there."""
+        return bool(self.token) or self.is_remote
+
+    @property
     def is_remote(self) -> bool:
         return loopback_address(self.url) is None
 

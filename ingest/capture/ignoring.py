@@ -3,7 +3,7 @@
 import os
 
 from ingest.capture.git import GitError, fields, git, nul_ended
-from ingest.capture.private_files import make_folder, spool_path
+from ingest.capture.private_files import digest, make_folder, read_bytes, spool_path, write_private
 from ingest.capture.worktree import Worktree
 from ingest.content.paths import folders_above
 
@@ -22,10 +22,26 @@ def kept_private(paths: list[str]) -> set[str]:
         rules, prefix = os.path.join(folder, IGNORE_FILE), os.path.join(folder, "")
         if os.path.isfile(rules):
             names = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
-            setting = ("-c", f"core.excludesFile={rules}")
+            setting = ("-c", f"core.excludesFile={_in_utf_8(rules)}")
             matches = _matches(_empty_repository(), names, "--no-index", setting=setting)
             matched |= {prefix + name for name in matches}
     return matched
+
+
+def decoded(content: bytes) -> str:
+    """The text of a settings file, which PowerShell and Notepad may have saved as UTF-16."""
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return content.decode("utf-16" if is_wide else "utf-8", errors="replace").removeprefix("\ufeff")
+
+
+def _in_utf_8(rules: str) -> str:
+    """The file, or a copy that git can read."""
+    content = read_bytes(rules) or b""
+    if b"\0" not in content:
+        return rules
+    copy = spool_path("listings", digest(rules))
+    write_private(copy, decoded(content).replace("\0", "").encode())
+    return copy
 
 
 def has_private_rules(folder: str) -> bool:

@@ -1,23 +1,28 @@
-"""Holding an import to the rules of live capture: enrolment, pauses and ignored files."""
+"""Holding an import to the rules of live capture: enrolment, pauses, ignored files and known secrets."""
 
 import os
 from functools import cache, lru_cache
 
+import msgspec
+
+from ingest.capture.command_output import PRIVATE_OUTPUT, names_in_text, withheld_output
 from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.git import GitError
 from ingest.capture.hook.session import recorded_id
-from ingest.capture.hook.shell.commands import PRIVATE_OUTPUT, names_private_file
-from ingest.capture.ignoring import has_private_rules, ignored, kept_private
+from ingest.capture.ignoring import IGNORE_FILE, has_private_rules, ignored, kept_private
 from ingest.capture.preferences import pauses_at
+from ingest.capture.secret_values import KnownSecrets, settings_files
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.events.base import Observation
 from ingest.events.conversation import ERROR, Command, Log
-from ingest.events.delivery import Delivery
+from ingest.events.delivery import Delivery, Observed
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.sessions import SessionDescribed
 
 _FILE_EVENTS = (Edit, Checkpoint)
 _MOST_REMEMBERED_PATHS = 100_000
+
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class _Folder:
@@ -25,13 +30,21 @@ class _Folder:
         self.path, self.worktree = path, find_worktree(path)
         self.destination = capture_destination(self.worktree)
         self.pauses = pauses_at(path, self.worktree)
-        self.has_private_rules = has_private_rules(path)
+        self.project = self.worktree.root if self.worktree else path
 
 
 class ImportRules:
-    """With `only_for`, just the work that live capture would send to that destination is kept."""
+    """With `only_for`, just the work that live capture would send to that destination is kept.
 
-    def __init__(self, only_for: Destination | None = None) -> None:
+    `is_shared` says that the import goes to a team's server.
+    """
+
+    def __init__(self, only_for: Destination | None = None, *, is_shared: bool = False) -> None:
+        is_shared = is_shared or bool(only_for and only_for.is_shared)
+        self._secrets = lru_cache(1000)(lambda project: KnownSecrets(project, is_shared=is_shared))
+        self._has_private_rules = lru_cache(10_000)(has_private_rules)
+        self._holds_private_rules = lru_cache(1000)(_holds_private_rules)
+        self._private_script: str | None = None
         self._only_for = only_for
         self._paused_sessions: set[str | None] = set()
         self._folder = lru_cache(10_000)(_Folder)
@@ -39,7 +52,7 @@ class ImportRules:
         self._recorded_id = cache(recorded_id)
 
     def select(self, deliveries: list[Delivery]) -> list[Delivery]:
-        """This may also take the output out of a command, and move a delivery to another session."""
+        """This may also take secrets out of an event, and move it to another session."""
         allowed: list[tuple[Delivery, str]] = []
         for delivery in deliveries:
             event = delivery.event
@@ -53,12 +66,38 @@ class ImportRules:
                 continue
             if self._only_for and self._only_for != folder.destination:
                 continue
-            if cwd.has_private_rules and not _clear_of_private_files(event, cwd.path):
+            if isinstance(event, Command):
+                self._withhold_output(event, cwd)
+            elif (
+                isinstance(event, Log)
+                and event.event_type == ERROR
+                and self._withheld(event.content, cwd.path, cwd) == PRIVATE_OUTPUT
+            ):
                 continue
+            delivery.event = _without_secrets(event, self._secrets(cwd.project))
             delivery.session_id = delivery.session_id and self._recorded_id(delivery.session_id)
             allowed.append((delivery, path))
         self._learn_ignored({path for _, path in allowed if path})
         return [delivery for delivery, path in allowed if not (path and self._is_ignored[path])]
+
+    def _withhold_output(self, command: Command, cwd: _Folder) -> None:
+        """The commands of one script have ids like `call:0`, and the last may hold the output of all."""
+        folder = os.path.join(cwd.path, command.folder or "")
+        script, is_in_script, _ = (command.tool_use_id or "").rpartition(":")
+        if is_in_script and script == self._private_script:
+            command.output = PRIVATE_OUTPUT
+        elif remark := self._withheld(command.command, folder, cwd):
+            command.output, self._private_script = remark, script
+
+    def _withheld(self, text: str, folder: str, cwd: _Folder) -> str | None:
+        """`withheld_output` is slow, and is asked only where rules or a hidden folder may be involved."""
+        outside = (name for name in names_in_text(text) if name.startswith(("/", "~", "..")))
+        folders = [
+            folder,
+            *(os.path.abspath(os.path.join(folder, os.path.expanduser(name))) for name in outside),
+        ]
+        may_apply = self._holds_private_rules(cwd.project) or any(map(self._has_private_rules, folders))
+        return withheld_output(text, folder) if may_apply or any("/." in path for path in folders) else None
 
     def _is_paused(self, delivery: Delivery, pauses: list[tuple[float, float]]) -> bool:
         at = delivery.timestamp.timestamp() if delivery.timestamp else None
@@ -91,9 +130,17 @@ def _ignored_among(paths: list[str], worktree: Worktree | None) -> set[str]:
         return {matched for path in paths for matched in _ignored_among([path], worktree)}
 
 
-def _clear_of_private_files(event: Observation, cwd: str) -> bool:
-    """Takes out the output of a command that names a private file. An error that names one cannot stay."""
-    if isinstance(event, Command) and names_private_file(event.command, cwd):
-        event.output = PRIVATE_OUTPUT
-    error = event.content if isinstance(event, Log) and event.event_type == ERROR else None
-    return not (error and names_private_file(error, cwd))
+def _holds_private_rules(project: str) -> bool:
+    return any(path.endswith(IGNORE_FILE) for path in settings_files(project))
+
+
+def _without_secrets(event: Observed, secrets: KnownSecrets) -> Observed:
+    if isinstance(event, Checkpoint):
+        return event.without_content() if secrets.forbids(event.content) else event
+    if isinstance(event, Edit):
+        sides = [[h.above + h.removed + h.below, h.above + h.added + h.below] for h in event.patch or ()]
+        texts = [event.diff, *map(b"".join, zip(*sides, strict=True))]
+        return event.without_content() if any(map(secrets.forbids, texts)) else event
+    if secrets.is_in(_encode(event)):
+        return msgspec.convert(secrets.masked(msgspec.to_builtins(event)), type(event))
+    return event

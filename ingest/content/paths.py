@@ -4,12 +4,34 @@ import codecs
 import posixpath
 
 _SECRET_NAMES = frozenset(
-    {".env", ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials"}
-    | {"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk", "credentials.json"}
+    {".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials", ".dockercfg"}
+    | {".my.cnf", ".mylogin.cnf", ".pg_service.conf", ".s3cfg", ".boto", ".terraformrc", "rclone.conf"}
+    | {".vault-token", ".vault_pass", ".vault_password", ".databrickscfg", ".sentryclirc", ".secrets"}
+    | {"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk", "local.settings.json"}
+    | {f"env.{use}" for use in ("local", "dev", "development", "test", "staging", "prod", "production")}
 )
-_SECRET_ENDINGS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore")
-_SECRET_PATHS = (".aws/credentials", ".docker/config.json", ".kube/config")
-_TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist")
+_SECRET_STARTS = (".env.", ".env-", ".env_", ".envrc.", ".dev.vars.")
+_SECRET_ENDINGS = (
+    *(".env", ".envrc", ".dev.vars", ".tfvars", ".tfvars.json", ".tfstate", "kubeconfig", ".tfrc.json"),
+    *(".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".keytab", ".kdbx", ".ovpn"),
+)
+# These are secret as settings, such as `secrets.yaml`, and not as code, such as `secrets.py`.
+_SECRET_STEMS = (
+    "secrets",
+    "credentials",
+    "kubeconfig",
+    "client_secret",
+    "service-account-key",
+    "serviceaccountkey",
+)
+_SETTINGS_ENDINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".conf", ".cfg", ".properties")
+_SECRET_PATHS = (
+    *(".aws/credentials", ".gem/credentials", ".cargo/credentials", ".docker/config.json", ".kube/config"),
+    *("gh/hosts.yml", ".m2/settings.xml", "composer/auth.json", ".codex/auth.json", "service-account.json"),
+)
+_TEMPLATE_WORDS = frozenset({"example", "sample", "template", "dist", "schema"})
+_COPY_ENDINGS = (".bak", ".backup", ".old", ".orig", ".save", ".copy", " copy", ".tmp", ".swp", "~")
+_NO_FILES = ("process.env", "import.meta.env")
 
 
 def normal_path(path: str) -> str:
@@ -35,14 +57,33 @@ def path_matches(path: str, wanted: str) -> bool:
 
 
 def is_secret_file(path: str) -> bool:
-    lowered = path.replace("\\", "/").lower()
-    name = file_name(lowered)
-    return (
-        name in _SECRET_NAMES
-        or name.endswith(_SECRET_ENDINGS)
-        or lowered.endswith(_SECRET_PATHS)
-        or (name.startswith(".env.") and not name.endswith(_TEMPLATE_ENDINGS))
-    )
+    """A file in which a common tool keeps credentials, or a backup of one."""
+    path = path.replace("\\", "/").lower()
+    name = path.rpartition("/")[2]
+    if name.endswith(_COPY_ENDINGS):
+        ending = next(filter(name.endswith, _COPY_ENDINGS))
+        return name == f"env{ending}" or is_secret_file(path.removesuffix(ending))
+    return (_has_secret_name(name) and not _is_example(name)) or path.endswith(_SECRET_PATHS)
+
+
+def is_template(name: str) -> bool:
+    """A file such as `.env.example`, which shows what belongs in a secret file."""
+    return _is_example(name) and (_has_secret_name(name) or _has_secret_name(name.rpartition(".")[0]))
+
+
+def _has_secret_name(name: str) -> bool:
+    if name.endswith(_SETTINGS_ENDINGS):
+        stem = name.lstrip(".").partition(".")[0]
+        if stem.endswith(_SECRET_STEMS) or stem.startswith("client_secret_") or ".secrets." in name:
+            return True
+    is_secret = name in _SECRET_NAMES or name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDINGS)
+    return is_secret and name not in _NO_FILES
+
+
+def _is_example(name: str) -> bool:
+    """Not a key that is named after its host, such as `example.com.key`."""
+    words = name.replace("-", ".").replace("_", ".").split(".")
+    return not _TEMPLATE_WORDS.isdisjoint(words[-1:] if name.endswith((".key", ".pem")) else words[-2:])
 
 
 def unquote_name(name: str) -> str:

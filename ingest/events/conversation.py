@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.events.base import Observation
-from ingest.events.fields import Count, Dollars, ExitCode, Id, Seconds
+from ingest.events.fields import Count, Dollars, ExitCode, FilePath, Id, Seconds
 
 PROMPT = "user_prompt"
 REPLY = "assistant_output"
@@ -59,6 +59,7 @@ class Command(Observation, tag="command", kw_only=True):
     tool_use_id: Id | None = None
     duration: Seconds | None = None
     background: bool = False
+    folder: FilePath | None = None  # where it ran, if not in the session's folder
 
 
 class Usage(Observation, tag="usage", kw_only=True):

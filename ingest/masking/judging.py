@@ -90,6 +90,12 @@ def demand_of(name: str) -> int | None:
     return None if earlier in (None, RANDOM) else earlier + 1
 
 
+def is_harmless(name: str) -> bool:
+    """Whether the name says that its value is no secret, as `CLIENT_ID` and `NEXT_PUBLIC_HOST` do."""
+    words = words_of(name)
+    return not (_HARMLESS_ENDS.isdisjoint(words[-1:]) and _HARMLESS_KINDS.isdisjoint(words))
+
+
 def is_secret(value: str, demand: int) -> bool:
     if len(value) < (4, 6, 16)[demand] or _is_reference(value) or "\\u" in value or "\\x" in value:
         return False

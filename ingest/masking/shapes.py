@@ -70,16 +70,14 @@ def private_keys_in(content: bytes) -> Iterator[Span]:
         end = reached = beginning.end()
         while line := _NEXT_KEY_LINE.match(content, reached):
             reached = line.end()
-            if is_random(line[1].decode()) or len(line[1]) >= 60:
+            if is_random(line[1].decode()) or len(line[1]) >= 48:
                 end = reached
             elif reached - end > 200:
                 break
         if end > beginning.end():
             rest = _REST_OF_KEY.match(content, end)
             yield beginning.start(), rest.end() if rest else end
-    for tail in _KEY_TAIL.finditer(content):
-        if is_random(tail[0].split()[0].decode()):
-            yield tail.span()
+    yield from (tail.span() for tail in _KEY_TAIL.finditer(content))
 
 
 KEY_LINE_SIGN = rb"[A-Za-z0-9+/]{64}"

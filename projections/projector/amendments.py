@@ -12,6 +12,7 @@ import asyncpg
 import msgspec
 
 from ingest.events.base import Observation
+from ingest.events.files import Checkpoint, Edit
 from ingest.events.kinds import KINDS
 from ingest.limits import MAX_ID_CHARS
 from ingest.log.reader import Recorded
@@ -54,7 +55,8 @@ def amend(events: Events, owners: Owners) -> list[Amendment]:
     for recorded in events:
         event, session = recorded.event, recorded.session
         if event.masked_by < RULES_EDITION:
-            recorded.event = mask_event(event, _encode(event))
+            admitted = event.admitted() if isinstance(event, Edit | Checkpoint) else event
+            recorded.event = mask_event(admitted, _encode(admitted))
         if session and isinstance(event, Observation) and owners[recorded.space, session] != recorded.actor:
             recorded.session = _session_of_guest(recorded)
         if recorded.event is not event or recorded.session != session:

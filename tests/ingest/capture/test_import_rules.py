@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest.capture import pauses
+from ingest.capture import preferences
 from ingest.capture.import_rules import ImportRules
 from ingest.capture.worktree import find_worktree
 from ingest.events.delivery import Delivery
@@ -101,11 +101,11 @@ def test_a_path_through_a_symlink_does_not_let_ignored_files_in(repository):
 
 def test_a_pause_outlives_its_repository(repository):
     worktree = find_worktree(str(repository.root))
-    pauses.pause(worktree)
-    pauses.resume(worktree)
+    preferences.pause(worktree)
+    preferences.resume(worktree)
     shutil.rmtree(repository.root)
-    assert len(pauses.pauses_at(str(repository.root / "src"), None)) == 1
-    assert pauses.pauses_at(str(repository.root.parent), None) == []
+    assert len(preferences.pauses_at(str(repository.root / "src"), None)) == 1
+    assert preferences.pauses_at(str(repository.root.parent), None) == []
 
 
 def test_a_team_gets_only_enrolled_repositories_and_named_transcripts(transcribed, live, cli, tmp_path):

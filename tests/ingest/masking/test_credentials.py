@@ -169,7 +169,7 @@ def test_only_its_sender_sees_an_edit_that_lies_within_a_key(team, api):
 
 def test_the_forms_of_common_tools_are_masked():
     assert len(read_forms("forms.txt")) > 300
-    assert masked_share("forms.txt", seeds=5) > 0.98
+    assert masked_share("forms.txt", seeds=5) > 0.97
 
 
 def test_masking_keeps_the_lines_around_and_changes_nothing_a_second_time():

@@ -12,6 +12,7 @@ from ingest.events.erasures import Erased, Erasure
 from ingest.log.reader import NewerEventError, decode_all, read_log
 from ingest.log.sink import Sink
 from ingest.log.writer import Writer
+from ingest.masking.judging import RULES_EDITION
 from projections.projector import purge
 from projections.projector.rebuild import rebuild, sole_replay
 from projections.projector.schemas import LIVE, VIEWS, positions
@@ -66,7 +67,7 @@ async def test_a_text_leaves_every_field_of_every_kind_and_every_table(pool, sin
         (r.position, r.key, type(r.event)) for r in before
     ]
     assert after[-1] == before[-1]
-    assert record.event == Erasure(by="text", events=2 * len(events))
+    assert record.event == Erasure(by="text", events=2 * len(events), masked_by=RULES_EDITION)
     assert await verify(pool, ALL) == []
 
 

@@ -1,0 +1,187 @@
+"""The secrets that this machine knows by value: those in a project's secret files and in the environment.
+
+They are read anew each time and are kept nowhere. The hook imports this, so it imports nothing slow.
+"""
+
+import marshal
+import os
+from binascii import b2a_base64
+
+from ingest.capture.ignoring import IGNORE_FILE, decoded
+from ingest.capture.private_files import digest, read_bytes, spool_path, write_private
+from ingest.content.paths import is_secret_file, is_template
+from ingest.masking.judging import ANY_LITERAL, MASK, NOT_A_WORD, RANDOM, demand_of, is_harmless, is_secret
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+_MOST_FOLDERS = 1500
+_LARGEST_FILE = 256 * 1024
+_OTHER_PEOPLES = frozenset({".git", "node_modules", "site-packages", "vendor", "target", "__pycache__"})
+# A value would be masked here only by chance, and that would detach the event from its file or session.
+_NAMING_FIELDS = frozenset(
+    {"kind", "source", "event_type", "ai_tool", "place", "path", "moved_from", "files"}
+)
+_PIECE_BREAKS = str.maketrans(dict.fromkeys("\"'`,;&?<>{}[]", " "))
+
+
+class KnownSecrets:
+    """With `is_shared`, events go to a team's server, so no file that holds a secret is sent."""
+
+    def __init__(self, folder: str, *, is_shared: bool) -> None:
+        self._is_shared = is_shared
+        files = settings_files(folder)
+        contents = [_content_of(path) for path in files if is_secret_file(path)]
+        # What a template such as `.env.example` shows is in the repository anyway, and so is a folder's name.
+        public = "\n".join(
+            [folder, *(decoded(_content_of(path)) for path in files if not is_secret_file(path))]
+        )
+        values = {value for setting in os.environ.items() for value in _secrets_of(*setting, in_file=False)}
+        values.update(value for content in contents for value in _secrets_in(decoded(content)))
+        self._values = sorted(
+            {form for value in values if value not in public for form in _spellings(value)},
+            key=len,
+            reverse=True,
+        )
+        self._encoded = list(map(os.fsencode, self._values))
+        self._files = [_lines_of(content) for content in contents]
+        self._public_lines = _lines_of(os.fsencode(public))
+
+    def is_in(self, content: bytes) -> bool:
+        return any(map(content.__contains__, self._encoded))
+
+    def forbids(self, content: bytes | None) -> bool:
+        """Whether a file with this content is recorded like a secret file: as changed, and no more."""
+        if not content:
+            return False
+        return (self._is_shared and self.is_in(content.replace(b"\0", b""))) or self._is_copy(content)
+
+    def _is_copy(self, content: bytes) -> bool:
+        """A copy and a secret file have most of their text in common, and more than a template shows."""
+        lines = _lines_of(content) if self._files and len(content) <= _LARGEST_FILE else set()
+        return any(
+            2 * _size(lines & own) > max(_size(lines), _size(own)) and (lines & own) - self._public_lines
+            for own in self._files
+        )
+
+    def masked(self, value: "Any") -> "Any":
+        """Plain data with the secrets in its strings masked."""
+        if isinstance(value, str):
+            for secret in self._values:
+                value = value.replace(secret, MASK)
+        elif isinstance(value, dict):
+            return {
+                name: part if name in _NAMING_FIELDS else self.masked(part) for name, part in value.items()
+            }
+        elif isinstance(value, list | tuple):
+            return list(map(self.masked, value))
+        return value
+
+
+def settings_files(folder: str) -> list[str]:
+    """The secret files, their templates and the `.backstoryignore` files in and below a folder.
+
+    Only folders that have changed since the last time are listed again.
+    """
+    cache = spool_path("listings", digest(folder))
+    known = marshal.loads(read_bytes(cache) or marshal.dumps({}))
+    listings, folders = {}, [folder]
+    most = 1 if folder in ("/", os.path.expanduser("~")) else _MOST_FOLDERS  # neither is a project
+    for current in folders:
+        try:
+            changed = os.stat(current).st_ctime_ns
+            listing = (
+                known[current] if known.get(current, (0,))[0] == changed else (changed, *_listing(current))
+            )
+        except OSError:
+            continue
+        listings[current] = listing
+        folders += listing[2][: most - len(folders)]
+    if listings != known:
+        write_private(cache, marshal.dumps(listings))
+    return [path for _, files, _ in listings.values() for path in files]
+
+
+def _listing(folder: str) -> tuple[list[str], list[str]]:
+    with os.scandir(folder) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    if any(entry.name in ("CACHEDIR.TAG", "pyvenv.cfg") for entry in entries):
+        return [], []
+    files = [
+        e.path for e in entries if is_secret_file(e.path) or is_template(e.name) or e.name == IGNORE_FILE
+    ]
+    return files, [
+        e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _OTHER_PEOPLES
+    ]
+
+
+def _content_of(path: str) -> bytes:
+    try:
+        return (os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE and read_bytes(path)) or b""
+    except OSError:
+        return b""
+
+
+def _lines_of(content: bytes) -> set[bytes]:
+    return set(map(bytes.strip, content.splitlines()))
+
+
+def _size(lines: set[bytes]) -> int:
+    return sum(map(len, lines))
+
+
+def _secrets_in(text: str) -> "Iterator[str]":
+    """Reads `NAME=value` and `name: value` in any dialect, `.netrc`, `.pgpass` and a lone token."""
+    if "\0" in text or text.startswith("-----BEGIN"):  # a key is known by its shape
+        return
+    if len(text.split()) == 1 and not {":", "="} & set(text.strip().rstrip("=")):
+        yield from _secrets_of("password", text.strip(), in_file=True)
+    for line in text.replace('","', '",\n"').replace('", "', '",\n"').splitlines():
+        cut, words = min((at for at in map(line.find, "=:") if at > 0), default=0), line.split()
+        if cut:
+            yield from _secrets_of(line[:cut], _unquoted(line[cut + 1 :].strip()), in_file=True)
+        if "password" in words[:-1]:
+            yield from _secrets_of("password", words[words.index("password") + 1], in_file=True)
+        if line.count(":") == 4 and len(words) == 1 and "=" not in line.rstrip("="):
+            yield from _secrets_of("password", words[0].rpartition(":")[2], in_file=True)
+        yield from _url_passwords(line)
+
+
+def _unquoted(value: str) -> str:
+    if value[:1] in ('"', "'", "`"):
+        return value[1:].rpartition(value[0])[0] or value[1:]
+    return value.partition(" #")[0].strip()
+
+
+def _secrets_of(name: str, value: str, *, in_file: bool) -> "Iterator[str]":
+    """A secret is masked everywhere, so it must be too odd to stand in other text by chance.
+
+    In a secret file, a random value is a secret under any name that does not say otherwise.
+    """
+    demand = demand_of(name[-100:])
+    if demand is None and in_file and not is_harmless(name):
+        demand = RANDOM
+    if demand == ANY_LITERAL and len(value) < 12:
+        demand = NOT_A_WORD
+    if demand is not None and len(value) > 6 and is_secret(value[:200], demand):
+        yield value
+    yield from _url_passwords(value)
+    if ";" in value or "?" in value:  # a connection string or a query
+        for inner, _, part in (piece.partition("=") for piece in value.translate(_PIECE_BREAKS).split()):
+            yield from _secrets_of(inner, part, in_file=False)
+
+
+def _url_passwords(text: str) -> "Iterator[str]":
+    login = text.partition("://")[2].partition(" ")[0].rpartition("@")[0]
+    if password := login.partition(":")[2]:
+        yield from _secrets_of("password", password, in_file=False)
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, and as a URL, a quoted string and base64 spell it."""
+    encoded = os.fsencode(value)
+    in_url = "".join(chr(b) if bytes([b]).isalnum() or b in b"-._~" else f"%{b:02X}" for b in encoded)
+    whole_groups = b2a_base64(encoded[: len(encoded) // 3 * 3], newline=False).decode()
+    return {value, in_url, value.replace("\\", "\\\\").replace('"', '\\"'), whole_groups}
