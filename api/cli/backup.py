@@ -11,8 +11,7 @@ from cyclopts import Parameter
 from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, plain, print_json
 from api.client.working_file import sync_folder
-from ingest.backup.export import export_log
-from ingest.backup.reading import read_export
+from ingest.backup.export import export_log, read_export
 from ingest.backup.restore import Renaming, Restored, restore_log
 from projections.projector.rebuild import rebuild_holding, sole_replay
 from projections.projector.schemas import VIEWS

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import asyncpg
 import msgspec
 
-from ingest.backup.reading import DamagedExportError
-from ingest.backup.records import Closed, Entry, Tier, Token
+from ingest.backup.export import Closed, DamagedExportError, Entry, Tier, Token
 from ingest.events.kinds import JSON_DECODERS
 from ingest.log.reader import BATCH_BYTES, BATCH_EVENTS, read_head
 from sql.connections import VALUES_REJECTED, Connection, Lock

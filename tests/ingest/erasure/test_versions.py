@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.content.patches import content_hash, make_patch
-from ingest.erasure.needle import Needle
-from ingest.erasure.versions import dependent_events
+from ingest.erasure.needle import Needle, dependent_events
 from ingest.events.files import Checkpoint, Edit
 
 TEXT = "one\ntwo\nthree"
