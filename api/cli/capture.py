@@ -11,7 +11,7 @@ from api.cli.login import server_url, who_am_i
 from api.cli.terminal import JsonFlag, plain, print_json
 from api.client.connection import connect
 from ingest.capture import preferences
-from ingest.capture.agents import AGENTS, adapter
+from ingest.capture.agents import AGENTS, setup_of
 from ingest.capture.destination import (
     Destination,
     capture_destination,
@@ -74,7 +74,7 @@ def install(
         return
     print(plain(f"Recording {worktree.root if worktree else 'every folder'} to {destination}."))
     _print_files(files, worktree)
-    for advice in filter(None, (adapter(agent).SETUP.advice for agent in chosen)):
+    for advice in filter(None, (setup_of(agent).advice for agent in chosen)):
         print(advice)
     print("Restart any agent that is running. `backstory doctor` proves that capture works.")
 

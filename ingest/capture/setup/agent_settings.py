@@ -5,9 +5,9 @@ import re
 import tomllib
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ingest.capture.agents import adapter
+from ingest.capture.agents import setup_of
 from ingest.capture.quick_json import Json
 from ingest.capture.setup.scope import (
     HOOK,
@@ -23,11 +23,24 @@ from ingest.capture.setup.scope import (
 from sql.errors import BackstoryError
 
 SERVER = "backstory"
+TIMEOUT_SECONDS = 30
+
+
+class Setup(NamedTuple):
+    """Where an agent keeps hooks and MCP servers. A pair is a repository's file, then the user's."""
+
+    events: dict[str, str | None]  # with the tools to match
+    prompt_event: str
+    hooks: tuple[str, str]
+    servers: tuple[str, str]
+    timeout: int = TIMEOUT_SECONDS
+    nested: bool = True  # handlers are grouped under their matcher
+    advice: str | None = None
 
 
 class AgentSettings:
     def __init__(self, agent: str, scope: Scope) -> None:
-        self.agent, self.setup, self._scope = agent, adapter(agent).SETUP, scope
+        self.agent, self.setup, self._scope = agent, setup_of(agent), scope
         self.hooks_file, self.servers_file = scope.path(self.setup.hooks), scope.path(self.setup.servers)
         self.files = list(dict.fromkeys((self.hooks_file, self.servers_file)))
 

@@ -9,15 +9,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ingest.capture.agents.claude_code.adapter import ClaudeCode
-from ingest.capture.agents.codex.adapter import Codex
+from ingest.capture.agents import readers
 from ingest.capture.clones.clone import Clone
 from ingest.capture.transcripts.adapter import Adapter, Header
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
 from ingest.events.base import Place
 from sql.errors import BackstoryError
 
-ADAPTERS: tuple[type[Adapter], ...] = (ClaudeCode, Codex)
+ADAPTERS = readers()
 
 _MAX_FOREIGN_LINES = 100
 

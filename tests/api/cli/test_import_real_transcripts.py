@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from ingest.capture.agents.claude_code import edits as claude_edits
+from ingest.capture.agents.claude_code import tools as claude_edits
 from ingest.events.files import change_id_of
 from tests.ingest.capture.transcripts.builders import read
 
@@ -85,13 +85,13 @@ def test_real_transcripts_give_every_edit_its_prompt_and_its_original(start_serv
 
 
 def test_carried_content_is_right_wherever_a_real_transcript_can_tell(shared, monkeypatch):
-    verdicts, replaced = Counter(), claude_edits.replaced
+    verdicts, replaced = Counter(), claude_edits._replaced
 
     def checking(path, given, result, carried):
         if carried is not None and result.original_file is not None:
             verdicts[carried == result.original_file] += 1
         return replaced(path, given, result, carried)
 
-    monkeypatch.setattr(claude_edits, "replaced", checking)
+    monkeypatch.setattr(claude_edits, "_replaced", checking)
     read(shared / "transcripts")
     assert verdicts.keys() == {True}

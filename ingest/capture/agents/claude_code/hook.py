@@ -1,12 +1,9 @@
-import os
-
-from ingest.capture.agents import Setup
 from ingest.capture.hook import steps
 from ingest.capture.hook.steps import Step, ToolCall, file_edit, number_after, part, seconds, text
 from ingest.capture.quick_json import Json
 
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_TOOLS = "|".join((*_EDIT_TOOLS, "Bash"))
+TOOLS = "|".join((*_EDIT_TOOLS, "Bash"))
 KINDS = {
     "SessionStart": steps.START,
     "UserPromptSubmit": steps.PROMPT,
@@ -16,14 +13,6 @@ KINDS = {
     "Stop": steps.STOP,
     "SessionEnd": steps.END,
 }
-_MOVED = os.environ.get("CLAUDE_CONFIG_DIR")
-
-SETUP = Setup(
-    events={event: _TOOLS if "Tool" in event else None for event in KINDS},
-    prompt_event="UserPromptSubmit",
-    hooks=(".claude/settings.local.json", f"{_MOVED or '~/.claude'}/settings.json"),
-    servers=(".mcp.json", f"{_MOVED or '~'}/.claude.json"),
-)
 
 
 def read(kind: int, payload: Json) -> Step:
@@ -32,9 +21,9 @@ def read(kind: int, payload: Json) -> Step:
     step.transcript = text(payload, "transcript_path")
     step.text = text(payload, "prompt", "last_assistant_message", "reason")
     if kind == steps.PROMPT:  # Claude Code also submits its own notices
-        from ingest.capture.agents.claude_code.texts import texts_of, typed_text
+        from ingest.capture.prompts import typed_text
 
-        step.text = typed_text(texts_of(step.text))
+        step.text = typed_text([step.text or ""])
     step.call = _call(payload)
     return step
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
+from ingest.capture.prompts import without_reminders
 from ingest.content.diffs import ReportedHunk
 from ingest.events.fields import Count
 
@@ -156,3 +157,8 @@ CONTENT: Decoder[str | list[Block] | None] = Decoder(str | list[Block] | None)
 TOOL_INPUT = Decoder(ToolInput)
 EDIT_RESULT: Decoder[EditResult | str | None] = Decoder(EditResult | str | None)
 BASH_RESULT: Decoder[BashResult | str | None] = Decoder(BashResult | str | None)
+
+
+def texts_of(content: str | list[Block] | None) -> list[str]:
+    texts = [content] if isinstance(content, str) else [block.text for block in content or ()]
+    return list(filter(None, map(without_reminders, texts)))

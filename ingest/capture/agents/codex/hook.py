@@ -1,6 +1,3 @@
-import os
-
-from ingest.capture.agents import Setup
 from ingest.capture.hook import steps
 from ingest.capture.hook.steps import Step, ToolCall, number_after, part, text
 from ingest.capture.quick_json import Json
@@ -14,15 +11,6 @@ KINDS = {
     "SessionEnd": steps.END,
 }
 _FILE_HEADERS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
-_FOLDER = os.environ.get("CODEX_HOME") or "~/.codex"
-
-SETUP = Setup(
-    events={event: "Bash|apply_patch" if "Tool" in event else None for event in KINDS},
-    prompt_event="UserPromptSubmit",
-    hooks=(".codex/hooks.json", f"{_FOLDER}/hooks.json"),
-    servers=(".codex/config.toml", f"{_FOLDER}/config.toml"),
-    advice="Codex skips new hooks until you trust them: type /hooks in Codex once.",
-)
 
 
 def read(kind: int, payload: Json) -> Step:

@@ -1,9 +1,8 @@
-from ingest.capture.agents import Setup
 from ingest.capture.hook import steps
 from ingest.capture.hook.steps import Step, ToolCall, file_edit, part, seconds, text
 from ingest.capture.quick_json import Json, decode_object
 
-_INSTALLED = {
+INSTALLED = {
     "sessionStart": steps.START,
     "beforeSubmitPrompt": steps.PROMPT,
     "preToolUse": steps.BEFORE_TOOL,
@@ -15,17 +14,10 @@ _INSTALLED = {
     "sessionEnd": steps.END,
 }
 # These repeat the tool events without an id, so they serve only those who set them up by hand.
-KINDS = {**_INSTALLED, "beforeShellExecution": steps.BEFORE_TOOL, "afterShellExecution": steps.AFTER_TOOL}
+KINDS = {**INSTALLED, "beforeShellExecution": steps.BEFORE_TOOL, "afterShellExecution": steps.AFTER_TOOL}
 
-SETUP = Setup(
-    events={event: "Shell|Write|Delete" if "Tool" in event else None for event in _INSTALLED},
-    prompt_event="beforeSubmitPrompt",
-    hooks=(".cursor/hooks.json", "~/.cursor/hooks.json"),
-    servers=(".cursor/mcp.json", "~/.cursor/mcp.json"),
-    nested=False,
-    # Cursor blocks on invalid JSON. An empty object leaves every permission to the user.
-    answers={steps.PROMPT: b'{"continue":true}', None: b"{}"},
-)
+# Cursor blocks on invalid JSON. An empty object leaves every permission to the user.
+ANSWERS = {steps.PROMPT: b'{"continue":true}', None: b"{}"}
 
 
 def read(kind: int, payload: Json) -> Step:

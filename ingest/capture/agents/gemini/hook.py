@@ -1,4 +1,3 @@
-from ingest.capture.agents import TIMEOUT_SECONDS, Setup
 from ingest.capture.hook import steps
 from ingest.capture.hook.steps import Step, ToolCall, file_edit, number_after, part, text
 from ingest.capture.quick_json import Json
@@ -11,17 +10,6 @@ KINDS = {
     "AfterAgent": steps.STOP,
     "SessionEnd": steps.END,
 }
-_FILES = (".gemini/settings.json", "~/.gemini/settings.json")
-
-SETUP = Setup(
-    events={
-        event: "^(replace|write_file|run_shell_command)$" if "Tool" in event else None for event in KINDS
-    },
-    prompt_event="BeforeAgent",
-    hooks=_FILES,
-    servers=_FILES,
-    timeout=TIMEOUT_SECONDS * 1000,
-)
 
 
 def read(kind: int, payload: Json) -> Step:

@@ -1,16 +1,19 @@
-"""Codex's shell commands, whose output can arrive in pieces over several calls."""
+"""Codex's shell commands, whose output can arrive in pieces over several calls, and its patches."""
 
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 
-from ingest.capture.agents.codex.records import CHUNK, STRING, Arguments, Chunk
+from ingest.capture.agents.codex.records import CHUNK, STRING, Arguments, Chunk, FileChange
 from ingest.capture.command_output import WITHHELD, head_and_tail, kept_output
-from ingest.capture.transcripts.files import Files
+from ingest.capture.transcripts.files import Change, Files
 from ingest.capture.transcripts.lines import LINE_ERRORS
 from ingest.capture.transcripts.recorder import Recorder
+from ingest.content.diffs import apply_hunks, parse_hunks
+from ingest.content.paths import is_absolute, normal_path, path_matches
 
 _SCRIPT_CALL = re.compile(
     r"""tools\.(?:exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")"""
@@ -23,6 +26,7 @@ _STATUS = re.compile(
 )
 _RUNNING_SCRIPT = re.compile(r"Script running with cell ID (\S+)")
 _MAX_GATHERED_CHARS = 256 * 1024
+_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+)\n)?", re.MULTILINE)
 
 
 class _Run(Struct):
@@ -127,3 +131,40 @@ def _string_value(literal: str) -> str:
         return STRING.decode(literal)
     except LINE_ERRORS:  # an escape that JavaScript has and JSON lacks
         return literal[1:-1]
+
+
+def change_of(path: str, reported: FileChange, summary: str, carried: str | None) -> Change:
+    """`summary` is the tool's own output, with a line such as "D path" for each file."""
+    if reported.type == "delete":
+        return Change(path=path, change_type="deleted", before=reported.content, after="")
+    if reported.type == "add":
+        # A patch that deletes a file and adds it again is reported as a mere addition.
+        deleted = (normal_path(line[2:]) for line in summary.splitlines() if line.startswith("D "))
+        if carried is not None or any(path_matches(normal_path(path), name) for name in deleted):
+            return Change(path=path, before=carried, after=reported.content)
+        return Change(path=path, change_type="added", before="", after=reported.content)
+    diff = reported.unified_diff
+    if reported.move_path:
+        # Not an addition: taking that back would delete the only copy of the file.
+        return Change(path=reported.move_path, moved_from=path, diff=diff)
+    hunks = parse_hunks(diff)
+    after = apply_hunks(carried, hunks) if carried is not None and (hunks or not diff) else None
+    return Change(path=path, before=None if after is None else carried, after=after, diff=diff)
+
+
+def requested_changes(patch: str, cwd: str | None) -> Iterator[tuple[str, FileChange]]:
+    """The changes that a patch asks for, which is all that older versions of Codex keep."""
+    parts = _SECTION.split(patch)[1:]
+    for verb, path, destination, body in zip(*[iter(parts)] * 4, strict=True):
+        lines = [f"{line}\n" for line in body.split("\n") if line.startswith((" ", "+", "-"))]
+        change = FileChange(verb.lower(), move_path=destination and _absolute(destination, cwd))
+        if verb == "Add":
+            change.content = "".join(line[1:] for line in lines)
+        else:
+            change.unified_diff = "".join(lines)
+        yield _absolute(path, cwd), change
+
+
+def _absolute(path: str, cwd: str | None) -> str:
+    path = path.strip()
+    return path if not cwd or is_absolute(normal_path(path)) else normal_path(f"{cwd}/{path}")
