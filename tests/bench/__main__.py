@@ -35,6 +35,9 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
     parser.add_argument("--quick", action="store_true", help="short runs and a small history")
     parser.add_argument("--events", type=int, help="the size of the large history (default 1,000,000)")
+    parser.add_argument(
+        "--transcripts", type=Path, help="a folder like ~/.claude/projects, to import beside agentsview"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -43,7 +46,13 @@ def main():
         try:
             url = os.environ.get("BACKSTORY_TEST_DATABASE_URL") or cluster.start()
             events = options.events or (50_000 if options.quick else 1_000_000)
-            stage = Stage(Path(folder), Databases(url), options.quick, events)
+            stage = Stage(
+                Path(folder),
+                Databases(url),
+                options.quick,
+                events,
+                options.transcripts and options.transcripts.absolute(),
+            )
             print(machine(url), flush=True)
             for name in options.parts or (QUICK_PARTS if options.quick else PARTS):
                 PARTS[name](stage)

@@ -5,8 +5,12 @@ import gzip
 import json
 import random
 
+import msgspec
+
 from ingest.events.conversation import PROMPT, REPLY, Log
+from ingest.events.files import Edit
 from tests.bench import text
+from tests.bench.history import History
 from tests.bench.load import UNIQUE, http_post
 
 SESSIONS = 64
@@ -69,6 +73,16 @@ def requests_of(kind, token=None):
     return [
         http_post(f"/api/v1/{kind}", json.dumps(KINDS[kind][0](chance)).encode(), token) for _ in range(3000)
     ]
+
+
+def hook_requests():
+    """What Backstory's own hook sends after an edit."""
+    edits = [
+        each for each in History(seed=5, expected_events=10_000).take(10_000) if type(each.event) is Edit
+    ]
+    for delivery in edits:
+        delivery.id = delivery.event.tool_use_id = UNIQUE
+    return [http_post("/api/v1/events", msgspec.json.encode({"events": [edit]})) for edit in edits]
 
 
 def log_batch_requests(size):

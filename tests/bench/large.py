@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import random
 import statistics
 import subprocess
 import time
@@ -28,7 +29,7 @@ def load(url, count, expected):
 
 
 def large_history(stage):
-    tenth, samples = stage.events // 10, 5 if stage.quick else 25
+    tenth, rounds = stage.events // 10, 3 if stage.quick else 25
     with stage.server() as server, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as loader:
         with memory_samples(server.process.pid) as memory:
             loading = loader.submit(load, server.url, stage.events, stage.events)
@@ -40,8 +41,8 @@ def large_history(stage):
         _report_memory(stage, "Memory of server and projector during the load", memory)
         with stage.server() as smaller:
             load(smaller.url, tenth, stage.events)
-            _report_reads(stage, *_read_times([smaller, server], samples))
-        _report_commands(stage, server, samples)
+            _report_reads(stage, *_read_times([smaller, server], rounds))
+        _report_commands(stage, server, rounds)
         stage.at_most(
             "Write then read when idle, median",
             statistics.median(_write_then_read(server, lambda done: done == 100)),
@@ -53,35 +54,39 @@ def large_history(stage):
         _report_idle(stage, server)
 
 
-def _read_times(servers, count):
-    """For each server, the median of each case. They take turns, so that they share any drift."""
+def _read_times(servers, rounds):
+    """For each server, the times of each case. They take turns, so that they share any drift."""
     times = {server: defaultdict(list) for server in servers}
     for server in servers:
         seconds_until_views_catch_up(server)
-    # A very small history has fewer samples to give.
-    for samples in zip(*(reads.draw_samples(server, count) for server in servers), strict=False):
-        for server, sample in zip(servers, samples, strict=True):
-            assert reads.unmeasured(sample) == []
-            once = reads.median_times(server, [sample], reads.questions) | reads.page_times(server, [sample])
-            for case, milliseconds in once.items():
+    samples = {server: reads.draw_samples(server, 3000) for server in servers}
+    chance = random.Random(3)
+    for _ in range(rounds):
+        for server in servers:
+            chance.shuffle(samples[server])
+            assert reads.unmeasured(samples[server][0]) == []
+            for case, milliseconds in reads.first_request_times(server, samples[server]).items():
                 times[server][case].append(milliseconds)
-    return [{case: statistics.median(each) for case, each in cases.items()} for cases in times.values()]
+    return times.values()
 
 
 def _report_reads(stage, small, large):
-    for case in dict.fromkeys(case for case, _ in large):
-        before, after, by_mcp = small[case, "REST"], large[case, "REST"], large.get((case, "MCP"))
+    for (case, way), times in large.items():
+        before, after = statistics.median(small[case, way]), statistics.median(times)
         limit = 30 if "search" in case else 10
-        result = f"{after:.1f} ms" + (f", MCP {by_mcp:.1f}" if by_mcp else "")
-        met = after <= 1.5 * before and max(after, by_mcp or 0) <= limit
-        stage.report(case, result, f"{before:.1f} ms at 1/10", f"1.5x, {limit} ms", met)
+        result = f"{after:.1f} ms, p95 {statistics.quantiles(times, n=20, method='inclusive')[18]:.1f}"
+        met = after <= min(1.5 * before, limit)
+        stage.report(f"{case} ({way})", result, f"{before:.1f} ms at 1/10", f"1.5x, {limit} ms", met)
 
 
 def _report_commands(stage, server, count):
-    for (case, way), median in reads.median_times(
-        server, reads.draw_samples(server, count), reads.commands
-    ).items():
-        stage.report(f"{case} by {way}", f"{median:.1f} ms")
+    times = defaultdict(list)
+    with Client(server.url) as client:
+        for sample in {sample.session: sample for sample in reads.draw_samples(server, count)}.values():
+            for case in reads.ways_to_ask(reads.commands(sample)):
+                times[case].append(reads.milliseconds_to_ask(server, client, sample, *case))
+    for (case, way), milliseconds in times.items():
+        stage.report(f"{case} ({way})", f"{statistics.median(milliseconds):.1f} ms")
 
 
 def _write_then_read(server, is_over):

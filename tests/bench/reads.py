@@ -1,8 +1,6 @@
-"""Times every route that reads, and every MCP tool, on samples drawn from whatever the server holds."""
+"""Times every route that reads, every MCP tool and every page, on samples of what the server holds."""
 
-import statistics
-import time
-from collections import defaultdict
+import itertools
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +10,7 @@ from ingest.capture.client import Client
 from ingest.events.files import Edit
 from projections.queries.logs import decode_log
 from projections.views.chronicles import chronicle_id
-from tests.bench.stage import median_ms
+from tests.bench.stage import timed
 from tests.harness.postgres import fetch
 
 _SAMPLES = """
@@ -76,7 +74,9 @@ def questions(sample):
         "search_terminal_logs, a phrase": {"query": '"raise ValueError"'},
         "get_digest_window": {"immorterm_id": sample.terminal},
         "list_sessions": {},
-        "list_chronicles": {},
+        "get_session_id": {"start": sample.session[:13]},
+        "get_exchange": {"change_id": sample.change},
+        "list_chronicles": {"offset": int(sample.session[:2], 16)},
         "get_chronicle": chronicle,
         "get_chronicle_chain": chronicle,
         "get_session_chronicle": session,
@@ -102,25 +102,20 @@ def commands(sample):
     }
 
 
-def page_times(server, samples):
-    """Milliseconds to serve each view of the web page."""
-
-    def addresses(sample):
-        return {
-            "/": {},
-            "/session": {"id": sample.session},
-            "/files": {},
-            "/file": {"path": sample.path},
-            "/search": {"q": sample.rare_word},
-            "/status": {},
-        }
-
-    def opener(path, sample):
-        return lambda: server.http.get(path, params=addresses(sample)[path]).raise_for_status()
-
+def pages(sample):
+    """The query of each page, and of each part that a page fetches."""
+    session, file = {"id": sample.session}, {"path": sample.path}
     return {
-        (f"page {path}", "REST"): median_ms(opener(path, sample) for sample in samples)
-        for path in addresses(samples[0])
+        "/": {},
+        "/session": session,
+        "/session/steps": session | {"prompt": 1},
+        "/files": {},
+        "/file": file,
+        "/file/line": file | {"line": 1},
+        "/file/compare": file | {"new": sample.change},
+        "/search": {"q": sample.rare_word},
+        "/status": {},
+        "/pulse": {},
     }
 
 
@@ -131,22 +126,46 @@ def unmeasured(sample):
     ]
 
 
-def median_times(server, samples, cases_of):
-    """Milliseconds for each case, by REST and, where it is a tool, by MCP."""
-    times = defaultdict(list)
-    with Client(server.url) as client:
-        for sample in samples:
-            for case, fields in cases_of(sample).items():
-                operation = operation_of(case)
-                for way in (_by_rest, _by_mcp) if operation.tool else (_by_rest,):
-                    began = time.perf_counter()
-                    way(client, operation, fields | {"hours_ago": 0})
-                    times[case, "REST" if way is _by_rest else "MCP"].append(time.perf_counter() - began)
-    return {key: statistics.median(seconds) * 1000 for key, seconds in times.items()}
-
-
 def operation_of(case):
     return next(operation for operation in OPERATIONS if operation.name == case.split()[0].rstrip(","))
+
+
+def ways_to_ask(cases):
+    return [(case, way) for case in cases for way in ("REST", "MCP")[: 1 + operation_of(case).tool]]
+
+
+def first_request_times(server, samples):
+    """Milliseconds for each read, on a new server process that has not been asked about its session or file.
+
+    One sample is spent on warming the process up, so that loading code and preparing statements do not count.
+    """
+    server.stop()
+    server.start()
+    unseen = _without_repeats(samples)
+    warming = next(unseen)
+    cases = [*ways_to_ask(questions(warming)), *((path, "page") for path in pages(warming))]
+    with Client(server.url) as client:
+        for case in cases:
+            milliseconds_to_ask(server, client, warming, *case)
+        return {case: milliseconds_to_ask(server, client, next(unseen), *case) for case in cases}
+
+
+def _without_repeats(samples):
+    """A history that has too few sessions, as the quick run's may, repeats them in the end."""
+    seen = set()
+    for sample in samples:
+        if seen.isdisjoint(subjects := {sample.session, sample.path.partition("/src/")[2]}):
+            seen |= subjects
+            yield sample
+    yield from itertools.cycle(samples)
+
+
+def milliseconds_to_ask(server, client, sample, case, way):
+    if way == "page":
+        return 1000 * timed(lambda: server.http.get(case, params=pages(sample)[case]).raise_for_status())
+    fields = (questions(sample) | commands(sample))[case] | {"hours_ago": 0}
+    ask = _by_rest if way == "REST" else _by_mcp
+    return 1000 * timed(lambda: ask(client, operation_of(case), fields))
 
 
 def _by_rest(client, operation, fields):

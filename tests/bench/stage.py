@@ -21,6 +21,7 @@ class Stage:
     databases: Databases
     quick: bool
     events: int  # the size of the large history
+    transcripts: Path | None  # real ones, laid out like ~/.claude/projects
     misses: int = 0
     _homes: itertools.count = field(default_factory=itertools.count)
 

@@ -12,7 +12,7 @@ from ingest.log.writer import Writer
 from projections.projector.schemas import prepare_database
 from sql.connections import open_pool
 from tests.bench.baseline import baseline_server
-from tests.bench.bodies import KINDS, log_batch_requests, requests_of, turns
+from tests.bench.bodies import KINDS, hook_requests, log_batch_requests, requests_of, turns
 from tests.bench.load import flood, one_by_one
 from tests.bench.stage import memory_samples, seconds_until_views_catch_up
 from tests.bench.yardstick import BATCH, eventsourcing
@@ -60,7 +60,12 @@ def _single_events_of(stage, kind, with_token):
 
 
 def new_connections(stage):
-    requests, count, rounds = requests_of("code-changes"), 1000, 1 if stage.quick else 10
+    _new_connections(stage, "/code-changes", requests_of("code-changes"))
+    _new_connections(stage, "/events", hook_requests())
+
+
+def _new_connections(stage, route, requests):
+    count, rounds = 1000, 1 if stage.quick else 10
     ours = theirs = 0
     with stage.database() as url, baseline_server(url) as port, stage.server() as server:
         for _ in range(rounds):
@@ -69,7 +74,7 @@ def new_connections(stage):
             seconds_until_views_catch_up(server)
         total = count * rounds
         assert _rows(server, "changes") == total
-    stage.compare("One client, a new connection for each POST", total / ours, total / theirs, 1)
+    stage.compare(f"One client, a new connection for each POST {route}", total / ours, total / theirs, 1)
 
 
 def appends(stage):
