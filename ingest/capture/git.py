@@ -5,6 +5,7 @@ import time
 from io import FileIO
 from select import select
 
+from ingest.capture.private_files import read_line
 from sql.errors import BackstoryError
 
 # Git sets these for its own hooks, and they would point every call at that one repository.
@@ -34,6 +35,8 @@ def git(
 ) -> bytes:
     """What the command prints. `index` stands in for the repository's own index file."""
     environment = git_environment()
+    if store := jj_store(folder):
+        environment |= {"GIT_DIR": store, "GIT_WORK_TREE": folder}
     if index:
         environment["GIT_INDEX_FILE"] = index
     (its_input, feed), (drain, its_output) = os.pipe(), os.pipe()
@@ -62,6 +65,20 @@ def git(
     if code not in accept:
         raise GitError(f"`git {command}` failed in {folder}; run it there to see why.")
     return output
+
+
+def jj_folder(root: str) -> str:
+    """Where jj keeps the repository of the workspace at `root`. In a second workspace a file points to it."""
+    own = f"{root}/.jj/repo"
+    return os.path.join(f"{root}/.jj", read_line(own)) if os.path.isfile(own) else own
+
+
+def jj_store(root: str) -> str | None:
+    """The git repository behind a jj workspace that has no `.git`, where git would not find it."""
+    if not os.path.isdir(f"{root}/.jj") or os.path.lexists(f"{root}/.git"):
+        return None
+    store = f"{jj_folder(root)}/store"
+    return os.path.realpath(os.path.join(store, read_line(f"{store}/git_target")))
 
 
 def _exchange(writer: FileIO, unsent: memoryview, drain: int, deadline: float) -> bytes | None:

@@ -39,7 +39,16 @@ _BUSY = (429, 503)
 _BAD_BATCH = (400, 413, 422)
 PATIENCE = 20
 _DAY = 86_400
-_DAYS_KEPT = {"calls": 1, "activity": 1, "worktrees": 3, "sessions": 30, "files": 30, "commits": 180}
+_DAYS_KEPT = {
+    "calls": 1,
+    "open": 1,
+    "worktrees": 3,
+    "sessions": 30,
+    "clocks": 30,
+    "files": 30,
+    "commits": 180,
+    "heads": 180,
+}
 
 
 class Queue:

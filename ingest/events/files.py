@@ -72,6 +72,7 @@ class Edit(Observation, tag="edit", kw_only=True):
     inferred: bool = False  # seen on disk after a shell command, not reported by an edit tool
     evidence: Evidence | None = None  # of an inferred edit; the first release did not record it
     overlapped: bool = False  # another call that ran meanwhile may have changed the file too
+    call_size: Count | None = None  # how many files its command was found to have changed itself
     unseen: Label | None = None  # why a part of this command's effects is not in the record
     inputs: tuple[Input, ...] = ()  # the command's, on one of its edits
     prompt_lost: bool = False  # its prompt was not recorded, so the one before must not stand in

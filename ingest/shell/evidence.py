@@ -43,6 +43,14 @@ class Witness:
         """What the command's text lets it do to this file. `kind` is `added`, `modified` or `deleted`."""
         return {text for (kinds, text), paths in self._targets.items() if kind[0] in kinds and path in paths}
 
+    def may_write_anyhow(self, path: str) -> bool:
+        """For a file whose change was not looked at."""
+        return self._reach.is_opaque or any(path in paths for paths in self._targets.values())
+
+    def may_write_within(self, folder: str) -> bool:
+        starts = (path.partition("*")[0] for path, _, _ in self._reach.targets)
+        return any(start.startswith(f"{folder}/") or f"{folder}/".startswith(start) for start in starts)
+
     def evidence(
         self, path: str, kind: str, removed: bytes, added: bytes, *, start: bytes, is_dated: bool = False
     ) -> "Evidence":
@@ -56,7 +64,7 @@ class Witness:
             return "header"
         if self._is_in_output(path):
             return "output"
-        is_named = any(path == named for named, _, _ in self._reach.targets)
+        is_named = any(path in paths.named for paths in self._targets.values())
         return "mixed" if LITERAL in texts and (is_named or self._shows_own_words(removed, added)) else "none"
 
     def _explains(self, texts: set[str], removed: bytes, added: bytes) -> bool:
@@ -113,13 +121,13 @@ class PathSet:
     """Absolute paths with the shell's wildcards. It also holds whatever is in a folder that it holds."""
 
     def __init__(self, patterns: list[str]) -> None:
-        self._plain = set(patterns)  # also for names such as `[id].tsx`
+        self.named = set(patterns)  # also for names such as `[id].tsx`
         wild = [_translated(pattern) for pattern in patterns if has_wildcard(pattern)]
         self._wild = re.compile(f"(?s:{'|'.join(wild)})(?:/|$)") if wild else None
 
     def __contains__(self, path: str) -> bool:
         above = (path[:at] for at, letter in enumerate(f"{path}/") if letter == "/")
-        return not self._plain.isdisjoint(above) or bool(self._wild and self._wild.match(path))
+        return not self.named.isdisjoint(above) or bool(self._wild and self._wild.match(path))
 
 
 def has_wildcard(pattern: str) -> bool:

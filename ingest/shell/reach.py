@@ -22,6 +22,7 @@ ALL_KINDS = "amd"
 _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([A-Za-z_]\w*|[\d@*]))")
 _COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|\$[\w{]")
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
+_GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
 _TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
 _MOST_CALLS, _MOST_NAMES, _DEEPEST_SCRIPT = 2000, 5000, 4
 
@@ -37,11 +38,19 @@ class Reach:
         self.inputs: dict[str, bool] = {}  # and whether all of an input may end up in a target
         self.removed: list[str] = []
         self.scripts: list[str] = []
-        self.git_calls: list[list[str]] = []
+        self.git_calls: list[list[str]] = []  # the arguments of each use of git, and each use of jj whole
         self.text = ""  # all of the shell text that was read
         self.is_opaque = False  # it may also write files that it does not name
         self.lists_files = False  # its output names files that it only read
         self.installs = False  # a package manager runs
+        self.only_uses_git = True  # to move through history, and writes no file itself
+        self.leaves_a_process = False
+
+    @classmethod
+    def of(cls, fields: dict[str, object]) -> "Reach":
+        reach = cls()
+        vars(reach).update(fields)
+        return reach
 
 
 def reach_of(
@@ -95,6 +104,10 @@ class _Reader:
         for _, file in call.outputs:
             self._target([file], "am", text)
             self._written |= dict.fromkeys(self._paths([file]) if call.here else (), call.here or "")
+        is_history = name in ("git", "jj") and _GIT_EDITORS.isdisjoint(git_arguments(words)[:1])
+        self.reach.only_uses_git &= not call.outputs and (is_history or is_reader(words))
+        if call.ending == "&" or name in ("wait", "kill"):
+            self.reach.leaves_a_process = call.ending == "&"
         passes_on = bool(call.outputs or call.ending == "|" or call.depth) or not is_reader(words)
         if passes_on:
             self._input(call.inputs, is_converted=name in programs.CONVERTERS)
@@ -153,7 +166,9 @@ class _Reader:
             self._patch([*operands, *call.inputs], here)
         elif name in programs.CONVERTERS:
             self._convert(name, words, call)
-        elif name not in ("mkdir", "rmdir", "jj") and not self._script(words, call, here):
+        elif name == "jj":
+            self.reach.git_calls.append(["jj", *(word for word in words[1:] if word[:2] != "--")])
+        elif name not in ("mkdir", "rmdir", "kill") and not self._script(words, call, here):
             self._tool(words)
 
     def _git(self, words: list[str], call: Call, here: str) -> None:

@@ -41,7 +41,8 @@ async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
     by_id = {(row["asker"], row["wanted"]): prompt_of(*row[2:]) for row in rows}
     prompts = [by_id.get((change.session, change.edit.prompt_id)) for change in changes]
 
-    if unnamed := [index for index, prompt in enumerate(prompts) if prompt is None]:
+    missing = [index for index, prompt in enumerate(prompts) if prompt is None]
+    if unnamed := [index for index in missing if not changes[index].edit.prompt_lost]:
         asked = [changes[index] for index in unnamed]
         rows = await scope.fetch(
             SQL["latest_before"],

@@ -1,5 +1,6 @@
-"""Who is at work in a worktree, to tell whether a shell command had it to itself."""
+"""The tool calls that are under way, so that a command can tell whose a changed file may be."""
 
+import marshal
 import time
 
 from ingest.capture.private_files import (
@@ -11,62 +12,56 @@ from ingest.capture.private_files import (
     status_of,
     write_private,
 )
+from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
 
-WORKED, EDITING, RUNNING, BACKGROUND = "worked", "editing", "running", "background"
+EDITING, RUNNING, BACKGROUND = "editing", "running", "background"
 
-# No agent reports a denied call or the end of a background command, so their marks have to lapse.
-_LIFETIMES = {WORKED: 0, EDITING: 10, RUNNING: 15 * 60, BACKGROUND: 8 * 3600}
+# No agent reports a denied call or the end of a background command, so their notes have to lapse.
+_LIFETIMES = {EDITING: 10, RUNNING: 15 * 60, BACKGROUND: 8 * 3600}
+
+
+class OtherCall:
+    """`claim` has the `path` of an edit, or the `reach` of a command. `started` is by the disk's clock."""
+
+    def __init__(self, kind: str, is_own: bool, started: int, claim: Json) -> None:
+        self.kind, self.is_own, self.started, self.claim = kind, is_own, started, claim
 
 
 class Activity:
     def __init__(self, worktree: Worktree, session_id: str) -> None:
-        self.worktree = worktree
         self._worktree, self._session = digest(worktree.real_root), digest(session_id)
 
-    def mark(self, kind: str, call: str = "", names: list[str] | None = None) -> None:
-        """`names` are the files, relative to the worktree, that the call says it is about."""
-        write_private(self._file(kind, call), "\0".join(names or ()).encode(errors="replace"), time.time_ns())
+    def mark(self, kind: str, call: str, claim: Json) -> int:
+        """Returns the time in nanoseconds, by the clock that files get their times from."""
+        write_private(file := self._file(kind, call), marshal.dumps(claim))
+        return status.st_mtime_ns if (status := status_of(file)) else time.time_ns()
 
     def unmark(self, kind: str, call: str) -> None:
         remove(self._file(kind, call))
 
-    def was_shared(self, since: float) -> bool:
-        """Whether another session, or anyone's background command, was at work here after `since`."""
-        return any(kind == BACKGROUND or session != self._session for _, session, kind in self._live(since))
-
-    def has_running_command(self) -> bool:
-        return any(kind == RUNNING for _, _, kind in self._live(time.time()))
-
-    def names_of_open_calls(self) -> set[str]:
-        """A session's own command that is still open was most likely denied, so it claims nothing."""
-        texts = (
-            read_bytes(path) or b""
-            for path, session, kind in self._live(time.time())
-            if kind == EDITING or session != self._session
-        )
-        return {name for text in texts for name in text.decode().split("\0")}
-
-    def _live(self, since: float) -> list[tuple[str, str, str]]:
-        return [
-            (path, session, kind)
-            for path, (worktree, session, kind, _) in _marks()
-            if worktree == self._worktree
-            and (status := status_of(path))
-            and status.st_mtime + _LIFETIMES[kind] > since
-        ]
+    def open_calls(self) -> list[OtherCall]:
+        now, found = time.time_ns(), []
+        for path, (worktree, session, kind, _) in _notes():
+            status = status_of(path) if worktree == self._worktree else None
+            is_live = status and status.st_mtime_ns + _LIFETIMES[kind] * 10**9 > now
+            if status and is_live and (claim := read_bytes(path)):
+                found.append(
+                    OtherCall(kind, session == self._session, status.st_mtime_ns, marshal.loads(claim))
+                )
+        return found
 
     def _file(self, kind: str, call: str) -> str:
-        return spool_path("activity", f"{self._worktree}.{self._session}.{kind}.{call}")
+        return spool_path("open", f"{self._worktree}.{self._session}.{kind}.{call}")
 
 
 def clear_marks(session_id: str, *kinds: str) -> None:
     wanted = digest(session_id)
-    for path, (_, session, kind, _) in _marks():
+    for path, (_, session, kind, _) in _notes():
         if session == wanted and kind in kinds:
             remove(path)
 
 
-def _marks() -> list[tuple[str, list[str]]]:
-    folder = spool_path("activity")
+def _notes() -> list[tuple[str, list[str]]]:
+    folder = spool_path("open")
     return [(f"{folder}/{name}", name.split(".")) for name in names_in(folder) if name.count(".") == 3]

@@ -3,14 +3,14 @@
 import time
 
 from ingest.capture.hook.events import Checkpoint, Edit, Hunk
-from ingest.capture.hook.ledger import Ledger, line_marks
+from ingest.capture.hook.ledger import Ledger, line_checksums
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.session import Session
 from ingest.capture.hook.versions import Version
 from ingest.capture.private_files import digest
 from ingest.capture.spool import Queue
 from ingest.capture.worktree import Worktree
-from ingest.content.comparing import content_hash, count_lines, differing_hunks
+from ingest.content.comparing import HunkFields, content_hash, count_lines, differing_hunks
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_REQUEST_BYTES
 
@@ -22,14 +22,43 @@ class Change:
         self.worktree, self.path, self.before, self.after = worktree, path, before, after
         self.ledger = Ledger(worktree, path)
         self.edit = Edit(path=path, change_type=self.kind)
-        self.is_named = True  # by the call that made it
+        self.was_clean = False  # in git's eyes, before the change
+        self.is_source_of_move = False
+        self._hunks: list[HunkFields] | None = None
 
     @property
     def kind(self) -> str:
         return "deleted" if not self.after.mode else "modified" if self.before.mode else "added"
 
+    @property
+    def hunks(self) -> list[HunkFields]:
+        if self._hunks is None:
+            is_known = self.before.is_known and self.after.is_known
+            self._hunks = (
+                differing_hunks(self.before.content or b"", self.after.content or b"") if is_known else []
+            )
+        return self._hunks
+
+    @property
+    def before_hash(self) -> str | None:
+        return content_hash(self.before.content) if self.before.is_known else None
+
+    def stored_bytes(self, session_id: str) -> int:
+        """The size of its patch, and of the checkpoint if the session has needed one of this file before."""
+        last = self.ledger.entry_of(session_id)
+        is_repeated = last and self.before.content and last["left"] != self.before_hash
+        return _size_of(self.hunks) + (len(self.before.content or b"") if is_repeated else 0)
+
+    def set_before(self, before: Version) -> None:
+        self.before, self._hunks = before, None
+        self.edit.change_type = self.kind
+
+    def drop_content(self) -> None:
+        self.before.content = self.after.content = self._hunks = None
+
 
 def record_change(session: Session, change: Change, call_id: str, tool: str, at: float | None = None) -> None:
+    change.edit.prompt_lost = session.is_prompt_lost
     add_change(session.outbox, session.source(change.worktree), change, call_id, tool, at)
 
 
@@ -47,14 +76,14 @@ def add_change(
     if _is_withheld(path) or _is_withheld(edit.moved_from or ""):
         edit.withheld, edit.diff = True, None
     else:
-        edit.before = content_hash(before.content) if before.is_known else None
+        edit.before = change.before_hash
         edit.after = content_hash(after.content) if after.is_known else None
         edit.line_count = count_lines(after.content or b"") if after.is_known else None
         if before.is_known and after.is_known:
-            hunks = differing_hunks(before.content or b"", after.content or b"")
+            hunks = change.hunks
             edit.lines_removed = sum(count_lines(hunk[1]) for hunk in hunks)
             edit.lines_added = sum(count_lines(hunk[2]) for hunk in hunks)
-            if sum(len(text) + 8 for hunk in hunks for text in hunk[1:]) <= _LARGEST_PATCH:
+            if _size_of(hunks) <= _LARGEST_PATCH:
                 edit.patch, left = [Hunk(*hunk) for hunk in hunks], edit.after
         last = change.ledger.entry_of(author)
         if before.content is not None and (last.get("left"), last.get("queue")) != (edit.before, queue):
@@ -62,9 +91,21 @@ def add_change(
                 source, event_id, Checkpoint(path=path, content=before.content, tool_use_id=call_id), at
             )
     outbox.add(source, event_id, edit, at)
-    facts = {"left": left, "queue": queue, "inferred": bool(edit.inferred), "named": change.is_named}
-    lines = line_marks(hunks) if author else []  # only a session contributes to a commit
-    change.ledger.note(author, lines, at=time.time(), stamp=after.stamp, **facts)
+    is_tied = edit.evidence != "none"
+    facts = {
+        "found": edit.before,
+        "left": left,
+        "queue": queue,
+        "inferred": bool(edit.inferred),
+        "tied": is_tied,
+    }
+    # Only a session's own lines make it a contributor to a commit.
+    lines = line_checksums(hunks) if author and edit.evidence not in ("none", "mixed", "discard") else []
+    change.ledger.note(author, lines, at=time.time(), tick=time.monotonic(), stamp=after.stamp, **facts)
+
+
+def _size_of(hunks: list[HunkFields]) -> int:
+    return sum(len(text) + 8 for hunk in hunks for text in hunk[1:])
 
 
 def _is_withheld(path: str) -> bool:

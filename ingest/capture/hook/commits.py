@@ -1,48 +1,128 @@
-"""Commits, each with the sessions whose lines it holds."""
+"""Commits, each with the sessions whose lines it holds. A git hook reports one, or it is picked up later."""
 
 import os
 import time
 
-from ingest.capture.git import fields, git, read_blobs
+from ingest.capture.git import GitError, fields, git, read_blobs
 from ingest.capture.hook.events import Commit
-from ingest.capture.hook.ledger import WHOLE_FILE, Ledger, line_marks
+from ingest.capture.hook.ledger import WHOLE_FILE, Ledger, line_checksums
 from ingest.capture.hook.outbox import Outbox, Source
-from ingest.capture.hook.reflog import head_commit, moves_since, reflog_size
+from ingest.capture.hook.reflog import (
+    head_commit,
+    head_position,
+    journeys,
+    last_look_file,
+    last_move,
+    moves_since,
+    stir_stamp,
+)
 from ingest.capture.ignoring import kept_private
-from ingest.capture.private_files import digest, load, save, spool_path
+from ingest.capture.preferences import is_paused, pauses_at
+from ingest.capture.private_files import digest, load, note_problem, save, spool_path
 from ingest.capture.quick_json import Json
-from ingest.capture.worktree import Worktree
+from ingest.capture.worktree import Worktree, find_worktree
 from ingest.content.comparing import differing_hunks
 from ingest.limits import MAX_FILE_BYTES
 
 _MOST_FILES = 5000
+_MOST_PICKED_UP = 100
 _SHOW = ("-c", "log.showSignature=false", "show", "-s", "--encoding=UTF-8", "--format=%P%x00%an%x00%ct%x00%B")
 
 
-def after_commit(outbox: Outbox, worktree: Worktree) -> None:
-    last = moves_since(worktree, reflog_size(worktree) - 4096)[-1:]
-    is_rebasing = any(
-        os.path.isdir(f"{worktree.git_dir}/{name}") for name in ("rebase-merge", "rebase-apply")
-    )
-    if is_rebasing and not any(move.is_commit for move in last):
-        return  # post-rewrite reports the commits that last
-    if commit := head_commit(worktree):
-        record_commit(outbox, worktree, commit, [old for move in last for old in move.amended])
+def record_git_event(outbox: Outbox, rewritten: str | None) -> None:
+    """`rewritten` is the input of post-rewrite, with an old and a new hash a line, or None after a commit."""
+    worktree = find_worktree(os.getcwd())
+    if probe := os.environ.get("BACKSTORY_PROBE"):
+        outbox.add_probe(Source(os.getcwd(), worktree, None), probe)
+    elif worktree is None or is_paused(worktree.root, worktree):
+        return
+    elif rewritten is not None:
+        replaced: dict[str, list[str]] = {}
+        for old, new, *_ in map(str.split, filter(str.strip, rewritten.splitlines())):
+            replaced.setdefault(new, []).append(old)
+        for new, olds in replaced.items():
+            record_commit(outbox, worktree, new, olds)
+    else:
+        last = last_move(worktree)
+        is_passing = _is_rebasing(worktree) and not (last and last.is_commit)  # post-rewrite reports the rest
+        if not is_passing and (commit := head_commit(worktree)):
+            record_commit(outbox, worktree, commit, last.amended if last else [])
 
 
-def after_rewrite(outbox: Outbox, worktree: Worktree, pairs: str) -> None:
-    """`pairs` has a line of an old and a new hash for each rewritten commit."""
-    replaced: dict[str, list[str]] = {}
-    for old, new, *_ in map(str.split, filter(str.strip, pairs.splitlines())):
-        replaced.setdefault(new, []).append(old)
-    for new, olds in replaced.items():
-        record_commit(outbox, worktree, new, olds)
+def pick_up_commits(outbox: Outbox, worktrees: list[Worktree]) -> None:
+    """Records the commits made since the last look that no git hook reported. The first look finds none."""
+    for worktree in worktrees:
+        if _is_rebasing(worktree):
+            continue
+        last = load(last_look_file(worktree))
+        look: Json = {"stamp": stir_stamp(worktree), "at": int(time.time())}
+        try:
+            made = (_made_by_jj if os.path.isdir(worktree.jj_dir) else _made_by_git)(worktree, last, look)
+            save(last_look_file(worktree), look)
+            for commit, replaces in list(made.items())[-_MOST_PICKED_UP:]:
+                if not load(_record_of(commit)):
+                    record_commit(outbox, worktree, commit, replaces)
+        except GitError as error:
+            note_problem(f"Commits are not picked up: {error}")
+
+
+def _made_by_git(worktree: Worktree, last: Json, look: Json) -> dict[str, list[str]]:
+    """Each commit that was made here, and not fetched, with those that it replaces. This fills in `look`."""
+    if "position" not in last:
+        look["position"] = head_position(worktree)
+        return {}
+    moves, look["position"] = moves_since(worktree, last["position"])
+    made = {move.new: move.amended for move in moves if move.makes_a_commit}
+    for move in moves:
+        if not move.message:  # the repository keeps no log of HEAD
+            recent = (f"--since={last['at'] - 1}", move.new, "--not", "--remotes", *filter(None, [move.old]))
+            made |= {commit: [] for commit in _authorship(worktree, *recent)}
+    for journey in journeys(moves):
+        if journey.old and any(move.makes_a_commit and not move.is_commit for move in moves):
+            olds = _authorship(worktree, f"{journey.new}..{journey.old}")
+            for commit, written in _authorship(worktree, f"{journey.old}..{journey.new}").items():
+                if commit in made:
+                    made[commit] = [old for old in olds if olds[old] == written]
+    return made
+
+
+def _authorship(worktree: Worktree, *revisions: str) -> dict[str, str]:
+    """For each commit, oldest first, what a rebase keeps of it: its author, their time and its subject."""
+    listing = ("log", f"-{_MOST_PICKED_UP}", "--reverse", "--no-show-signature", "--format=%H %at %ae %s")
+    lines = git(worktree.root, *listing, *revisions, "--").decode(errors="replace").split("\n")[:-1]
+    return dict(line.split(" ", 1) for line in lines)
+
+
+def _made_by_jj(worktree: Worktree, last: Json, look: Json) -> dict[str, list[str]]:
+    """jj runs no hooks. A change keeps its id when its commit is rewritten."""
+    import subprocess
+
+    made = _made_by_git(worktree, last, look) if os.path.lexists(f"{worktree.root}/.git") else {}
+    mine = f"latest(mine() & ::@-, {_MOST_PICKED_UP})"
+    row = 'separate(" ", change_id, commit_id, committer.timestamp().format("%s")) ++ "\\n"'
+    command = ["jj", "log", "--ignore-working-copy", "--no-graph", "--color=never", "-r", mine, "-T", row]
+    try:
+        listed = subprocess.run(command, cwd=worktree.root, capture_output=True, text=True, timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return made
+    rows = [line.split() for line in reversed(listed.splitlines())]
+    known, look["changes"] = last.get("changes"), {change: commit for change, commit, _ in rows}
+    for change, commit, committed in rows:
+        if known is not None and known.get(change) != commit and int(committed) >= last["at"] - 1:
+            made[commit] = [known[change]] if change in known else []
+    return made
+
+
+def _is_rebasing(worktree: Worktree) -> bool:
+    return any(os.path.isdir(f"{worktree.git_dir}/{name}") for name in ("rebase-merge", "rebase-apply"))
 
 
 def record_commit(outbox: Outbox, worktree: Worktree, commit: str, replaces: list[str]) -> None:
     """A commit can be reported again: what one command both writes and commits is known only after it."""
     shown = git(worktree.root, *_SHOW, commit, "--").decode(errors="replace")
     parent_list, author, committed, message = shown.split("\0", 3)
+    if any(start - 1 < int(committed) < end - 1 for start, end in pauses_at(worktree.root, worktree)):
+        return
     parents = parent_list.split()
     if not parents:
         worktree.identity(refresh=True)
@@ -52,7 +132,8 @@ def record_commit(outbox: Outbox, worktree: Worktree, commit: str, replaces: lis
     holders = _contributors(worktree, commit, parents, blobs)
     sessions = list(dict.fromkeys([*inherited, *known.get("sessions", []), *holders]))
     # Git keeps whole seconds, which could put a commit before the edits that it holds.
-    at = known.get("at") or min(time.time(), int(committed) + 1.0)
+    now = outbox.clock.peek(sessions[-1] if sessions else None) / 1e6
+    at = known.get("at") or (now if int(committed) + 1 >= time.time() else int(committed) + 1.0)
     save(_record_of(commit), {"sessions": sessions, "at": at})
     private = kept_private([f"{worktree.root}/{name}" for name in blobs])
     event = Commit(
@@ -105,7 +186,7 @@ def _contributors(
     found = []
     for name, ledger in ledgers.items():
         old, new = (contents.get(blob, b"") for blob in blobs[name])
-        committed = set(line_marks(differing_hunks(old, new), most=None))
+        committed = set(line_checksums(differing_hunks(old, new), most=None))
         for entry in ledger.entries:
             if held := _held_lines(entry, committed, ancestors, entry["root"] == ledger.root):
                 entry["commits"][commit] = held

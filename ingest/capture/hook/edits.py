@@ -3,7 +3,7 @@
 import os
 import stat
 
-from ingest.capture.hook.activity import EDITING, WORKED, Activity
+from ingest.capture.hook.activity import EDITING, Activity
 from ingest.capture.hook.session import OpenCall, Session
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.hook.versions import Version, read_version, stat_version
@@ -21,7 +21,7 @@ def before_edit(session: Session, call: ToolCall) -> None:
     OpenCall(session, call).open({"files": files})
     for path in files:
         if worktree := find_worktree(path):
-            Activity(worktree, session.id).mark(EDITING, digest(path), [worktree.relative(path)])
+            Activity(worktree, session.id).mark(EDITING, digest(path), {"path": path})
 
 
 def after_edit(session: Session, call: ToolCall) -> None:
@@ -48,9 +48,7 @@ def after_edit(session: Session, call: ToolCall) -> None:
             change.edit.moved_from = _canonical(session.absolute(call.moved_from[named]))
         record_change(session, change, seen["id"], call.name)
         if worktree:
-            activity = Activity(worktree, session.id)
-            activity.mark(WORKED)
-            activity.unmark(EDITING, digest(path))
+            Activity(worktree, session.id).unmark(EDITING, digest(path))
 
 
 def _wanted_files(session: Session, call: ToolCall) -> dict[str, str]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ingest.events.commits import Commit
     from ingest.events.conversation import Command, Log, Todo, TodoList
     from ingest.events.delivery import Deliverable
-    from ingest.events.files import Checkpoint, Edit, Hunk, Undo
+    from ingest.events.files import Checkpoint, Edit, Hunk, Input, Undo
     from ingest.events.sessions import SessionDescribed, SessionEnded
 else:
 
@@ -33,8 +33,10 @@ else:
     def Hunk(*fields):  # noqa: N802
         return fields
 
+    Input = Hunk
+
 
 __all__ = [
-    "Checkpoint", "Command", "Commit", "Deliverable", "Edit", "Hunk", "Log", "Observation", "Place",
-    "SessionDescribed", "SessionEnded", "Todo", "TodoList", "Undo",
+    "Checkpoint", "Command", "Commit", "Deliverable", "Edit", "Hunk", "Input", "Log", "Observation",
+    "Place", "SessionDescribed", "SessionEnded", "Todo", "TodoList", "Undo",
 ]  # fmt: skip

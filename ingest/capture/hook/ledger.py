@@ -17,8 +17,8 @@ _LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 class Ledger:
     """An entry is one `session` in one `root`: its changed `lines`, and those that `commits` hold.
 
-    Of its last edit it has the time (`at`), the file's `stamp`, whether it was `inferred` and `named`, and
-    the hash that it `left` in a `queue`.
+    Of its last edit it has the time (`at`, and the monotonic `tick`), the file's `stamp`, whether it was
+    `inferred` and `tied` to its call, the hash that it `found`, and the one that it `left` in a `queue`.
     """
 
     def __init__(self, worktree: Worktree | None, path: str) -> None:
@@ -55,11 +55,11 @@ class Ledger:
         save(self._file, {"entries": self.entries})
 
 
-def line_marks(hunks: list[HunkFields], most: int | None = _MOST_LINES) -> list[int]:
+def line_checksums(hunks: list[HunkFields], most: int | None = _MOST_LINES) -> list[int]:
     """A checksum for each added line, and its negative for each removed one."""
-    marks = []
+    checksums = []
     for _, removed, added, _, _ in hunks:
         for sign, text in ((-1, removed), (1, added)):
             lines = text.translate(None, _LAYOUT).split(b"\n")[:most]
-            marks += [sign * crc32(line) for line in lines if line.strip(b"{}[]()")]
-    return marks[:most] or [WHOLE_FILE]
+            checksums += [sign * crc32(line) for line in lines if line.strip(b"{}[]()")]
+    return checksums[:most] or [WHOLE_FILE]

@@ -7,10 +7,12 @@ from ingest.capture.agents import AGENTS, adapter
 from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
 from ingest.capture.hook.outbox import Outbox
+from ingest.capture.hook.reflog import has_stirred
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
 from ingest.capture.preferences import is_paused
 from ingest.capture.private_files import note_problem
 from ingest.capture.quick_json import Json, decode_object
+from ingest.capture.worktree import worktrees_at
 from ingest.private_imports import signals
 
 USAGE = f"""\
@@ -51,7 +53,7 @@ def _run(agent: str, arguments: list[str]) -> None:
     outbox, session = Outbox(), None
     try:
         if agent == "git":
-            from ingest.capture.hook.git_events import record_git_event
+            from ingest.capture.hook.commits import record_git_event
 
             is_rewrite = arguments[:1] == ["post-rewrite"]
             record_git_event(outbox, _input().decode() if is_rewrite else None)
@@ -62,6 +64,8 @@ def _run(agent: str, arguments: list[str]) -> None:
     finally:
         signals.alarm(WORKING_SECONDS)
         outbox.spool()
+    if session and session.step.kind == steps.PROMPT and session.step.text:
+        session.mark_prompt(is_saved=True)
     waiting = outbox.deliver()
     if waiting or (session and session.step.kind in (steps.START, steps.STOP, steps.END)):
         from ingest.capture.hook.background import carry_on
@@ -97,7 +101,7 @@ def _record_agent(agent: str, outbox: Outbox) -> Session | None:
         clear_marks(session_id, RUNNING, *([BACKGROUND] if step.kind == steps.END else []))
     if is_paused(session.cwd, session.worktree):
         if step.kind == steps.PROMPT:
-            session.remember(turn=None, prompt_id=None, prompt=None, has_unseen_prompt=True)
+            session.remember(turn=None, turns=[], prompt_id=None, prompt=None, has_unseen_prompt=True)
         return None
     if step.call:
         if session.memory.get("has_unseen_prompt"):
@@ -105,7 +109,18 @@ def _record_agent(agent: str, outbox: Outbox) -> Session | None:
         _record_tool(session, step.call)
     else:
         record_conversation(session)
+    _pick_up_commits(session)
     return session
+
+
+def _pick_up_commits(session: Session) -> None:
+    """An edit's hook has no time to look into submodules."""
+    is_edit = session.step.call and not session.step.call.command
+    worktrees = [session.worktree] if is_edit else worktrees_at(session.cwd, session.worktree)
+    if stirred := [worktree for worktree in worktrees if worktree and has_stirred(worktree)]:
+        from ingest.capture.hook.commits import pick_up_commits
+
+        pick_up_commits(session.outbox, stirred)
 
 
 def _record_tool(session: Session, call: steps.ToolCall) -> None:

@@ -4,11 +4,12 @@ import os
 import time
 
 from ingest.capture.destination import Destination, capture_destination, loopback_address
+from ingest.capture.hook.clock import Clock
 from ingest.capture.hook.events import Deliverable, Log, Observation
 from ingest.capture.private_files import random_id
 from ingest.capture.quick_json import encode
 from ingest.capture.spool import EVENTS_PATH, Answer, Queue, all_queues
-from ingest.capture.worktree import Worktree, place_fields
+from ingest.capture.worktree import Worktree, earlier_roots, place_fields
 from ingest.private_imports import sockets
 
 WAIT_SECONDS = 1
@@ -23,6 +24,7 @@ class Source:
         self.worktree, self.session_id = worktree, session_id
         self.destination = capture_destination(worktree)
         place = place_fields(cwd, worktree)
+        earlier_roots(worktree.real_root if worktree else os.path.realpath(cwd), worktree)
         self.shared = Observation(source="hook", place=place, branch=worktree.branch() if worktree else None)
 
 
@@ -30,12 +32,11 @@ class Outbox:
     def __init__(self) -> None:
         self._lines: dict[Destination, list[bytes]] = {}
         self._queues: list[Queue] = []
-        self._latest = 0
+        self.clock = Clock()
 
     def add(self, source: Source, event_id: str, event: Deliverable, at: float | None = None) -> None:
         # No two events of a run share a time, so a checkpoint stays ahead of its edit.
-        self._latest = max(int((at or time.time()) * 1e6), self._latest + 1)
-        whole, micros = divmod(self._latest, 1_000_000)
+        whole, micros = divmod(self.clock.tick(source.session_id, at), 1_000_000)
         fields = vars(source.shared) | vars(event)
         delivery = {
             "id": event_id,
@@ -55,6 +56,7 @@ class Outbox:
             destination, lines = self._lines.popitem()
             self._queues.append(Queue(destination))
             self._queues[-1].add(lines)
+        self.clock.save()
 
     def deliver(self) -> list[Queue]:
         """Send what can be sent at once, and return the queues that need a more patient process."""

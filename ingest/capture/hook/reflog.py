@@ -1,13 +1,20 @@
-"""Git's own record of where HEAD has been."""
+"""Where HEAD has been, as git tells it. Git's own files are not read, because their format can differ."""
 
 import os
 
 from ingest.capture.git import git
-from ingest.capture.private_files import status_of
+from ingest.capture.private_files import digest, load, signature, spool_path, status_of
+from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
+
+_ENTRIES_KEPT = 10  # enough to find the same place in the log again
+_MOST_MOVES = 500
+_REWRITING = ("(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)")
 
 
 class Move:
+    """`old` is empty before the first commit."""
+
     def __init__(self, old: str, new: str, message: str) -> None:
         self.old, self.new, self.message = old, new, message
 
@@ -16,24 +23,72 @@ class Move:
         return self.message.startswith("commit")
 
     @property
+    def makes_a_commit(self) -> bool:
+        """Also true when git made it from others, in a rebase or a merge."""
+        action, _, detail = self.message.partition(": ")
+        is_copied = action in ("cherry-pick", "revert", "am") or action.endswith(_REWRITING)
+        return self.is_commit or is_copied or detail.startswith("Merge made")
+
+    @property
     def amended(self) -> list[str]:
         return [self.old] if self.message.startswith("commit (amend)") else []
 
 
-def reflog_size(worktree: Worktree) -> int:
-    status = status_of(f"{worktree.git_dir}/logs/HEAD")
-    return status.st_size if status else 0
+def head_position(worktree: Worktree) -> Json:
+    """What `moves_since` needs."""
+    entries = _entries(worktree, _ENTRIES_KEPT)
+    return {"entries": entries, "head": entries[0].split("\t")[0] if entries else head_commit(worktree)}
 
 
-def moves_since(worktree: Worktree, size: int) -> list[Move]:
-    """The entries after the first `size` bytes, oldest first."""
-    if reflog_size(worktree) <= max(size, 0):
-        return []
-    with open(f"{worktree.git_dir}/logs/HEAD", "rb") as log:
-        log.seek(max(size, 0))
-        entries = [line.partition("\t") for line in os.fsdecode(log.read()).split("\n")]
-    return [Move(ids[0], ids[1], message) for head, _, message in entries if len(ids := head.split()) > 3]
+def moves_since(worktree: Worktree, position: Json) -> tuple[list[Move], Json]:
+    """HEAD's moves, oldest first, and its position now."""
+    now, known = head_position(worktree), position["entries"]
+    if now == position:
+        return [], now
+    entries = _entries(worktree, _MOST_MOVES) if now["entries"] else []
+    places = (at for at in range(len(entries)) if known and entries[at : at + len(known)] == known)
+    fresh = [entry.split("\t", 2) for entry in reversed(entries[: next(places, 0 if known else None)])]
+    olds = [position["head"], *(entry[0] for entry in fresh)]
+    moves = [Move(old, new, message) for old, (new, _, message) in zip(olds, fresh, strict=False)]
+    if not moves and now["head"] not in ("", position["head"]):
+        return [Move(position["head"], now["head"], "")], now  # no log says how it got there
+    return moves, now
+
+
+def journeys(moves: list[Move]) -> list[Move]:
+    """Each run of moves between commits as one, since a rebase leaves and then restores its own files."""
+    joined: list[Move] = []
+    for previous, move in zip([None, *moves], moves, strict=False):
+        if not move.is_commit:
+            start = joined.pop().old if previous and not previous.is_commit else move.old
+            joined.append(Move(start, move.new, move.message))
+    return joined
+
+
+def last_move(worktree: Worktree) -> Move | None:
+    entries = [entry.split("\t", 2) for entry in _entries(worktree, 2)]
+    return Move(entries[-1][0], entries[0][0], entries[0][2]) if entries else None
 
 
 def head_commit(worktree: Worktree) -> str:
     return git(worktree.root, "rev-parse", "-q", "--verify", "HEAD", accept=(0, 1, 128)).decode().strip()
+
+
+def last_look_file(worktree: Worktree) -> str:
+    return spool_path("heads", digest(worktree.real_root))
+
+
+def stir_stamp(worktree: Worktree) -> str:
+    """Text that changes when git or jj does anything here, so that an edit's hook need not ask them."""
+    folders = (worktree.git_dir, f"{worktree.git_dir}/reftable", f"{worktree.jj_dir}/op_heads/heads")
+    return " ".join(signature(status_of(folder)) for folder in folders)
+
+
+def has_stirred(worktree: Worktree) -> bool:
+    return load(last_look_file(worktree)).get("stamp") != stir_stamp(worktree)
+
+
+def _entries(worktree: Worktree, count: int) -> list[str]:
+    """Newest first, each with its commit, time and message."""
+    listing = ("log", "-g", f"-{count}", "--no-show-signature", "--date=unix", "--format=%H%x09%gd%x09%gs")
+    return os.fsdecode(git(worktree.root, *listing, "HEAD", "--", accept=(0, 128))).split("\n")[:-1]

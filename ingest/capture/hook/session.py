@@ -19,6 +19,7 @@ from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree
 
 UNSEEN_PROMPT = "[given while capture was paused]"
+_TURNS_KEPT = 100
 
 
 class Session:
@@ -38,7 +39,23 @@ class Session:
     def prompt_id(self) -> str | None:
         """The agent's id of the turn, or ours where it gave none or gave two prompts the same."""
         is_current = self.step.prompt_id in (None, self.memory.get("turn"))
-        return self.memory.get("prompt_id") if is_current else self.step.prompt_id
+        is_trusted = self.step.kind == steps.PROMPT or not os.path.exists(f"{self._file}.unsaved")
+        return self.memory.get("prompt_id") if is_current and is_trusted else self.step.prompt_id
+
+    @property
+    def is_prompt_lost(self) -> bool:
+        """Whether the hook failed on the present prompt, or never ran for it."""
+        turn, known = self.step.prompt_id, self.memory.get("turns")
+        is_unknown = bool(turn and known and not self.step.agent_id and turn not in known)
+        return is_unknown or os.path.exists(f"{self._file}.unsaved")
+
+    def mark_prompt(self, is_saved: bool) -> None:
+        """The mark is the name of an empty file, because a full disk still lets a file be renamed."""
+        old, new = ("unsaved", "saved") if is_saved else ("saved", "unsaved")
+        try:
+            os.rename(f"{self._file}.{old}", f"{self._file}.{new}")
+        except FileNotFoundError:
+            write_private(f"{self._file}.{new}", b"")
 
     def source(self, worktree: Worktree | None) -> Source:
         root = worktree.root if worktree else None
@@ -86,6 +103,10 @@ class OpenCall:
 
 def record_conversation(session: Session) -> None:
     step = session.step
+    if step.kind == steps.PROMPT and step.text:
+        session.mark_prompt(is_saved=False)
+    if step.kind == steps.PROMPT and step.prompt_id:
+        session.remember(turns=[*session.memory.get("turns", [])[-_TURNS_KEPT:], step.prompt_id])
     if step.model and step.model != session.memory.get("model"):
         session.remember(model=step.model)
     if step.session_id and step.session_id != session.id:

@@ -22,6 +22,15 @@ class Version:
     def size(self) -> int:
         return int(self.stamp.split("-")[1]) if self.stamp else len(self.content or b"")
 
+    @property
+    def written_at(self) -> int:
+        return int(self.stamp.rsplit("-", 2)[1]) if self.stamp else 0
+
+    @property
+    def changed_at(self) -> int:
+        """In nanoseconds, as `written_at` is. A rename changes it too, and no program can set it."""
+        return int(self.stamp.rpartition("-")[2]) if self.stamp else 0
+
     def is_same(self, other: "Version") -> bool:
         both_known = self.is_known and other.is_known
         return self.mode == other.mode and (self.content == other.content if both_known else self._is(other))

@@ -166,7 +166,7 @@ def _check_allowed(edits: list[Located], is_named: bool) -> None:
     for located in edits:
         if located.obstacle:
             raise NotExactError(located.obstacle)
-        if located.change.edit.overlapped and not is_named:
+        if (located.change.edit.overlapped or located.change.edit.evidence == "none") and not is_named:
             raise NotExactError(_OVERLAPPED)
 
 

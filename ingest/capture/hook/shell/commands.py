@@ -1,37 +1,33 @@
 """An agent's shell tool: the command, its output, and the files that it changed."""
 
 import os
+import re
 import time
 
 from ingest.capture.command_output import kept_output
-from ingest.capture.hook.activity import BACKGROUND, RUNNING, WORKED, Activity
 from ingest.capture.hook.events import Command
 from ingest.capture.hook.session import OpenCall, Session
-from ingest.capture.hook.shell.script import Script
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.ignoring import kept_private
-from ingest.capture.preferences import is_paused
-from ingest.capture.worktree import Worktree, find_worktree
+from ingest.shell.programs import only_reads
+from ingest.shell.syntax import parse
 
 PRIVATE_OUTPUT = "[output left out: the command names a file in .backstoryignore]"
-_MOST_WORKTREES = 4
+_MOST_NAMES, _MOST_FOLDERS = 200, 5
 
 
 def before_command(session: Session, call: ToolCall) -> None:
-    script, open_call = Script(call.command or ""), OpenCall(session, call)
-    seen = {"started": time.time(), "cwd": session.cwd}
-    watched = {}
-    if not script.only_reads:
+    open_call = OpenCall(session, call)
+    seen = {
+        "started": session.outbox.clock.tick(session.id) / 1e6,
+        "tick": time.monotonic(),
+        "cwd": session.cwd,
+    }
+    if not only_reads(call.command or ""):
         from ingest.capture.hook.shell.effects import watch
 
-        paths = script.named_paths(session.absolute(call.folder or "."))
-        for worktree, files in _worktrees(paths):
-            names = [worktree.relative(path) for path in paths if path.startswith(f"{worktree.root}/")]
-            activity = Activity(worktree, session.id)
-            alone = not activity.has_running_command()
-            activity.mark(RUNNING, open_call.key, names)
-            watched[worktree.root] = {"names": names, **watch(worktree, script, files, alone)}
-    open_call.open({**seen, "watched": watched})
+        seen["watched"] = watch(session, call, open_call.key)
+    open_call.open(seen)
 
 
 def after_command(session: Session, call: ToolCall) -> None:
@@ -48,38 +44,26 @@ def after_command(session: Session, call: ToolCall) -> None:
         background=call.background,
     )
     session.record(seen["id"], event, seen.get("started"))
-    for root, watched in seen.get("watched", {}).items():
-        from ingest.capture.hook.shell.effects import record_effects
+    if "reach" in seen.get("watched", {}):
+        from ingest.capture.hook.shell.effects import Effects
 
-        worktree = find_worktree(root)
-        if worktree and worktree.root == root and not is_paused(root, worktree):
-            activity = Activity(worktree, session.id)
-            activity.unmark(RUNNING, open_call.key)
-            shared = activity.was_shared(since=seen["started"])
-            activity.mark(WORKED)
-            if call.background or Script(command).leaves_a_process:
-                activity.mark(BACKGROUND)
-            record_effects(session, call, activity, {**seen, **watched, "shared": shared})
+        Effects(session, call, open_call.key, seen).record()
 
 
 def names_private_file(command: str, folder: str) -> bool:
     """A word that looks like a file or a pattern counts even if there is no such file now."""
+    calls, folders = parse(command), [folder]
+    for call in calls:
+        if call.words[:1] == ["cd"] and len(folders) < _MOST_FOLDERS:
+            folders.append(os.path.join(folders[-1], os.path.expanduser(" ".join(call.words[1:]))))
+    words = [word for call in calls for word in (*call.every_word(), call.here or "")]
+    # A word can be a script of its own, as after `bash -c`.
+    words += [part for word in words for part in re.split(r"""[\s"'`;|&<>()]+""", word)]
+    names = [word for word in dict.fromkeys(words) if 0 < len(word) < 256 and word.isprintable()]
+    paths = [os.path.join(base, os.path.expanduser(name)) for base in folders for name in names[:_MOST_NAMES]]
     named = [
         f"{path}/" if os.path.isdir(path) else path
-        for path in Script(command).named_paths(folder)
+        for path in dict.fromkeys(map(os.path.normpath, folders + paths))
         if os.path.exists(path) or not {".", "*"}.isdisjoint(os.path.basename(path))
     ]
     return bool(kept_private(named))
-
-
-def _worktrees(paths: list[str]) -> list[tuple[Worktree, list[str]]]:
-    """The worktrees that a command runs in or names, each with the files named in it."""
-    found: dict[str, tuple[Worktree, list[str]]] = {}
-    for folder, path in ((path if os.path.isdir(path) else os.path.dirname(path), path) for path in paths):
-        is_plain = os.path.isfile(path) and not os.path.islink(path)
-        if os.path.isdir(folder) and (worktree := find_worktree(folder)):
-            worktree, named = found.setdefault(worktree.real_root, (worktree, []))
-            if is_plain and os.path.realpath(path) == f"{worktree.real_root}/{worktree.relative(path)}":
-                named.append(path)
-    kept = [entry for entry in found.values() if not is_paused(entry[0].root, entry[0])]
-    return kept[:_MOST_WORKTREES]

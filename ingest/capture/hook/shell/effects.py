@@ -1,96 +1,329 @@
-"""What a shell command does to one worktree."""
+"""Which of the files that changed while a command ran are its work, and whether all of its work was seen."""
 
+import os
+import shutil
 import time
+from collections.abc import Iterable
 
 from ingest.capture.git import GitError, GitTooSlowError
-from ingest.capture.hook.activity import Activity
+from ingest.capture.hook.activity import BACKGROUND, EDITING, RUNNING, Activity, OtherCall
 from ingest.capture.hook.changes import Change, record_change
 from ingest.capture.hook.session import Session
-from ingest.capture.hook.shell.history import History, history_marks
-from ingest.capture.hook.shell.script import Script
+from ingest.capture.hook.shell.history import History, history_before, may_discard
+from ingest.capture.hook.shell.ration import Ration
 from ingest.capture.hook.shell.snapshot import differences, take_snapshot
+from ingest.capture.hook.shell.unrecorded import Surroundings, existing, look_around
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.hook.versions import Version
-from ingest.capture.private_files import digest, load, note_problem, save, spool_path, status_of
+from ingest.capture.ignoring import kept_private
+from ingest.capture.preferences import is_paused
+from ingest.capture.private_files import digest, load, note_problem, read_bytes, save, spool_path
 from ingest.capture.quick_json import Json
-from ingest.capture.worktree import Worktree
+from ingest.capture.worktree import Worktree, find_worktree, worktree_at, worktrees_at
+from ingest.shell.evidence import Witness, has_wildcard
+from ingest.shell.reach import ANY, Reach, reach_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ingest.events.files import Evidence
+
+_MOST_WORKTREES, _MOST_NAMED = 32, 200
+_LARGEST_SCRIPT = 256 * 1024
+_WORKING_SECONDS = 14  # the hook is stopped after 20
 _REPORTING_DELAY = 5  # seconds that may pass between a command's end and this hook
 _REST_SECONDS = 600
-_CLOCK_TICK = 0.02  # file times lag behind the clock
+_CLOCK_TICK = 20_000_000  # nanoseconds by which the times of files may differ from one disk to the next
+_AUTHORLESS = (None, "none")
 
 
-def watch(worktree: Worktree, script: Script, named: list[str], alone: bool) -> Json:
-    """What `record_effects` needs. A worktree that git cannot scan in time is left alone for a while."""
+def watch(session: Session, call: ToolCall, key: str) -> Json:
+    """What `Effects` needs, as it is before the command."""
+    deadline = time.monotonic() + _WORKING_SECONDS / 2
+    reach = reach_of(call.command or "", session.absolute(call.folder or "."), _script_at, os.path.isdir)
+    named = existing([path for path, _, _ in reach.targets], _MOST_NAMED)
+    _follow_links(reach, named)
+    watched: dict[str, Json] = {}
+    waiting, snapshots, skipped = _worktrees(reach), {}, []
+    for worktree in waiting:
+        if len(watched) >= _MOST_WORKTREES or time.monotonic() > deadline:
+            skipped.append(worktree.root)
+            continue
+        activity = Activity(worktree, session.id)
+        is_alone = not any(other.kind == RUNNING for other in activity.open_calls())
+        started = activity.mark(RUNNING, key, {"reach": vars(reach)})
+        own = watched[worktree.root] = {"started": started, "history": history_before(worktree)}
+        if reach.only_uses_git and not may_discard(reach.git_calls):
+            continue
+        if snapshot := _snapshot(worktree, named, is_alone):
+            own["snapshot"] = snapshots[worktree] = snapshot
+            inner = filter(None, (worktree_at(f"{worktree.root}/{name}") for name in snapshot["nested"]))
+            waiting += _unseen(inner, waiting, beside=worktree)
+        else:
+            skipped.append(worktree.root)
+    return {"reach": vars(reach), "worktrees": watched, "skipped": skipped, **look_around(reach, snapshots)}
+
+
+def _script_at(path: str) -> str | None:
+    """A script's text. A bare name is looked up on PATH, but the system's own programs are passed over."""
+    found = path if "/" in path else shutil.which(path) or ""
+    is_system = "/" not in path and found.startswith(("/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/"))
+    if is_system or not (os.path.isfile(found) and os.access(found, os.R_OK)):
+        return None
+    content = read_bytes(found) if os.path.getsize(found) <= _LARGEST_SCRIPT else None
+    return content.decode(errors="replace") if content is not None and b"\0" not in content else None
+
+
+def _follow_links(reach: Reach, named: list[str]) -> None:
+    """A command may name a file through a symlink, or spell the worktree's root another way."""
+    for path, kinds, text in list(reach.targets):
+        start = path.partition("*")[0].rpartition("/")[0] if has_wildcard(path) else path
+        real = os.path.realpath(start or "/")
+        if real != start and start:
+            worktree = next(filter(None, map(find_worktree, reach.folders[:1])), None)
+            spelled = real.replace(worktree.real_root, worktree.root, 1) if worktree else real
+            reach.targets[spelled + path[len(start) :], kinds, text] = None
+            named += [spelled] if start == path else []
+
+
+def _worktrees(reach: Reach) -> list[Worktree]:
+    """The worktrees that a command runs in or names, and those inside them."""
+    folders = [os.path.dirname(path.partition("*")[0]) for path, _, _ in reach.targets]
+    named = [path for path, _, _ in reach.targets if os.path.isdir(path)]
+    around = map(find_worktree, filter(os.path.isdir, dict.fromkeys([*reach.folders, *named, *folders])))
+    found = _unseen(filter(None, around), [])
+    for folder in reach.folders[:3]:
+        found += _unseen(worktrees_at(folder, find_worktree(folder)), found)
+    return found
+
+
+def _unseen(
+    worktrees: Iterable[Worktree], known: list[Worktree], beside: Worktree | None = None
+) -> list[Worktree]:
+    """Those that are new and not paused. Another worktree of the repository `beside` them is left out."""
+    roots = {worktree.real_root for worktree in known}
+    fresh = {
+        worktree.real_root: worktree
+        for worktree in reversed(list(worktrees))
+        if worktree.real_root not in roots
+    }
+    return [
+        worktree
+        for worktree in reversed(fresh.values())
+        if not is_paused(worktree.root, worktree)
+        and not (beside and beside.common_dir == worktree.common_dir)
+    ]
+
+
+def _snapshot(worktree: Worktree, named: list[str], is_alone: bool) -> Json | None:
+    """A worktree that git cannot scan in time is left alone for a while."""
     too_slow = spool_path("worktrees", digest(worktree.real_root), "too-slow")
-    watched = {"history": history_marks(worktree)}
-    if script.only_moves_through_history or load(too_slow).get("until", 0) > time.time():
-        return watched
+    if load(too_slow).get("until", 0) > time.time():
+        return None
+    files = [
+        path
+        for path in named
+        if os.path.isfile(path)
+        and os.path.realpath(path) == f"{worktree.real_root}/{worktree.relative(path)}"
+        and (owner := find_worktree(path))
+        and owner.real_root == worktree.real_root
+    ]
     try:
-        watched["snapshot"] = take_snapshot(worktree, named, alone)
+        return take_snapshot(worktree, files, is_alone)
     except GitError as error:
         note_problem(f"Files that shell commands change are not recorded: {error}")
         if isinstance(error, GitTooSlowError):
             save(too_slow, {"until": time.time() + _REST_SECONDS})
-    return watched
+        return None
 
 
-def record_effects(session: Session, call: ToolCall, activity: Activity, seen: Json) -> None:
-    """`seen` is what `watch` gave, with the call's `id` and `names`, when it `started`, and `shared`."""
-    worktree, started = activity.worktree, seen["started"]
-    # The user may have edited files while the agent waited for permission to run the command.
-    earliest = max(started, time.time() - call.duration - _REPORTING_DELAY if call.duration else 0)
-    history = History(worktree, seen["history"], Script(call.command or ""))
-    found = differences(worktree, seen["snapshot"], history) if "snapshot" in seen else {}
-    # Of two calls at once, a file belongs to the one that names it.
-    theirs = activity.names_of_open_calls().difference(seen["names"])
-    changes = [
-        Change(worktree, path, *found[path]) for path in found if worktree.relative(path) not in theirs
-    ]
-    _pair_moves(changes)
-    for change in sorted(changes, key=lambda change: change.kind != "deleted"):
-        change.is_named = worktree.relative(change.path) in seen["names"]
-        meanwhile = [entry for entry in change.ledger.here() if entry["at"] > started]
-        if _is_older(change, earliest) or any(_accounts_for(entry, change, session) for entry in meanwhile):
-            continue
-        change.edit.inferred, change.edit.overlapped = True, seen["shared"] or bool(meanwhile)
-        at = started if history.commits else None  # an edit comes before the commit that holds it
-        record_change(session, change, seen["id"], call.name, at)
-    if history.commits:
-        from ingest.capture.hook.commits import record_commit
+class Effects:
+    """`seen` has the call's `id`, when it `started`, its monotonic `tick`, and what was `watched`."""
 
-        for move in history.commits:
-            record_commit(session.outbox, worktree, move.new, move.amended)
+    def __init__(self, session: Session, call: ToolCall, key: str, seen: Json) -> None:
+        self._session, self._call, self._key, self._seen = session, call, key, seen
+        self._deadline = time.monotonic() + _WORKING_SECONDS
+        self._reach = Reach.of(seen["watched"]["reach"])
+        self._witness = Witness(self._reach, call.output)
+        self._surroundings = Surroundings(seen["watched"])
+        self._goes_on = call.background or self._reach.leaves_a_process
+        self._histories: dict[Worktree, History] = {}
+        self._past_limit: list[str] = []
+        self._rivals: dict[Change, list[OtherCall]] = {}
+        self._started = min((own["started"] for own in seen["watched"]["worktrees"].values()), default=0)
+        self._unwatched: list[str] = list(seen["watched"]["skipped"])
+
+    def record(self) -> None:
+        found = [change for root in self._seen["watched"]["worktrees"] for change in self._changes_in(root)]
+        moves = _pair_moves(found)
+        for change in found:
+            change.edit.evidence = change.edit.evidence or self._evidence(change)
+        for ends in moves:
+            tied = [end.edit.evidence for end in ends if end.edit.evidence not in _AUTHORLESS]
+            for end in ends if tied else ():
+                end.edit.evidence = tied[0]
+        changes = [change for change in found if self._is_to_be_recorded(change)]
+        own = [change for change in changes if change.edit.evidence not in _AUTHORLESS]
+        if own:
+            self._describe_call(own, found)
+        self._send(sorted(changes, key=lambda change: change.edit.evidence in _AUTHORLESS))
+
+    def _changes_in(self, root: str) -> list[Change]:
+        watched, worktree = self._seen["watched"]["worktrees"][root], worktree_at(root)
+        if not worktree or is_paused(root, worktree):
+            self._unwatched.append(root)
+            return []
+        activity = Activity(worktree, self._session.id)
+        activity.unmark(RUNNING, self._key)
+        others = [_Rival(other) for other in activity.open_calls()]
+        if self._goes_on:
+            activity.mark(BACKGROUND, self._key, {"reach": vars(self._reach)})
+        history = self._histories[worktree] = History(worktree, watched["history"], self._reach.git_calls)
+        changes, left = (
+            differences(worktree, watched["snapshot"], history) if "snapshot" in watched else ([], [])
+        )
+        self._past_limit += left
+        for change in changes:
+            self._rivals[change] = [rival.call for rival in others if rival.claims(change)]
+            if change.kind == "added" and self._surroundings.was_hidden(change.path):
+                change.set_before(Version(change.after.mode))
+        return changes
+
+    def _evidence(self, change: Change) -> "Evidence":
+        # The user may have saved files while the agent waited for permission to run the command.
+        waited = time.monotonic() - self._seen["tick"] - (self._call.duration or 1e9) - _REPORTING_DELAY
+        if waited > 0 and change.after.mode and change.after.changed_at < self._started + waited * 1e9:
+            return "none" if not change.edit.moved_from else "command"
+        removed, added = (
+            b"".join(hunk[1] for hunk in change.hunks),
+            b"".join(hunk[2] for hunk in change.hunks),
+        )
+        return self._witness.evidence(
+            change.path,
+            change.kind,
+            removed,
+            added,
+            start=change.after.content or change.before.content or b"",
+            is_dated=self._is_dated(change),
+        )
+
+    def _is_to_be_recorded(self, change: Change) -> bool:
+        """False if another call accounts for the change. One that two calls may have made is marked."""
+        is_tied = change.edit.evidence not in _AUTHORLESS
+        is_untouched = change.after.mode and change.after.changed_at < self._started - _CLOCK_TICK
+        if is_untouched and not change.before.is_known and not change.edit.moved_from:
+            return False  # it only came into git's view
+        now = time.monotonic()
+        meanwhile = [
+            entry for entry in change.ledger.here() if self._seen["tick"] < entry.get("tick", 0) <= now
+        ]
+        last = next((entry for entry in meanwhile if entry["stamp"] == change.after.stamp), None)
+        if not is_tied:
+            return not last and not any(rival.kind != BACKGROUND for rival in self._rivals[change])
+        is_covered = last and last["tied"] and last["found"] == change.before_hash
+        if last and is_covered and (not last["inferred"] or last["session"] == self._session.id):
+            return False
+        if last and not last["session"]:  # the command was `backstory undo`
+            return False
+        is_checked = ANY not in self._witness.may_write(change.path, change.kind)
+        change.edit.overlapped = any(entry["tied"] for entry in meanwhile) or any(
+            self._may_have_written(rival, change, is_checked) for rival in self._rivals[change]
+        )
+        return True
+
+    def _may_have_written(self, rival: OtherCall, change: Change, is_checked: bool) -> bool:
+        """`is_checked` says that the command could have made every new word of the file itself."""
+        if rival.kind == BACKGROUND:
+            return not is_checked
+        if rival.kind == EDITING or not rival.is_own:
+            return True
+        # The session's own call may have been denied. If it does end, it will find this change and say so.
+        return rival.started <= min(self._started, change.before.changed_at)
+
+    def _is_dated(self, change: Change) -> bool:
+        """Whether the file's content is older than the command, as after a move or in an archive."""
+        return bool(change.after.stamp) and change.after.written_at < self._started - 100 * _CLOCK_TICK
+
+    def _describe_call(self, own: list[Change], found: list[Change]) -> None:
+        past_limit = [path for path in self._past_limit if self._witness.may_write_anyhow(path)]
+        for change in own:
+            change.edit.call_size = len(own) + len(past_limit)
+        own[0].edit.unseen = self._unseen_part(own, found)
+        if any(change.kind != "deleted" and not change.edit.moved_from for change in own):
+            own[0].edit.inputs = self._surroundings.inputs
+
+    def _unseen_part(self, own: list[Change], found: list[Change]) -> str | None:
+        """Words that complete "The command …"."""
+        if gone := self._surroundings.vanished({change.path for change in found} | {*self._past_limit}):
+            name = "a file" if kept_private([gone]) else gone.removeprefix(f"{self._session.cwd}/")
+            return f"moved or removed {name[:200]}, which is not in the record"
+        arrivals = [change for change in own if change.kind == "added" and not change.edit.moved_from]
+        if not self._reach.installs:
+            strays = [
+                change
+                for change in found
+                if change.kind == "deleted"
+                and change.edit.evidence == "none"
+                and not change.is_source_of_move
+            ]
+            if arrivals and strays and self._reach.is_opaque:
+                return "made files while others vanished, and may have made them from those"
+            if any(map(self._is_dated, arrivals)) and not self._surroundings.inputs:
+                return "brought in older files from a place that is not in the record"
+        if unwatched := next(filter(self._witness.may_write_within, self._unwatched), None):
+            return f"may have changed files in {unwatched[:200]}, which could not be watched"
+        return "went on in the background" if self._goes_on else None
+
+    def _send(self, changes: list[Change]) -> None:
+        session, histories = self._session, self._histories
+        # An edit comes before the commit that holds it.
+        at = self._seen["started"] if any(history.has_committed for history in histories.values()) else None
+        rations = {
+            worktree: Ration(session, worktree, self._call.command or "", history.head)
+            for worktree, history in histories.items()
+        }
+        kept = [change for change in changes if change.worktree and rations[change.worktree].admits(change)]
+        for change in sorted(kept, key=lambda change: not change.is_source_of_move):
+            if time.monotonic() < self._deadline:  # past it, `call_size` shows that edits are missing
+                change.edit.inferred = True
+                record_change(session, change, self._seen["id"], self._call.name, at)
+        for worktree, history in histories.items():
+            rations[worktree].save()
+            for move in history.commits:
+                from ingest.capture.hook.commits import record_commit
+
+                record_commit(session.outbox, worktree, move.new, move.amended)
 
 
-def _pair_moves(changes: list[Change]) -> None:
-    gone: dict[object, list[str]] = {}
+class _Rival:
+    """Another call that is under way in the same worktree."""
+
+    def __init__(self, call: OtherCall) -> None:
+        self.call = call
+        self._witness = Witness(Reach.of(call.claim["reach"]), "") if "reach" in call.claim else None
+
+    def claims(self, change: Change) -> bool:
+        if self._witness:
+            return bool(self._witness.may_write(change.path, change.kind))
+        return bool(self.call.claim["path"] == change.path)
+
+
+def _pair_moves(changes: list[Change]) -> list[tuple[Change, Change]]:
+    """Names the deleted file in each addition that is that file under a new name."""
+    gone: dict[object, dict[str, list[Change]]] = {}
     for change in changes:
-        if change.kind == "deleted":
-            for mark in _marks(change.before):
-                gone.setdefault(mark, []).append(change.path)
+        for trait in _traits(change.before) if change.kind == "deleted" else ():
+            gone.setdefault(trait, {}).setdefault(os.path.basename(change.path), []).append(change)
+    moves = []
     for change in changes:
-        if change.kind == "added":
-            origins = next((gone[mark] for mark in _marks(change.after) if gone.get(mark)), [])
-            name = change.path.rpartition("/")[2]
-            if origin := next(
-                (path for path in origins if path.endswith(f"/{name}")), origins and origins[0]
-            ):
-                change.edit.moved_from = origin
+        traits = _traits(change.after) if change.kind == "added" else ()
+        if origins := next(filter(None, map(gone.get, traits)), None):
+            namesakes = origins.get(os.path.basename(change.path)) or next(iter(origins.values()))
+            origin = namesakes.pop(0) if len(namesakes) > 1 else namesakes[0]
+            change.edit.moved_from, origin.is_source_of_move = origin.path, True
+            moves.append((origin, change))
+    return moves
 
 
-def _marks(version: Version) -> list[object]:
+def _traits(version: Version) -> list[object]:
     """What a move keeps: the inode with its size and time of writing, and the content."""
-    return [mark for mark in (version.stamp.rpartition("-")[0], version.content) if mark not in ("", None)]
-
-
-def _is_older(change: Change, earliest: float) -> bool:
-    """True for a file that only came into git's view. Moving a folder leaves its files' times alone."""
-    status = status_of(change.path)
-    return bool(status and status.st_ctime < earliest - _CLOCK_TICK and not change.edit.moved_from)
-
-
-def _accounts_for(entry: Json, change: Change, session: Session) -> bool:
-    """Whether the file is as another call left it, and that call has the better claim."""
-    is_better = not entry["inferred"] or entry["session"] == session.id or entry["named"] > change.is_named
-    return bool(is_better and entry["stamp"] == change.after.stamp)
+    return [trait for trait in (version.stamp.rpartition("-")[0], version.content) if trait not in ("", None)]

@@ -1,49 +1,83 @@
 """Telling a command's own changes from what git brought in while it ran. In doubt, a change is git's."""
 
-import os
-
 from ingest.capture.git import fields, git
-from ingest.capture.hook.reflog import Move, head_commit, moves_since, reflog_size
+from ingest.capture.hook.reflog import Move, head_position, journeys, moves_since
 from ingest.capture.hook.shell.index import current_index, indexed_versions
-from ingest.capture.hook.shell.script import Script
 from ingest.capture.hook.versions import Version
-from ingest.capture.private_files import read_bytes
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
 
 _BRINGERS = frozenset(
     {"am", "bisect", "checkout", "checkout-index", "cherry-pick", "merge", "pull", "read-tree", "rebase"}
-    | {"reset", "restore", "revert", "sparse-checkout", "stash", "switch"}
+    | {"reset", "restore", "revert", "sparse-checkout", "stash", "submodule", "switch"}
 )
+# Any other use of jj may put another commit's files in place, and jj leaves git no log of that.
+_JJ_KEEPS_FILES = frozenset(
+    {
+        "bookmark",
+        "ci",
+        "commit",
+        "desc",
+        "describe",
+        "diff",
+        "file",
+        "git",
+        "log",
+        "op",
+        "show",
+        "st",
+        "status",
+    }
+)
+_FORCING = frozenset({"--hard", "-f", "--force", "--discard-changes"})
 _WITHOUT_A_COMMIT = frozenset({"--squash", "--no-commit", "-n", "--"})
 _CONFLICTED = frozenset({"DD", "AU", "UD", "UA", "DU", "AA", "UU"})
 _MOST_STASHES = 10
 
 
-def history_marks(worktree: Worktree) -> Json:
-    size = reflog_size(worktree)
-    return {"reflog": size, "head": None if size else head_commit(worktree), "stashes": _stashes(worktree)}
+def history_before(worktree: Worktree) -> Json:
+    return {"position": head_position(worktree), "stashes": _stashes(worktree)}
+
+
+def may_discard(calls: list[list[str]]) -> bool:
+    """Whether one of these uses of git or jj can throw away uncommitted work."""
+    return any(
+        call[0] in ("checkout", "restore", "checkout-index")
+        or (call[0] in ("reset", "switch") and not _FORCING.isdisjoint(call))
+        or call[:2] in (["stash", "drop"], ["stash", "clear"], ["jj", "restore"])
+        for call in calls
+    )
 
 
 class History:
-    def __init__(self, worktree: Worktree, marks: Json, script: Script) -> None:
-        self._worktree = worktree
-        self._moves = moves_since(worktree, marks["reflog"])
-        if marks["head"] and not self._moves and (head := head_commit(worktree)) not in ("", marks["head"]):
-            self._moves = [Move(marks["head"], head, "reset")]  # no reflog file says how it got there
+    def __init__(self, worktree: Worktree, before: Json, calls: list[list[str]]) -> None:
+        self._worktree, self._may_discard = worktree, may_discard(calls)
+        moves, now = moves_since(worktree, before["position"])
+        self.head: str = now["head"]
+        jj_calls = [call[1:] for call in calls if call[0] == "jj"]
+        self._jj_moved = any(call != ["new"] and _JJ_KEEPS_FILES.isdisjoint(call[:1]) for call in jj_calls)
+        self._moves = [] if jj_calls and not self._jj_moved else moves
         self.commits = [move for move in self._moves if move.is_commit]
-        self._calls = [call for call in script.git_calls() if call[0] in _BRINGERS]
-        self._stashes = set(marks["stashes"]) ^ set(_stashes(worktree))
+        self.has_committed = bool(self.commits or (moves and not self._moves))
+        self._calls = [call for call in calls if call[0] in _BRINGERS]
+        self._stashes = set(before["stashes"]) ^ set(_stashes(worktree))
         if any(call[:2] == ["stash", "apply"] for call in self._calls):
-            self._stashes.update(marks["stashes"][-_MOST_STASHES:])
+            self._stashes.update(before["stashes"][:_MOST_STASHES])
+
+    def discarded(self, changed: set[str], before: dict[str, str], after: dict[str, str]) -> set[str]:
+        """The files whose uncommitted work git threw away. `before` and `after` hold git's status codes."""
+        if not self._may_discard:
+            return set()
+        lost = {name for name in changed & before.keys() if after.get(name, "  ")[1] == " "}
+        untracked = {name for name in lost if before[name] == "??"} if self.has_committed else set()
+        return lost - untracked - self._stashed() - self._touched(self.commits)
 
     def own_work(
         self, changed: set[str], before: dict[str, str], after: dict[str, str]
     ) -> tuple[set[str], dict[str, Version]]:
-        """The files that the command itself changed, and git's version of those that git changed first.
-
-        `before` and `after` hold git's status codes.
-        """
+        """The files that git did not change, and git's version of those that it changed first."""
+        if self._jj_moved:
+            return set(), {}
         if not changed or (len(self.commits) == len(self._moves) and not self._calls and not self._stashes):
             return changed, {}
         if any(call[0] == "restore" and any(map(_names_a_source, call)) for call in self._calls):
@@ -53,10 +87,13 @@ class History:
         candidates = written | {name for name, code in before.items() if code == "??"}
         if not self._brings_unseen() and _CONFLICTED.isdisjoint(after.values()):
             candidates |= after.keys() | self._touched(self.commits)
-        brought = self._touched(self._journeys())
+        brought = self._touched(journeys(self._moves))
         own = changed & candidates - brought
         # After a plain reset, the files do not match the index that git leaves.
-        was_reset = any(move.message.startswith("reset") and move.old != move.new for move in self._moves)
+        was_reset = any(
+            (not move.message or move.message.startswith("reset")) and move.old != move.new
+            for move in self._moves
+        )
         edited_next = [] if self.commits or was_reset else sorted(changed & written & brought - before.keys())
         bases = indexed_versions(self._worktree, current_index(self._worktree), edited_next)
         return own | set(bases), bases
@@ -71,20 +108,10 @@ class History:
             for call in self._calls
         ) or any(move.message.startswith("commit (merge)") for move in self.commits)
 
-    def _journeys(self) -> list[Move]:
-        """Each run of moves between commits as one, since a rebase leaves and then restores its own files."""
-        journeys: list[Move] = []
-        for previous, move in zip([None, *self._moves], self._moves, strict=False):
-            if move.is_commit:
-                continue
-            start = journeys.pop().old if previous and not previous.is_commit else move.old
-            journeys.append(Move(start, move.new, move.message))
-        return journeys
-
     def _touched(self, moves: list[Move]) -> set[str]:
         names = set()
         for move in moves:
-            if not move.old.strip("0"):
+            if not move.old:
                 names.update(self._names("ls-tree", "-r", move.new))
             elif move.old != move.new:
                 names.update(self._names("diff-tree", "-r", "--no-renames", move.old, move.new))
@@ -107,5 +134,5 @@ def _names_a_source(word: str) -> bool:
 
 
 def _stashes(worktree: Worktree) -> list[str]:
-    log = os.fsdecode(read_bytes(f"{worktree.common_dir}/logs/refs/stash") or b"")
-    return [line.split()[1] for line in log.split("\n") if line]
+    """Newest first."""
+    return git(worktree.root, "rev-list", "-g", "refs/stash", "--", accept=(0, 128)).decode().split()

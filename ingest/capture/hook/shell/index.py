@@ -3,7 +3,7 @@
 import os
 import stat
 
-from ingest.capture.git import GitError, fields, git, read_blobs
+from ingest.capture.git import GitError, fields, git, nul_ended, read_blobs
 from ingest.capture.hook.versions import Version
 from ingest.capture.private_files import (
     digest,
@@ -20,11 +20,15 @@ from ingest.capture.worktree import Worktree
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
 
-_SETTINGS = ("core.untrackedCache=true", "status.showUntrackedFiles=all", "core.splitIndex=false")
+_SETTINGS = (
+    *("-c", "core.untrackedCache=true", "-c", "status.showUntrackedFiles=all"),
+    *("-c", "core.splitIndex=false", "-c", "core.ignoreStat=false"),
+)
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
 SCAN_SECONDS = 8
 _MOST_PATHSPECS = 50
 _MOST_FILTERED = 100
+_NO_FILTER = ("unspecified", "unset")
 
 
 def current_index(worktree: Worktree) -> str:
@@ -38,14 +42,30 @@ def current_index(worktree: Worktree) -> str:
             remove(f"{folder}/{name}")
         # Git distrusts the files that are as new as its index, so the copy must not seem newer.
         write_private(copy, read_bytes(f"{worktree.git_dir}/index") or b"", status.st_mtime_ns)
+        _unhide_files(worktree, copy)
     return copy
 
 
-def status_codes(worktree: Worktree, index: str) -> dict[str, str]:
-    """Git's two letters for each file that is not clean: the index against HEAD, and the disk against it."""
-    settings = (part for setting in _SETTINGS for part in ("-c", setting))
-    lines = fields(git(worktree.root, *settings, *_STATUS, index=index, timeout=SCAN_SECONDS))
-    return {line[3:]: line[:2] for line in lines if not line.endswith("/")}
+def _unhide_files(worktree: Worktree, index: str) -> None:
+    """Git does not look at files marked assume-unchanged or skip-worktree. In the copy they lose the mark."""
+    entries = fields(git(worktree.root, "ls-files", "-v", "-z", index=index))
+    marked = [entry[2:] for entry in entries if entry[0] == "S" or entry[0].islower()]
+    if present := [name for name in marked if os.path.lexists(f"{worktree.root}/{name}")]:
+        for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+            change = (*_SETTINGS, "update-index", option, "-z", "--stdin")
+            git(worktree.root, *change, stdin=nul_ended(present), index=index)
+
+
+def status_codes(worktree: Worktree, index: str) -> tuple[dict[str, str], list[str]]:
+    """Git's two letters for each file that is not clean, and the folders that hold other repositories.
+
+    The first letter compares the index with HEAD, and the second the disk with the index.
+    """
+    lines = fields(git(worktree.root, *_SETTINGS, *_STATUS, index=index, timeout=SCAN_SECONDS))
+    codes = {
+        line[3:]: line[:2] for line in lines if not line.endswith("/") and not line.startswith(".jj/", 3)
+    }
+    return codes, [line[3:-1] for line in lines if line.endswith("/")]
 
 
 def restaged_files(worktree: Worktree, old_index: str, new_index: str) -> set[str]:
@@ -61,15 +81,27 @@ def indexed_versions(worktree: Worktree, index: str, names: list[str]) -> dict[s
     entries = _entries(worktree, index, names) if names else {}
     readable = [blob for name, (_, blob, _) in entries.items() if not is_secret_file(name)]
     blobs = read_blobs(worktree.root, readable, MAX_FILE_BYTES)
-    versions, filtered = {}, 0
+    versions, filtered, converted = {}, 0, _with_filters(worktree, list(entries))
     for name, (mode, blob, size) in entries.items():
         content = None if is_secret_file(name) or size > MAX_FILE_BYTES else blobs.get(blob)
-        if content is not None and len(content) + content.count(b"\n") == size:
+        if content is not None and name in converted:
+            # A filter that gives back what git stores may have dropped something on the way in.
+            smudged = (
+                _checked_out(worktree, name, blob) if (filtered := filtered + 1) <= _MOST_FILTERED else None
+            )
+            content = smudged if smudged != content else None
+        elif content is not None and len(content) + content.count(b"\n") == size:
             content = content.replace(b"\n", b"\r\n")
         elif content is not None and len(content) != size and (filtered := filtered + 1) <= _MOST_FILTERED:
             content = _checked_out(worktree, name, blob)
         versions[name] = Version(mode, content if content is not None and len(content) == size else None)
     return versions
+
+
+def _with_filters(worktree: Worktree, names: list[str]) -> set[str]:
+    question = ("check-attr", "-z", "--stdin", "filter")
+    answer = fields(git(worktree.root, *question, stdin=nul_ended(names))) if names else []
+    return {name for name, value in zip(answer[::3], answer[2::3], strict=True) if value not in _NO_FILTER}
 
 
 def _checked_out(worktree: Worktree, name: str, blob: str) -> bytes | None:

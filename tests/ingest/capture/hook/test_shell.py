@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from ingest.capture.hook.shell.script import Script
 from ingest.events.conversation import Command
 from ingest.events.files import ABSENT, Edit
 from tests.harness.agent import Agent
@@ -63,7 +62,7 @@ def test_line_ends_that_git_converts_are_recorded_as_they_were_on_disk(agent, sp
 def test_bytes_that_git_cannot_give_back_are_not_guessed(agent, spool, repository):
     repository.write({"mixed": b"a\r\nb\nc\n"})
     repository.run("git config core.autocrlf true && git add -A && git commit -qm more")
-    agent.shell(hidden(repository, "echo d >> mixed"))
+    agent.shell("find . -name 'mix*' | xargs sed -i s/c/d/")
     assert (spool.edits()["mixed"].before, spool.edits()["mixed"].patch) == (None, None)
 
 
@@ -99,11 +98,9 @@ def test_what_git_brings_in_is_not_the_agents_work(agent, spool, history, comman
     assert list(spool.edits()) == ["own"]
 
 
-def test_stashing_restoring_conflicts_and_git_inside_a_script_are_not_either(agent, spool, history):
+def test_stashing_conflicts_and_git_inside_a_script_are_not_either(agent, spool, history):
     history.run("echo dirty >> app.py && echo u > untracked")
     agent.shell("git stash -u; sync -f .")
-    history.run("echo dirty >> app.py")
-    agent.shell("git restore app.py; sync -f .")
     history.run("sed -i s/one/uno/ app.py && git commit -qam clash")
     agent.shell("git merge other; sync -f .")
     history.run("git merge --abort")
@@ -144,40 +141,40 @@ def test_a_file_that_only_stops_being_ignored_was_not_added(agent, spool, reposi
     assert list(spool.edits()) == [".gitignore"]
 
 
-def test_another_sessions_edit_is_not_claimed_and_marks_the_overlap(agent, spool, repository):
-    call = agent.begin("Bash", command="make")
+def test_another_sessions_edit_is_not_claimed(agent, spool, repository):
+    call = agent.begin("Bash", command="./tool app.py made")
     Agent(repository.root).edit("app.py", "one", "1")
     repository.write({"made": "x\n"})
     agent.finish(call)
     assert [(edit.tool_name, edit.overlapped) for edit in spool.events(Edit)] == [
         ("Edit", False),
-        ("Bash", True),
+        ("Bash", False),
     ]
-    agent.shell("touch later")
-    assert not spool.edits()["later"].overlapped
 
 
 def test_of_two_commands_at_once_a_file_goes_to_the_one_that_names_it(agent, spool, repository):
     other = Agent(repository.root)
-    first, second = agent.begin("Bash", command="make a"), other.begin("Bash", command="make b")
+    first, second = agent.begin("Bash", command="./tool a both"), other.begin("Bash", command="./tool b both")
     other.begin("Write", file_path="being-written")
-    repository.write(dict.fromkeys(("a", "b", "either", "being-written"), "x\n"))
+    repository.write(dict.fromkeys(("a", "b", "both", "neither", "being-written"), "x\n"))
     agent.finish(first)
     other.finish(second)
-    for call, names in ((first, ["a", "either"]), (second, ["b", "either"])):
+
+    def recorded(call):
         edits = [edit for edit in spool.events(Edit) if edit.tool_use_id == call["tool_use_id"]]
-        assert [(edit.path, edit.overlapped) for edit in edits] == [
-            (f"{repository.root}/{n}", True) for n in names
-        ]
+        return {edit.path.rpartition("/")[2]: (edit.evidence, edit.overlapped) for edit in edits}
+
+    assert recorded(first) == {"a": ("command", False), "both": ("command", True), "neither": ("none", False)}
+    assert recorded(second) == {"b": ("command", False), "both": ("command", True)}
 
 
-def test_a_background_command_overlaps_until_its_session_ends(agent, spool, repository):
+def test_a_background_command_overlaps_in_its_own_files_until_its_session_ends(agent, spool, repository):
     other = Agent(repository.root)
-    other.finish(other.begin("Bash", command="npm run watch", run_in_background=True))
-    agent.shell("touch during")
+    other.finish(other.begin("Bash", command="./watch site", run_in_background=True))
+    agent.shell("mkdir site; date | tee site/during apart")
     other.send("SessionEnd")
-    agent.shell("touch after")
-    assert (spool.edits()["during"].overlapped, spool.edits()["after"].overlapped) == (True, False)
+    agent.shell("date > site/after")
+    assert [name for name, edit in spool.edits().items() if edit.overlapped] == ["site/during"]
 
 
 def test_a_command_that_reaches_into_a_sibling_worktree(agent, spool, repository):
@@ -215,19 +212,3 @@ def test_random_commands_are_recorded_as_exactly_what_changed_on_disk(agent, spo
         recorded = {name: contents[name] for name, edit in spool.edits().items() if edit.tool_use_id == call}
         changed = {name for name in names if before.get(name) != after.get(name)}
         assert recorded == {name: (before.get(name), after.get(name)) for name in changed}, lines
-
-
-@pytest.mark.parametrize(
-    ("command", "only_reads"),
-    [
-        ("cd src && git -C . log -3 | head 2>&1", True),
-        ("sed -n '1,20p' a.py", True),
-        ("sed -n 1p -i a.py", False),
-        ("cat a > b", False),
-        ("ls $(touch x)", False),
-        ("find . -name 'a;ls' -delete", False),
-        ("git diff --output=x", False),
-    ],
-)
-def test_only_commands_that_cannot_write_skip_the_scan(command, only_reads):
-    assert Script(command).only_reads == only_reads
