@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from api.access.caller import Caller
 from api.commands.checkpoints import dedup_checkpoint, revert_session_changes
 from api.commands.chronicles import create_chronicle, delete_chronicle, report_chronicle, update_chronicle
+from api.commands.links import link_folder
 from api.commands.reforge import preview_reforge, reforge_chronicle
 from api.operation import Operation
 from ingest.routes.batches import store_events
@@ -35,6 +36,7 @@ from projections.queries.scope import Views
 from projections.queries.search import search_terminal_logs
 from projections.queries.session_diff import get_session_diff
 from projections.queries.sessions import get_session_id, list_sessions
+from projections.queries.survey import recorded_edits, survey_files
 from projections.queries.timeline import get_timeline
 from projections.queries.undo.choosing import plan_undo
 from projections.queries.versions import list_checkpoints, list_file_versions, reconstruct_file
@@ -72,6 +74,9 @@ OPERATIONS = [
     Operation("GET", reconstruct_file, "/file-checkpoints/reconstruct", tool=True),
     Operation("POST", revert_session_changes, "/file-checkpoints/revert", tool=True),
     Operation("GET", list_file_versions, "/file-checkpoints/versions", tool=True),
+    Operation("POST", survey_files, "/repository/survey"),
+    Operation("POST", recorded_edits, "/repository/edits"),
+    Operation("POST", link_folder, "/repository/links"),
     Operation("POST", plan_undo, "/undo/plan"),
     Operation("POST", store_log, "/terminal-logs"),
     Operation("POST", store_logs, "/terminal-logs/batch"),

@@ -1,3 +1,5 @@
+"""`import`, `link` and `unlink`: bringing in past work, and saying which repository it belongs to."""
+
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -8,15 +10,21 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from api.cli.terminal import JsonFlag, plain, print_json
-from api.client.connection import connect
+from api.client.connection import connect, connect_in
+from ingest.capture.clones.clone import Clone
+from ingest.capture.clones.linking import LINKS
 from ingest.capture.destination import destination_of
 from ingest.capture.import_rules import ImportRules
 from ingest.capture.transcripts.discovery import usual_folders
 from ingest.capture.transcripts.importing import import_transcripts
 from ingest.capture.transcripts.sending import Report
+from ingest.capture.worktree import find_worktree
+from ingest.content.paths import is_absolute, normal_path
+from projections.queries.replies import Link
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
+_LISTED_FOLDERS = 3
 _LONGEST_AUTHOR = 256
 
 
@@ -38,17 +46,57 @@ def run(
     sources = list(paths) or [folder for folder in usual_folders() if folder.is_dir()]
     if author is not None and not 0 < len(author := author.strip()) <= _LONGEST_AUTHOR:
         raise BackstoryError(f"--author takes a name of 1 to {_LONGEST_AUTHOR} characters.")
-    destination = destination_of(os.getcwd())
+    destination = destination_of(str(paths[0]) if len(paths) == 1 and Clone.at(paths[0]) else os.getcwd())
     is_team = destination.is_remote or destination.space is not None
     rules = ImportRules(only_for=destination if is_team and not paths else None)
     with connect(destination) as client, _progress_bar() as on_progress:
-        report = import_transcripts(sources, client, rules.select, on_progress, author)
-    if paths and not report.transcripts:
+        report = import_transcripts(sources, client, rules.select, on_progress, author, os.getcwd())
+    if paths and not (report.transcripts or any(map(Clone.at, paths))):
         raise BackstoryError(_nothing_found(sources, report))
     if json:
         print_json(report)
     else:
-        print(plain(_summary(report) if report.transcripts else _nothing_found(usual_folders(), report)))
+        print(plain(_summary(report, list(paths) or usual_folders())))
+
+
+def link(folder: str, /, *, json: JsonFlag = False) -> None:
+    """Say that a recorded folder is a copy of this repository, where no evidence shows it.
+
+    Example: `backstory link /Users/ada/src/shop`
+
+    Args:
+        folder: Its top folder, as it was recorded. It need not exist on this machine.
+    """
+    _say(folder, json, linked=True)
+
+
+def unlink(folder: str, /, *, json: JsonFlag = False) -> None:
+    """Say that a recorded folder is not a copy of this repository, whatever the evidence.
+
+    Example: `backstory unlink /Users/ada/src/shop-template`
+
+    Args:
+        folder: Its top folder, as it was recorded.
+    """
+    _say(folder, json, linked=False)
+
+
+def _say(folder: str, json: bool, *, linked: bool) -> None:
+    if not (worktree := find_worktree(os.getcwd())):
+        raise BackstoryError("This folder is in no git repository; run the command in a clone.")
+    if not folder:
+        raise BackstoryError("The folder's name is empty; give the path at which the work was recorded.")
+    folder = normal_path(folder if is_absolute(normal_path(folder)) else os.path.abspath(folder))
+    if not linked and folder in (worktree.root, worktree.real_root):
+        raise BackstoryError(f"{folder} is this very clone; name another recorded folder.")
+    with connect_in() as client:
+        request = {"folder": folder, "place": Clone(worktree).place(), "linked": linked}
+        reply = client.post_as(Link, LINKS, request)
+    if json:
+        print_json(reply)
+    else:
+        work = f"{counted(reply.sessions, 'session')}, {counted(reply.files, 'file')}"
+        print(plain(f"{folder} ({work}) is {'now' if linked else 'not'} a copy of this repository."))
 
 
 @contextmanager
@@ -74,13 +122,18 @@ def _nothing_found(sources: list[Path], report: Report) -> str:
     )
 
 
-def _summary(report: Report) -> str:
+def _summary(report: Report, sources: list[Path]) -> str:
     lines = [
         f"Imported {counted(report.sessions, 'session')}, {counted(report.prompts, 'prompt')} and "
         f"{counted(report.edits, 'edit')} ({counted(report.new_events, 'new event')})."
         if report.new_events
         else f"Nothing new in {counted(report.transcripts, 'transcript')}."
+        if report.transcripts
+        else _nothing_found(sources, report)
     ]
+    if folders := report.linked_folders:
+        listed = ", ".join(folders[:_LISTED_FOLDERS]) + ", …" * (len(folders) > _LISTED_FOLDERS)
+        lines.append(f"Linked {counted(len(folders), 'folder')} to the repository: {listed}")
     if report.left_out_events:
         left_out = counted(report.left_out_events, "event")
         lines.append(f"Left out {left_out}: paused, in ignored files, or not enrolled with this server.")
@@ -92,4 +145,4 @@ def _summary(report: Report) -> str:
         )
         lines.append(f"Skipped {' and '.join(counted(number, noun) for number, noun in skipped if number)}:")
         lines += (f"{number:7,}  {reason}" for reason, number in report.skip_reasons.most_common())
-    return "\n".join(lines + report.passed_over)
+    return "\n".join(dict.fromkeys(lines + report.passed_over))

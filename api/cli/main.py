@@ -11,6 +11,8 @@ from sql.errors import BackstoryError
 COMMANDS: dict[str, str] = {
     "serve": "api.cli.server:serve",
     "import": "api.cli.import_transcripts:run",
+    "link": "api.cli.import_transcripts:link",
+    "unlink": "api.cli.import_transcripts:unlink",
     "stop": "api.cli.server:stop",
     "why": "api.cli.why:why",
     "blame": "api.cli.why:blame",

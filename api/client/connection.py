@@ -6,6 +6,7 @@ import sys
 from urllib.parse import urlsplit
 
 from ingest.capture.client import Client, ServerRefusedError
+from ingest.capture.clones.linking import link_on_arrival
 from ingest.capture.destination import Destination, destination_of
 from ingest.capture.spool import deliver_spool
 
@@ -35,6 +36,13 @@ def whole_session_id(client: Client, start: str) -> str:
         if error.status != 404:
             raise
         return start
+
+
+def connect_in(path: str = ".") -> Client:
+    """A client for a question about the clone that holds the path, to which recorded work is linked first."""
+    client = connect(destination_of(path))
+    link_on_arrival(client, path)
+    return client
 
 
 def _listening(url: str) -> bool:

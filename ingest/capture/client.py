@@ -46,6 +46,9 @@ class Client:
     ) -> None:
         address = _address_of(url)
         self.url, self.space, self._patience = url.rstrip("/"), space, patience
+        self.identity = derived_id(
+            self.url, token or "", space or ""
+        )  # the same for clients that see the same
         self._prefix = address.path.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         connection = HTTPSConnection if address.scheme == "https" else HTTPConnection

@@ -1,4 +1,4 @@
-from ingest.events.base import Observation
+from ingest.events.base import Event, Observation, Place
 from ingest.events.fields import Count, FilePath, Id, Label
 
 
@@ -15,3 +15,12 @@ class Commit(Observation, tag="commit", kw_only=True):
     replaces: tuple[Id, ...] = ()  # the commits that an amend, a rebase or a squash made into this one
     contributing_sessions: tuple[Id, ...] = ()
     contributing_terminals: tuple[Id, ...] = ()
+
+
+class FolderLinked(Event, tag="folder_linked", kw_only=True):
+    """A recorded folder is a copy of the repository of `clone` or, without `linked`, is not."""
+
+    folder: FilePath
+    clone: Place
+    linked: bool = True
+    by_hand: bool = False  # a person said so; otherwise the clone held evidence of it

@@ -6,7 +6,7 @@ from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.blame.answer import BlameQuestion, LineNumber, blame_file
 from projections.queries.changes import StoredChange, change_of, change_rows
 from projections.queries.commits import CommitsQuestion, list_git_commits
-from projections.queries.files import files_named
+from projections.queries.files import files_named, unlinked_folders
 from projections.queries.listing import Hours, Limit, Question, WantedPath, WithCopies, hours_back
 from projections.queries.reasons import reasons_behind
 from projections.queries.recall import memories_of_file
@@ -18,7 +18,7 @@ from projections.queries.sessions import sessions_by_id
 class ExplainQuestion(Question, kw_only=True):
     file_path: WantedPath
     line_number: LineNumber | None = None
-    with_copies: WithCopies = False
+    with_copies: WithCopies = True
     hours_ago: Hours = 0
     limit: Limit = 200
 
@@ -46,6 +46,7 @@ async def explain_change(scope: Scope, question: ExplainQuestion) -> Explanation
         line=await _line(scope, question),
         related_decisions=decisions,
         has_more=len(rows) > question.limit,
+        unlinked_folders=[] if rows else await unlinked_folders(scope, question.file_path),
     )
 
 

@@ -9,8 +9,9 @@ from ingest.content.paths import file_name, is_absolute, normal_path
 from ingest.events.base import Place
 from ingest.events.ids import digest
 from ingest.refusals import InvalidError
+from projections.queries.repositories import checkouts_of
 from projections.queries.scope import Scope, queries_beside
-from projections.views.files import File, file_at, repository_marks
+from projections.views.files import File, file_at, folded, repository_marks
 
 SQL = queries_beside(__file__)
 _LISTED_MATCHES = 20
@@ -36,6 +37,11 @@ async def matching_files(scope: Scope, *wanted: str) -> list[File]:
     return files
 
 
+def pattern_holding(text: str) -> str:
+    """The LIKE pattern for a folded path that holds this text."""
+    return "%" + folded(text).replace("%", r"\%").replace("_", r"\_") + "%"
+
+
 async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:
     return None if wanted is None else [file.id for file in await matching_files(scope, wanted)]
 
@@ -43,7 +49,8 @@ async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:
 async def files_named(scope: Scope, wanted: str, with_copies: bool) -> list[File]:
     """One file, as `one_file` chooses it."""
     files = await one_file(scope, wanted, await matching_files(scope, wanted))
-    return (await copies_of(scope, files[:1]))[0] if files and with_copies else files
+    copies = await copies_of(scope, files) if with_copies else [files]
+    return list(dict.fromkeys(file for own in copies for file in own))
 
 
 async def copies_of(scope: Scope, files: Sequence[File]) -> list[list[File]]:
@@ -66,39 +73,53 @@ async def one_file(scope: Scope, wanted: str, matches: Iterable[File]) -> list[F
     files = sorted(set(matches), key=lambda file: file.path)
     if len(files) <= 1:
         return files
-    first, *others = await identities(scope, [file.path for file in files])
-    if all(first.agrees_with(other) for other in others):
+    distinct = _distinct(files, await identities(scope, [file.path for file in files]))
+    if len(distinct) == 1:
         return files
     # A path that was recorded as relative has no longer spelling by which to ask for it.
     if file_at(wanted) in files:
         return [file_at(wanted)]
-    listed = ", ".join(file.path for file in files[:_LISTED_MATCHES])
-    raise InvalidError(f"`file_path` matches {len(files)} files; give more of the path: {listed}")
+    listed = ", ".join(file.path for file in distinct[:_LISTED_MATCHES])
+    raise InvalidError(f"`file_path` matches {len(distinct)} files; give more of the path: {listed}")
+
+
+def _distinct(files: Sequence[File], known: Sequence[Identity]) -> list[File]:
+    """One copy of each file. A clone that has two remotes joins the clones that have one each."""
+    groups: dict[str, list[tuple[File, Identity]]] = defaultdict(list)
+    for file, identity in zip(files, known, strict=True):
+        namesakes = groups[identity.path]
+        for other, theirs in [each for each in namesakes if identity.agrees_with(each[1])]:
+            namesakes.remove((other, theirs))
+            file, identity = other, Identity(identity.marks | theirs.marks, identity.path)
+        namesakes.append((file, identity))
+    return sorted((file for group in groups.values() for file, _ in group), key=lambda file: file.path)
 
 
 async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
-    if not paths:
+    checkouts = await checkouts_of(scope, paths)
+    return [
+        Identity(checkout.marks, path[len(checkout.folder) + 1 :])
+        if (checkout := checkouts.get(path)) and checkout.marks
+        else Identity(frozenset(), path)
+        for path in paths
+    ]
+
+
+async def unlinked_folders(scope: Scope, path: str, place: Place | None = None) -> list[str]:
+    """The folders of no known repository in which a file of the same relative path was edited."""
+    repository = await Repository.around(scope, normal_path(path), place)
+    if not repository.marks:
         return []
-    folders = {folder: digest(folder) for path in paths for folder in _folders_of(path)}
-    marks: dict[int, set[int]] = defaultdict(set)
-    roots = set()
-    for folder, mark, is_root in await scope.fetch(SQL["worktrees"], folders=list(folders.values())):
-        marks[folder].add(mark)
-        if is_root:
-            roots.add(folder)
-
-    def identity(path: str) -> Identity:
-        known = [folder for folder in _folders_of(path) if folders[folder] in marks]
-        if not known:
-            return Identity(frozenset(), path)
-        root = max(known, key=lambda folder: (folders[folder] in roots, len(folder)))
-        return Identity(frozenset(marks[folders[root]]), path[len(root) + 1 :])
-
-    return [identity(path) for path in paths]
-
-
-def _folders_of(path: str) -> list[str]:
-    return [path[:index] for index, character in enumerate(path) if character == "/" and index]
+    name = repository.name_of(normal_path(path))
+    paths = [file.path for file in await matching_files(scope, name) if is_absolute(file.path)]
+    checkouts = await checkouts_of(scope, paths)
+    folders = {
+        found.removesuffix(f"/{name}")
+        for found in paths
+        if not (own := checkouts.get(found))
+        or (repository.marks.isdisjoint(own.marks) and not (own.is_root and own.marks))
+    }
+    return sorted(folders - {repository.root, ""})[:_LISTED_MATCHES]
 
 
 class Repository(NamedTuple):

@@ -4,7 +4,3 @@ SELECT file, path
 FROM visible.files f
 WHERE name = ANY (:names)
   AND reverse('/' || path) ^@ ANY (array(SELECT reverse('/' || unnest(:ends::text[]))));
-
--- name: worktrees
-/* keep plan */
-SELECT folder, mark, is_root FROM visible.worktrees w WHERE folder = ANY (:folders);

@@ -18,10 +18,12 @@ from ingest.events.ids import digest
 from ingest.refusals import InvalidError
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import gists_of
+from projections.queries.files import pattern_holding
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
 from projections.queries.reasons import reasons_behind
 from projections.queries.replies import Answer, Memory, Session
+from projections.queries.repositories import spellings_of
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
 from projections.queries.wording import excerpt, without_middle
@@ -34,20 +36,25 @@ _SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
 class PathSearch(NamedTuple):
     """A substring and the folders to look in, spelled as the statements compare them."""
 
-    text: str
+    patterns: list[str]  # for LIKE
     roots: list[str] | None
 
     @classmethod
-    def of(cls, substring: str, roots: list[str]) -> "PathSearch":
-        text = folded(substring)
-        return cls(text.removeprefix("./") or text, [_prefix(root) for root in roots] or None)
+    async def of(cls, scope: Scope, substring: str, roots: list[str]) -> "PathSearch":
+        """A root, or a substring that is an absolute path, also stands for its other clones and worktrees."""
+        text = substring.replace("\\", "/")
+        texts = await spellings_of(scope, text) if is_absolute(text) else [text.removeprefix("./") or text]
+        folders = [folder for root in roots for folder in await spellings_of(scope, _folder(root))]
+        # A Windows path has no letter case.
+        prefixes = [(each if each.startswith("/") else folded(each)).rstrip("/") + "/" for each in folders]
+        return cls(list(map(pattern_holding, texts)), prefixes or None)
 
 
-def _prefix(root: str) -> str:
-    path = normal_path(_path_in(root) if root.lower().startswith("file:") else root).rstrip("/") + "/"
-    if not is_absolute(path) or "\0" in path:
+def _folder(root: str) -> str:
+    path = normal_path(_path_in(root) if root.lower().startswith("file:") else root)
+    if not is_absolute(f"{path}/") or "\0" in path:
         raise InvalidError(f"`roots` must hold absolute paths or file: URIs, not {root[:100]!r}")
-    return path if path.startswith("/") else folded(path)  # a Windows path has no letter case
+    return path
 
 
 def _path_in(uri: str) -> str:
@@ -225,7 +232,9 @@ class Recall(Answer, kw_only=True):
 async def recall_file(scope: Scope, question: RecallQuestion) -> Recall:
     """Get the history of a file or folder across all sessions: how often it was edited, what users asked
     for, and notes about it. Use it before you change code that you do not know."""
-    search = PathSearch.of(question.path_substring, question.roots if question.scope_to_roots else [])
+    search = await PathSearch.of(
+        scope, question.path_substring, question.roots if question.scope_to_roots else []
+    )
     [(files, paths)] = await scope.fetch(SQL["edited_files"], **search._asdict(), most=MOST_PATHS)
     files = files or []
     days = await scope.fetch(SQL["totals"], files=files, most=MOST_CHRONICLES) if files else []

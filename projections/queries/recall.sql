@@ -7,7 +7,7 @@ FROM (
     SELECT file, path
     FROM visible.files f,
     LATERAL (SELECT at FROM visible.changes c WHERE c.file = f.file ORDER BY at DESC LIMIT 1) latest
-    WHERE strpos(folded, :text) > 0 AND @in_roots
+    WHERE folded LIKE ANY (:patterns) AND @in_roots
     ORDER BY latest.at DESC, path
 ) found;
 
@@ -49,7 +49,7 @@ WHERE position IN (
     @notes_of_files
     UNION ALL
     SELECT position FROM visible.note_subjects s
-    WHERE strpos(folded, :text) > 0 AND (@in_roots OR (path IS NULL AND cardinality(:files) > 0))
+    WHERE folded LIKE ANY (:patterns) AND (@in_roots OR (path IS NULL AND cardinality(:files) > 0))
 )
 ORDER BY position DESC
 LIMIT :most;

@@ -233,6 +233,7 @@ class Blame(Answer, kw_only=True):
     line_count: int
     partial: bool  # only fragments are recorded, and `lines` has just what they show
     lines: list[BlamedLine]
+    unlinked_folders: list[str] = []  # with no line attributed: where edits of the same relative path lie
 
 
 class PromptedChange(Change, kw_only=True):
@@ -256,6 +257,14 @@ class Explanation(Answer, kw_only=True):
     line: BlamedLine | None
     related_decisions: list[Memory]
     has_more: bool  # the file has edits older than these
+    unlinked_folders: list[str] = []  # with no edit to show: where edits of the same relative path lie
+
+
+class Link(Answer, kw_only=True):
+    folder: str
+    linked: bool
+    files: int  # that are recorded in it
+    sessions: int
 
 
 class Chronicle(Struct, kw_only=True, frozen=True):

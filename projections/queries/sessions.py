@@ -14,6 +14,7 @@ from ingest.events.fields import Id, Label
 from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.listing import Hours, Limit, Listing, Question, TerminalId
 from projections.queries.replies import Answer, Session, Sessions, SessionStatus
+from projections.queries.repositories import Home, project_filter, project_names
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.terminal_turns import TerminalTurn, terminal_turns
 from projections.queries.wording import excerpt
@@ -35,7 +36,7 @@ class SessionsQuestion(Listing, kw_only=True):
     actor: Annotated[Id, Meta(description="Who recorded the session.")] | None = None
     author: Annotated[Label, Meta(description="Whose work it is.")] | None = None
 
-    def filters(self, scope: Scope) -> dict[str, Any]:
+    async def filters(self, scope: Scope) -> dict[str, Any]:
         """Values for the `session_filters` clause."""
         return {
             **self.bounds(scope),
@@ -43,7 +44,7 @@ class SessionsQuestion(Listing, kw_only=True):
             "alive_since": scope.now - ALIVE_FOR,
             "ai_tool": canonical_tool(self.ai_tool),
             "terminal": self.immorterm_id,
-            "project": self.project,
+            **await project_filter(scope, self.project),
             "actor": self.actor,
             "author": self.author,
         }
@@ -51,7 +52,7 @@ class SessionsQuestion(Listing, kw_only=True):
 
 async def list_sessions(scope: Scope, question: SessionsQuestion) -> Sessions:
     """List recent agent sessions, the last started first. Use it to find a session's id."""
-    rows = await scope.fetch(SQL["list"], **question.filters(scope))
+    rows = await scope.fetch(SQL["list"], **await question.filters(scope))
     page, next_cursor = question.page(rows)
     sessions = list((await sessions_by_id(scope, [row["session"] for row in page])).values())
     return Sessions(sessions=sessions, count=len(sessions), next_cursor=next_cursor)
@@ -64,7 +65,12 @@ async def sessions_by_id(scope: Scope, ids: Iterable[str | None]) -> dict[str, S
     untitled = (row for row in rows if row["terminal"] and not (row["visible_title"] or row["first_prompt"]))
     turns = await terminal_turns(scope, ((row["session"], END) for row in untitled), first=1)
     found = {row["session"]: row for row in rows}
-    return {id_: _session(scope, found[id_], turns[id_, END]) for id_ in wanted if id_ in found}
+    projects = await project_names(scope, set(map(_home, rows)))
+    return {
+        id_: _session(scope, row, turns[id_, END], projects[_home(row)])
+        for id_ in wanted
+        if (row := found.get(id_))
+    }
 
 
 async def session_by_id(scope: Scope, session_id: str) -> Session:
@@ -106,7 +112,11 @@ async def terminal_filter(scope: Scope, terminal: str | None) -> dict[str, str |
     return {"terminal": terminal, "terminal_sessions": await sessions_in_terminal(scope, terminal)}
 
 
-def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn]) -> Session:
+def _home(row: asyncpg.Record) -> Home:
+    return Home(row["folder"] or "", row["project"] or "")
+
+
+def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn], project: str | None) -> Session:
     active_at = row["active_at"] or row["ended_at"]
     ended = row["ended_at"] is not None and row["ended_at"] >= active_at
     repo = row["repo"] or (row["remote"] and repository_name(row["remote"]))
@@ -123,7 +133,7 @@ def _session(scope: Scope, row: asyncpg.Record, turns: list[TerminalTurn]) -> Se
         author=row["author"] or row["actor"],
         immorterm_id=row["terminal"],
         terminal_name=row["terminal_name"],
-        project=row["project"] or None,
+        project=project,
         folder=row["folder"],
         repo=repo,
         branch=row["branch"],
@@ -157,14 +167,16 @@ class Extent(NamedTuple):
 
 async def session_facets(scope: Scope) -> Facets:
     facets = Facets(Counter(), Counter(), Counter())
-    for *values, sessions in await scope.fetch(SQL["facets"]):
-        for counter, value in zip(facets, values, strict=True):
-            counter[value or None] += sessions
+    rows = await scope.fetch(SQL["facets"])
+    projects = await project_names(scope, set(map(_home, rows)))
+    for row in rows:
+        for counter, value in zip(facets, (projects[_home(row)], row["author"], row["ai_tool"]), strict=True):
+            counter[value or None] += row["count"]
     return facets
 
 
 async def session_extent(scope: Scope, question: SessionsQuestion) -> Extent | None:
-    [row] = await scope.fetch(SQL["extent"], **question.filters(scope))
+    [row] = await scope.fetch(SQL["extent"], **await question.filters(scope))
     return Extent(*row) if row["count"] else None
 
 
@@ -174,7 +186,7 @@ async def active_sessions(
     """Between each edge and the next, each agent's sessions that had started and had work still to do."""
     periods: list[Counter[str | None]] = [Counter() for _ in edges[1:]]
     for period, ai_tool, sessions in await scope.fetch(
-        SQL["active_per_period"], **question.filters(scope), edges=edges
+        SQL["active_per_period"], **await question.filters(scope), edges=edges
     ):
         periods[period - 1][ai_tool] = sessions
     return periods

@@ -3,7 +3,9 @@ greatest(active_at, ended_at) >= :since
   AND (started_at, position) < (:before, :before_position)
   AND (:ai_tool::text IS NULL OR ai_tool = :ai_tool)
   AND (:terminal::text IS NULL OR terminal = :terminal)
-  AND (:project::text IS NULL OR project = :project)
+  AND (:folders::text[] IS NULL OR (coalesce(folder, ''), coalesce(project, '')) IN (
+      SELECT * FROM unnest(:folders::text[], :projects::text[])
+  ))
   AND (:actor::text IS NULL OR actor = :actor)
   AND (:author::text IS NULL OR coalesce(author, actor) = :author)
   AND (:status::text IS NULL OR :status = CASE
@@ -37,7 +39,7 @@ FROM (
 GROUP BY period, ai_tool;
 
 -- name: facets
-SELECT project, coalesce(author, actor), ai_tool, count(*) FROM visible.sessions s GROUP BY 1, 2, 3;
+SELECT folder, project, coalesce(author, actor) AS author, ai_tool, count(*) FROM visible.sessions s GROUP BY 1, 2, 3, 4;
 
 -- name: by_id
 /* keep plan */

@@ -1,20 +1,36 @@
-"""Every path that was seen, and the worktrees from which a file's identity follows."""
+"""Every path that was seen, and the worktrees and links from which a file's identity follows."""
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
 from ingest.content.paths import file_name, normal_path
 from ingest.events.base import Place
-from ingest.events.commits import Commit
+from ingest.events.commits import Commit, FolderLinked
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.ids import digest
 from ingest.events.sessions import SessionDescribed
 from projections.views import Events, View, Write
 
 _REMOTE = re.compile(r"(?:[\w+.-]+://)?(?:[^/@]*@)?([^/:]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)
+_LOCAL_REMOTE = re.compile(r"[/.]|file:|[A-Za-z]:[/\\]")
+_WORKTREE_FOLDER = re.compile(r"/(?:\.claude/worktrees|\.worktrees)/.*")
+_NOWHERE = Place()
+_ALWAYS = datetime.max.replace(tzinfo=UTC) - timedelta(
+    days=2
+)  # what a person said outlasts any retention window
+
+
+class NameRank(IntEnum):
+    """Where a repository's name came from. The highest is shown."""
+
+    FOLDER = 0
+    LOCAL_REMOTE = 1
+    HOSTED = 2
 
 
 class File(NamedTuple):
@@ -51,22 +67,50 @@ def _columns(file: File) -> tuple[int, int, str, str]:
     return file.id, digest(file_name(file.path)), file.path, folded(file.path)
 
 
+def repository_title(place: Place) -> tuple[str, NameRank]:
+    """The name by which people know a repository."""
+    hosted = [remote for remote in place.remotes if not _LOCAL_REMOTE.match(remote)]
+    for remotes, rank in ((hosted, NameRank.HOSTED), (place.remotes, NameRank.LOCAL_REMOTE)):
+        if remotes:
+            return file_name(repository_name(remotes[0])), rank
+    folder = normal_path(place.root or place.cwd or "")
+    return file_name(_WORKTREE_FOLDER.sub("", folder)), NameRank.FOLDER
+
+
 def project(events: Events) -> Iterator[Write]:
-    events = sorted(events, key=lambda recorded: recorded.dated)
-    files = {
-        (r.space, file_at(r.event.path)): r.dated for r in events if isinstance(r.event, Edit | Checkpoint)
-    }
-    yield Write("write_files", ((space, *_columns(file), dated) for (space, file), dated in files.items()))
-    places = {(r.space, r.event.place): r.dated for r in events if r.event.place}
+    files: dict[tuple[str, File], tuple[datetime, datetime, int]] = {}
+    places: dict[tuple[str, str, bool, Place], datetime] = {}
+    verdicts: dict[tuple[str, int, int], tuple[bool, int]] = {}
+    for recorded in events:
+        event, space, dated = recorded.event, recorded.space, recorded.dated
+        if isinstance(event, FolderLinked):
+            folder, is_root, place = event.folder, True, event.clone
+            if event.by_hand:
+                dated = _ALWAYS
+                for mark in repository_marks(place):
+                    verdicts[space, file_at(folder).id, mark] = event.linked, recorded.position
+        else:
+            place = event.place or _NOWHERE
+            folder, is_root = place.root or place.cwd or "", place.root is not None
+        if isinstance(event, Edit | Checkpoint):
+            first, last, loose = files.get(key := (space, file_at(event.path)), (dated, dated, 0))
+            loose = recorded.position if isinstance(event, Edit) and not place.root_commit else loose
+            files[key] = min(first, dated), max(last, dated), loose
+        if folder:
+            places[space, folder, is_root, place] = max(
+                dated, places.get((space, folder, is_root, place), dated)
+            )
+    yield Write("write_files", ((space, *_columns(file), *seen) for (space, file), seen in files.items()))
     yield Write(
         "write_worktrees",
         (
-            (space, file_at(folder).id, mark, place.root is not None, dated)
-            for (space, place), dated in places.items()
-            if (folder := place.root or place.cwd)
+            (space, *file_at(folder), mark, *repository_title(place), is_root, dated)
+            for (space, folder, is_root, place), dated in places.items()
             for mark in repository_marks(place)
         ),
     )
+    yield Write("write_verdicts", ((*key, *verdict) for key, verdict in verdicts.items()))
 
 
-VIEW = View("files", __file__, version=1, kinds=(Edit, Checkpoint, Commit, SessionDescribed), project=project)
+_KINDS = (Edit, Checkpoint, Commit, SessionDescribed, FolderLinked)
+VIEW = View("files", __file__, version=2, kinds=_KINDS, project=project)

@@ -2,7 +2,9 @@
 CREATE TABLE files (
     file bigint NOT NULL,
     name bigint NOT NULL,
+    first_dated timestamptz NOT NULL,
     dated timestamptz NOT NULL,
+    loose_position bigint NOT NULL,  -- of the last edit that named no root commit, or 0
     space text COLLATE "C" NOT NULL,
     path text NOT NULL,
     folded text COLLATE "C" NOT NULL,
@@ -15,24 +17,52 @@ CREATE TABLE worktrees (
     mark bigint NOT NULL,
     dated timestamptz NOT NULL,
     is_root boolean NOT NULL,
+    name_rank smallint NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    name text NOT NULL,  -- the repository's
+    path text NOT NULL,
+    name_key bigint GENERATED ALWAYS AS (hashtextextended(name, 0)) STORED,  -- small enough for any index
+    PRIMARY KEY (space, folder, mark, name_key)
+) WITH (fillfactor = 80);
+
+-- What a person last said of a folder and a repository, with `link` or `unlink`.
+CREATE TABLE verdicts (
+    folder bigint NOT NULL,
+    mark bigint NOT NULL,
+    position bigint NOT NULL,
+    dated timestamptz NOT NULL DEFAULT 'infinity',
+    linked boolean NOT NULL,
     space text COLLATE "C" NOT NULL,
     PRIMARY KEY (space, folder, mark)
-) WITH (fillfactor = 80);
+);
 
 -- name: indexes
 CREATE INDEX files_by_name ON files (space, name);
+CREATE INDEX worktrees_by_mark ON worktrees (space, mark);
 
 -- name: write_files
-INSERT INTO files (space, file, name, path, folded, dated)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]),
-       unnest($6::timestamptz[])
-ON CONFLICT (space, file) DO UPDATE SET dated = greatest(files.dated, excluded.dated);
+INSERT INTO files (space, file, name, path, folded, first_dated, dated, loose_position)
+SELECT * FROM unnest(
+    $1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::timestamptz[], $8::bigint[]
+)
+ON CONFLICT (space, file) DO UPDATE
+SET first_dated = least(files.first_dated, excluded.first_dated),
+    dated = greatest(files.dated, excluded.dated),
+    loose_position = greatest(files.loose_position, excluded.loose_position);
 
 -- name: write_worktrees
-INSERT INTO worktrees (space, folder, mark, is_root, dated)
-SELECT space, folder, mark, bool_or(is_root), max(dated)
-FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::boolean[], $5::timestamptz[])
-    AS seen (space, folder, mark, is_root, dated)
-GROUP BY space, folder, mark
-ON CONFLICT (space, folder, mark) DO UPDATE
-SET is_root = worktrees.is_root OR excluded.is_root, dated = greatest(worktrees.dated, excluded.dated);
+INSERT INTO worktrees (space, folder, path, mark, name, name_rank, is_root, dated)
+SELECT space, folder, min(path), mark, name, max(name_rank), bool_or(is_root), max(dated)
+FROM unnest(
+    $1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::text[], $6::smallint[], $7::boolean[], $8::timestamptz[]
+) AS seen (space, folder, path, mark, name, name_rank, is_root, dated)
+GROUP BY space, folder, mark, name
+ON CONFLICT (space, folder, mark, name_key) DO UPDATE
+SET name_rank = greatest(worktrees.name_rank, excluded.name_rank),
+    is_root = worktrees.is_root OR excluded.is_root,
+    dated = greatest(worktrees.dated, excluded.dated);
+
+-- name: write_verdicts
+INSERT INTO verdicts (space, folder, mark, linked, position)
+SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::boolean[], $5::bigint[])
+ON CONFLICT (space, folder, mark) DO UPDATE SET linked = excluded.linked, position = excluded.position;

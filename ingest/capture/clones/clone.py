@@ -66,6 +66,10 @@ class Clone:
     def place(self) -> Place:
         return msgspec.convert(place_fields(self.root, self.worktree), Place)
 
+    def head(self) -> str:
+        """Empty before the first commit."""
+        return git(self.root, "rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1)).decode().strip()
+
     def ask(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """What git prints. If it meets an absent or damaged object, what it printed until then."""
         offline = ("-c", "protocol.allow=never")

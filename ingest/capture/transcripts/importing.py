@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +11,9 @@ from msgspec.structs import replace
 from ingest.capture.client import Client
 from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.entire import Checkpoints
+from ingest.capture.clones.linking import history_for, link
+from ingest.capture.clones.survey import survey
+from ingest.capture.git import GitError
 from ingest.capture.transcripts.adapter import Adapter, UnknownRecordError
 from ingest.capture.transcripts.discovery import (
     NoTranscriptError,
@@ -21,11 +24,14 @@ from ingest.capture.transcripts.discovery import (
 )
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
 from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
+from ingest.capture.worktree import find_worktree
 from ingest.events.base import Observation
 from ingest.events.delivery import Delivery
+from ingest.events.files import Edit
 from ingest.events.ids import derived_id
 from ingest.events.sessions import SessionDescribed
 
+_MOST_COMMITS = 50_000
 _STRETCH_BYTES = 1024 * 1024
 
 Select = Callable[[list[Delivery]], list[Delivery]]
@@ -37,28 +43,56 @@ def import_transcripts(
     select: Select = list,
     on_progress: Callable[[int, int], object] = lambda done, total: None,
     author: str | None = None,
+    here: str | None = None,
 ) -> Report:
     """Import files, each with its subagents, folders, and the checkpoints of clones. Progress is in bytes.
 
     Only deliveries that `select` returns are sent; the others are offered again by the next import.
     Each has a `timestamp` and, where the transcript names a folder, `event.place.cwd`.
+
+    The work is then tied to the clones at hand: those named, the one that holds `here`, and those in which
+    the sessions ran.
     """
     report, sources = Report(), list(map(Path, paths))
+    clones = list(filter(None, map(Clone.at, sources)))
     bookmarks = Bookmarks(client.destination(), author)
     with (
         TemporaryDirectory(prefix="backstory-import-") as scratch,
         Sender(client, bookmarks, report) as sender,
     ):
         saved: list[Transcript] = []
-        for clone in filter(None, map(Clone.at, sources)):
+        for clone in clones:
             with clone:
                 saved += _saved_in(clone, Path(scratch), bookmarks, report)
         sessions = find_sessions(sources, report.passed_over, saved)
         report.transcripts += sum(map(len, sessions))
         if author:
             sessions = [[replace(transcript, author=author) for transcript in files] for files in sessions]
-        _Reading(sender, bookmarks, report, select, on_progress).read_all(sessions)
+        reading = _Reading(sender, bookmarks, report, select, on_progress)
+        reading.read_all(sessions)
+    chosen = [clone.worktree for clone in clones] + [find_worktree(here) if here else None]
+    visited = {each.root: each for each in map(find_worktree, sorted(reading.folders)) if each}
+    kept_sessions = {transcript.header.session_id for transcript in saved}
+    for worktree in (visited | {each.root: each for each in chosen if each}).values():
+        try:
+            with Clone(worktree) as clone:
+                _tie(client, clone, report, kept_sessions if worktree in chosen else None)
+        except (GitError, UnicodeEncodeError) as error:
+            report.passed_over += [f"Nothing was linked to {worktree.root}: {error}"] * (worktree in chosen)
     return report
+
+
+def _tie(client: Client, clone: Clone, report: Report, kept_sessions: Collection[str] | None) -> None:
+    """Without `kept_sessions`, only the work that was done in the clone's own folder is looked at."""
+    place = clone.place()
+    if not (place.remotes or place.root_commit):
+        return
+    found = survey(client, place)
+    if kept_sessions is None:
+        found.files = [file for file in found.files if file.path.startswith(f"{clone.root}/")]
+    history = history_for(clone, found, _MOST_COMMITS)
+    linked = link(client, place, found, history, kept_sessions or ())
+    report.linked_folders += [folder for folder in linked if folder != clone.root]
 
 
 def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report) -> list[Transcript]:
@@ -71,7 +105,6 @@ def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report)
     if any(each.is_subagent for each in changed.values()):  # it takes its prompts from its session
         changed = saved
     report.transcripts += len(saved) - len(changed)
-    place = clone.place()
     for name, each in changed.items():
         for number, (suffix, content) in enumerate(checkpoints.contents(each)):
             own_name = name / str(number) if number else name
@@ -80,9 +113,7 @@ def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report)
             try:
                 if found := identify(path):
                     author = checkpoints.author(each)
-                    transcripts.append(
-                        replace(found, name=own_name, stamp=each.stamp, author=author, kept_in=place)
-                    )
+                    transcripts.append(replace(found, name=own_name, stamp=each.stamp, author=author))
             except NoTranscriptError:
                 checkpoints.problems.append("checkpoint that holds no transcript of a known agent")
     for problem in checkpoints.problems:
@@ -91,15 +122,10 @@ def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report)
     return transcripts
 
 
-def _description(transcript: Transcript, first: Delivery) -> Delivery:
-    """What is known of a session from outside its transcript: its author, and its repository."""
+def _authorship(author: str, first: Delivery) -> Delivery:
     assert isinstance(first.event, Observation)
-    place, clone = first.event.place, transcript.kept_in
-    if place and clone:
-        remotes = tuple(dict.fromkeys(place.remotes + clone.remotes))
-        place = replace(place, remotes=remotes, root_commit=clone.root_commit)
-    event = SessionDescribed(source="transcript", place=place, author=transcript.author)
-    return replace(first, event=event, id=derived_id(first.session_id or "", repr((event.author, place))))
+    event = SessionDescribed(source="transcript", place=first.event.place, author=author)
+    return replace(first, event=event, id=derived_id(first.session_id or "", "author", author))
 
 
 class _Reading:
@@ -117,6 +143,7 @@ class _Reading:
         self._select, self._on_progress = select, on_progress
         self._out: list[Delivery] = []
         self._done = self._total = 0
+        self.folders: set[str] = set()  # in which the work that was sent was done
 
     def read_all(self, sessions: list[list[Transcript]]) -> None:
         self._total = sum(transcript.size for files in sessions for transcript in files)
@@ -136,7 +163,7 @@ class _Reading:
 
     def _read_file(self, adapter: Adapter, transcript: Transcript) -> None:
         name, out = transcript.name, self._out
-        to_describe = bool(transcript.author or transcript.kept_in) and not transcript.header.agent_id
+        author = None if transcript.header.agent_id else transcript.author
         sent = self._bookmarks.lines_sent(transcript)
         lines = checksum = position = marked = 0
         adapter.begin_file(transcript.header)
@@ -149,9 +176,9 @@ class _Reading:
                     self._skip_line(error)
             if not is_new:
                 out.clear()
-            elif to_describe and out and out[-1].session_id == transcript.header.session_id:
-                out.append(_description(transcript, out[-1]))
-                to_describe = False
+            elif author and out and out[-1].session_id == transcript.header.session_id:
+                out.append(_authorship(author, out[-1]))
+                author = None
             if not is_whole:  # still being written, so its rest must not pass for a line
                 break
             lines, checksum, position = lines + 1, zlib.crc32(line, checksum), position + len(line)
@@ -167,6 +194,8 @@ class _Reading:
 
     def _send(self, name: Path) -> None:
         selected = self._select(self._out)
+        places = {each.event.place for each in selected if isinstance(each.event, Edit | SessionDescribed)}
+        self.folders.update(place.cwd for place in places if place and place.cwd and os.path.isdir(place.cwd))
         self._sender.add(name, selected, left_out=len(self._out) - len(selected))
         self._out.clear()
 

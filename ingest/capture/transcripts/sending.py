@@ -45,6 +45,7 @@ class Report(msgspec.Struct):
     skipped_checkpoints: int = 0  # Entire's, that are damaged or not in the clone
     left_out_events: int = 0  # by the caller's choice
     skip_reasons: Counter[str] = msgspec.field(default_factory=Counter)
+    linked_folders: list[str] = []  # found to be copies of a clone at hand
     passed_over: list[str] = []  # a sentence for each file that was not imported
 
     def note_skip(self, reason: str) -> None:

@@ -24,6 +24,7 @@ from projections.queries.chronicles.stored import (
 )
 from projections.queries.listing import Question, SessionId
 from projections.queries.replies import Chronicle, Session
+from projections.queries.repositories import project_filter
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
 from projections.views.files import repository_name
@@ -123,7 +124,7 @@ async def list_chronicles(scope: Scope, question: ChroniclesQuestion) -> list[Ch
         "page",
         complete=question.status and question.status == "complete",
         model=question.model_name,
-        project=question.project,
+        **await project_filter(scope, question.project),
         remotes=await _spellings(scope, question.repo) if question.repo else None,
         session=question.session_id,
         id_prefix=question.id_prefix and question.id_prefix.lower(),

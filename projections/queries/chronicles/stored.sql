@@ -21,7 +21,9 @@ FROM (
     WHERE NOT deleted
       AND (:complete::boolean IS NULL OR (completed_at IS NOT NULL) = :complete)
       AND (:model::text IS NULL OR model = :model)
-      AND (:project::text IS NULL OR lower(project) = lower(:project))
+      AND (:folders::text[] IS NULL OR (coalesce(folder, ''), coalesce(project, '')) IN (
+          SELECT * FROM unnest(:folders::text[], :projects::text[])
+      ))
       AND (:remotes::text[] IS NULL OR coalesce(repo, remote) = ANY (:remotes))
       AND (:session::text IS NULL OR session = :session)
       AND (:id_prefix::text IS NULL OR (id >= :id_prefix AND id < :id_prefix || '~'))
@@ -55,9 +57,10 @@ WITH RECURSIVE chain AS (
 SELECT id FROM chain WHERE NOT deleted ORDER BY height DESC;
 
 -- name: revisions
--- A rebuild, with which `forget` ends too, puts new tables in the place of the old.
+-- A rebuild, with which `forget` ends too, puts new tables in the place of the old. A link can rename a project.
 /* keep plan */
-SELECT session, last_position, dated, (SELECT max(oid) FROM pg_class WHERE relnamespace = 'views'::regnamespace)
+SELECT session, last_position, dated, (SELECT max(oid) FROM pg_class WHERE relnamespace = 'views'::regnamespace),
+       (SELECT count(*) FROM visible.worktrees w), (SELECT max(position) FROM visible.verdicts v)
 FROM visible.sessions s
 WHERE session = ANY (:sessions) AND last_position <= :head;
 

@@ -1,0 +1,71 @@
+"""The part of a clone's history in which recorded work may lie."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from ingest.capture.clones.clone import Clone, FileChange, GitCommit
+from ingest.capture.clones.entire import is_entire_ref
+from ingest.capture.git import fields
+from ingest.limits import MAX_FILE_BYTES
+
+# Git keeps whole seconds, and two machines' clocks differ.
+CLOCK_SKEW = timedelta(seconds=60)
+SHORTEST_HASH = 7
+_LEAD = timedelta(days=2)
+_NOT_CODE = ("refs/stash", "refs/notes/", "refs/entire/", "refs/jj/", "refs/replace/")
+
+
+class History:
+    """The commits of every branch since some time, and the files of the commit that is checked out."""
+
+    def __init__(self, clone: Clone, since: datetime, most: int, beyond: Collection[str] = ()) -> None:
+        """What the commits in `beyond` reach is left out."""
+        self.clone = clone
+        refs = [ref for ref in clone.refs() if not (is_entire_ref(ref) or ref.startswith(_NOT_CODE))]
+        start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
+        revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
+        found = clone.log(revisions, "--date-order", f"--max-age={start}", f"--max-count={most}")
+        self.commits = found[::-1]  # oldest first
+        self.changes: dict[str, list[tuple[GitCommit, FileChange]]] = defaultdict(list)
+        for commit in self.commits:
+            for change in commit.changes:
+                self.changes[change.name].append((commit, change))
+        entries = (entry.partition("\t") for entry in fields(clone.ask("ls-tree", "-r", "-z", "HEAD")))
+        self.head = {name: details.split()[2] for details, _, name in entries if details.startswith("100")}
+
+    def __contains__(self, name: str) -> bool:
+        """Whether the repository has, or had, a file of this name."""
+        return name in self.head or name in self.changes
+
+    def commit(self, start: str) -> GitCommit | None:
+        """The one whose hash has this start."""
+        found = self._by_short_hash.get(start[:SHORTEST_HASH], [])
+        matches = [commit for commit in found if commit.hash.startswith(start)]
+        return matches[0] if len(matches) == 1 else None
+
+    def changes_since(self, name: str, moment: datetime) -> Iterator[tuple[GitCommit, FileChange]]:
+        """The commits to a file that could hold an edit made at that moment, oldest first."""
+        return (each for each in self.changes.get(name, ()) if each[0].committed + CLOCK_SKEW >= moment)
+
+    def content(self, blob: str | None) -> bytes | None:
+        """None if the blob is absent, or larger than Backstory records."""
+        size = self.clone.size(blob) if blob else None
+        return self.clone.read(blob) if blob and size is not None and size <= MAX_FILE_BYTES else None
+
+    def on_disk(self, name: str) -> bytes | None:
+        path = os.path.join(self.clone.root, name)
+        if not os.path.isfile(path) or os.path.islink(path) or not os.access(path, os.R_OK):
+            return None
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        return content if len(content) <= MAX_FILE_BYTES else None
+
+    @cached_property
+    def _by_short_hash(self) -> dict[str, list[GitCommit]]:
+        commits = defaultdict(list)
+        for commit in self.commits:
+            commits[commit.hash[:SHORTEST_HASH]].append(commit)
+        return commits

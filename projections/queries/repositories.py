@@ -1,0 +1,110 @@
+"""Which repository a folder is a copy of, and what that repository is called.
+
+A repository has marks: its remotes and its root commit. Two folders that share a mark hold the same one.
+A folder gets its marks from the events recorded in it, and from the links that a clone has made to it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import asyncpg
+
+from ingest.content.paths import folders_above, normal_path
+from ingest.events.ids import digest
+from projections.queries.scope import Scope, queries_beside
+from projections.views.files import NameRank
+
+SQL = queries_beside(__file__)
+
+
+class Checkout(NamedTuple):
+    """A folder whose repository is known, or that a person has unlinked."""
+
+    folder: str
+    marks: frozenset[int]
+    is_root: bool  # false where an agent named only its working folder, which may lie below the root
+    refused: frozenset[int]  # the marks of repositories from which it was unlinked
+    marks_by_name: dict[str, set[int]]  # of each repository that had its root here
+
+
+class Home(NamedTuple):
+    """What a session itself says of where it ran. Either part may be empty."""
+
+    folder: str
+    project: str
+
+
+async def checkouts_of(scope: Scope, paths: Iterable[str]) -> dict[str, Checkout]:
+    """For each normal path that lies in a known checkout, the innermost one."""
+    above = {path: [*folders_above(path), path] for path in paths}
+    ids = [digest(folder) for folder in {folder for folders in above.values() for folder in folders}]
+    rows = defaultdict(list)
+    for row in await scope.fetch(SQL["checkouts"], folders=ids) if ids else ():
+        rows[row["path"]].append(row)
+    known = {folder: _checkout(folder, own) for folder, own in rows.items() if folder != "/"}
+    return {
+        path: max(holders, key=lambda checkout: (checkout.is_root, len(checkout.folder)))
+        for path, folders in above.items()
+        if (holders := [known[folder] for folder in folders if folder in known])
+    }
+
+
+def _checkout(folder: str, rows: list[asyncpg.Record]) -> Checkout:
+    is_root = any(row["is_root"] for row in rows)
+    refused = frozenset(row["mark"] for row in rows if row["refused"])
+    if refused:  # the repository's other marks go too, such as the remote of another of its clones
+        names = {row["name"] for row in rows if row["refused"]}
+        rows = [row for row in rows if row["is_root"] and row["name"] not in names]
+    marks_by_name = defaultdict(set)
+    for row in rows:
+        if row["is_root"]:
+            marks_by_name[row["name"]].add(row["mark"])
+    return Checkout(folder, frozenset(row["mark"] for row in rows), is_root, refused, marks_by_name)
+
+
+async def folders_of_repository(scope: Scope, marks: frozenset[int]) -> list[str]:
+    """The top folder of each known clone and worktree."""
+    folders = [path for (path,) in await scope.fetch(SQL["sharing_marks"], marks=list(marks))]
+    checkouts = (await checkouts_of(scope, folders)).values()
+    return sorted({each.folder for each in checkouts if not marks.isdisjoint(each.marks)})
+
+
+async def spellings_of(scope: Scope, path: str) -> list[str]:
+    """A normal path, and the same file or folder in each other clone and worktree."""
+    if not (checkout := (await checkouts_of(scope, [path])).get(path)):
+        return [path]
+    rest = path.removeprefix(checkout.folder)
+    others = (folder + rest for folder in await folders_of_repository(scope, checkout.marks))
+    return list(dict.fromkeys([path, *others]))
+
+
+async def project_names(scope: Scope, homes: Collection[Home]) -> dict[Home, str | None]:
+    """One name for all the sessions of a repository, whatever their folders and remotes were called."""
+    checkouts = await checkouts_of(scope, {normal_path(home.folder) for home in homes if home.folder})
+    # One folder can hold two repositories in turn, as /workspace does in containers.
+    marks = {
+        home: checkout.marks_by_name.get(home.project) or checkout.marks
+        for home in homes
+        if home.folder and (checkout := checkouts.get(normal_path(home.folder)))
+    }
+    wanted = list({mark for own in marks.values() for mark in own})
+    candidates = defaultdict(list)
+    for mark, name, rank, dated in await scope.fetch(SQL["names"], marks=wanted) if wanted else ():
+        # A renamed repository takes its latest name. A worktree's folder is often the clone's, with more.
+        candidates[mark].append((rank, dated if rank == NameRank.HOSTED else None, -len(name), name))
+    names = {
+        home: max(found)[-1]
+        for home, own in marks.items()
+        if (found := [candidate for mark in own for candidate in candidates[mark]])
+    }
+    return {home: names.get(home) or home.project or None for home in homes}
+
+
+async def project_filter(scope: Scope, project: str | None) -> dict[str, list[str] | None]:
+    """Values for `(folder, project) IN unnest(:folders, :projects)`, which picks a project's sessions."""
+    if project is None:
+        return {"folders": None, "projects": None}
+    names = await project_names(scope, [Home(*row) for row in await scope.fetch(SQL["session_homes"])])
+    homes = [home for home, name in names.items() if name and name.lower() == project.lower()]
+    return {"folders": [home.folder for home in homes], "projects": [home.project for home in homes]}

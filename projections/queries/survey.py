@@ -1,0 +1,98 @@
+"""Recorded work, for a clone that looks for its own among it and completes it from git."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from ingest.capture.clones.survey import MOST_PATHS, LooseFile, RecordedEdit, RecordedWork, Survey
+from ingest.content.paths import normal_path
+from ingest.events.base import Place
+from ingest.events.commits import Commit
+from ingest.events.fields import FilePath
+from projections.queries.changes import StoredChange
+from projections.queries.listing import Limit, Question
+from projections.queries.originals import known_by_hash
+from projections.queries.repositories import checkouts_of, folders_of_repository
+from projections.queries.scope import END, Scope, queries_beside
+from projections.queries.work import commit_rows
+from projections.views.files import file_at, repository_marks
+
+SQL = queries_beside(__file__)
+_decode_commit = msgspec.msgpack.Decoder(Commit).decode
+
+
+class SurveyQuestion(Question, kw_only=True):
+    place: Annotated[Place, Meta(description="The clone that asks.")]
+    after: Annotated[int, Meta(ge=0, lt=2**62, description="The `position` of an earlier survey.")] = 0
+
+
+async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
+    """List the edited files whose repository only a clone can tell, such as those in transcripts."""
+    marks, root = repository_marks(question.place), normal_path(question.place.root or "/")
+    rows = await scope.fetch(SQL["loose_files"], after=question.after)
+    checkouts = await checkouts_of(scope, [root, *(row["path"] for row in rows)])
+    files = []
+    for path, since, _ in rows:
+        files.append(file := LooseFile(path=path, since=since))
+        if checkout := checkouts.get(path):
+            file.folder, file.is_root = checkout.folder, checkout.is_root
+            file.is_ours = not marks.isdisjoint(checkout.marks)
+            file.is_refused = not marks.isdisjoint(checkout.refused)
+    own = checkouts.get(root)
+    is_known = bool(own and own.folder == root and own.is_root and marks <= own.marks | own.refused)
+    return Survey(
+        position=max((row["loose_position"] for row in rows), default=question.after),
+        is_known=is_known,
+        has_copies=is_known or bool(await folders_of_repository(scope, marks)),
+        files=files,
+    )
+
+
+class EditsQuestion(Question, kw_only=True):
+    paths: Annotated[list[FilePath], Meta(max_length=MOST_PATHS, description="As they were recorded.")]
+    latest: Annotated[Limit, Meta(description="Only so many edits of each, and no content.")] | None = None
+
+
+async def recorded_edits(scope: Scope, question: EditsQuestion) -> RecordedWork:
+    """Get the edits of some files as they are stored, and the commits of their sessions."""
+    files = list({file_at(path).id for path in question.paths})
+    by_path = defaultdict(list)
+    for row in await scope.fetch(SQL["latest_edits"], files=files, latest=question.latest):
+        change = StoredChange.of(row)
+        by_path[change.file.path].append(change)
+    before_fragments = [
+        (change, change.edit.after)
+        for changes in by_path.values()
+        for change, following in pairwise(changes)
+        if not question.latest and change.edit.patch is not None and following.edit.patch is None
+    ]
+    known = zip(before_fragments, await known_by_hash(scope, before_fragments), strict=True)
+    contents = {change.id: version.content for (change, _), version in known if version.exact}
+    sessions = list({change.session for changes in by_path.values() for change in changes if change.session})
+    commits = defaultdict(list)
+    for number, _, _, body in await commit_rows(scope, sessions, [END] * len(sessions)):
+        commits[sessions[number]].append(_decode_commit(body).hash)
+    edits = {
+        path: [_recorded(scope, change, contents.get(change.id)) for change in changes]
+        for path, changes in by_path.items()
+    }
+    return RecordedWork(edits=edits, commits=commits)
+
+
+def _recorded(scope: Scope, change: StoredChange, content: bytes | None) -> RecordedEdit:
+    edit, is_own = change.edit, change.actor == scope.reader
+    if not is_own:  # a short credential could be guessed from the file's hash
+        edit = replace(edit, patch=None, diff=(change.diff(scope) or "").encode(), before=None, after=None)
+    return RecordedEdit(
+        edit=edit, session_id=change.session, timestamp=change.at, is_own=is_own, content=content
+    )
+
+
+async def count_within(scope: Scope, folder: str) -> tuple[int, int]:
+    """How many files, and how many sessions, are recorded in a folder or below it."""
+    [(files, sessions)] = await scope.fetch(SQL["count_within"], folder=folder)
+    return files, sessions

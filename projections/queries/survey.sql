@@ -1,0 +1,16 @@
+-- name: loose_files
+SELECT path, first_dated, loose_position FROM visible.files f WHERE loose_position > :after ORDER BY path;
+
+-- name: latest_edits
+SELECT found.*
+FROM unnest(:files::bigint[]) AS wanted (file), LATERAL (
+    SELECT id, position, at, until, actor, session, body FROM visible.changes c
+    WHERE c.file = wanted.file
+    ORDER BY at DESC, position DESC
+    LIMIT :latest
+) found
+ORDER BY at, position;
+
+-- name: count_within
+SELECT (SELECT count(*) FROM visible.files f WHERE path ^@ (:folder || '/')),
+       (SELECT count(*) FROM visible.sessions s WHERE replace(folder, '\', '/') || '/' ^@ (:folder || '/'));
