@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from api.cli.terminal import SHORT_ID, JsonFlag, local_time, one_line, plain, print_columns, print_json
-from api.client.connection import connect, whole_session_id
+from api.client.connection import connect_in, whole_session_id
 from ingest.capture.client import Client
 from projections.queries.replies import Chronicle
 from sql.errors import BackstoryError
@@ -37,7 +37,7 @@ def chronicles(
     if name is not None:
         _show(name, json)
         return
-    with connect() as client:
+    with connect_in() as client:
         found = client.get_as(
             list[Chronicle], CHRONICLES, project=project, tags=",".join(tag or ()), status=status, limit=limit
         )
@@ -54,7 +54,7 @@ def chronicles(
 
 
 def _show(name: str, json: bool) -> None:
-    with connect() as client:
+    with connect_in() as client:
         chronicle = find_chronicle(client, name)
     if json:
         print_json(chronicle)

@@ -5,8 +5,8 @@ import sys
 import msgspec
 
 from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, local_time, one_line, plain, print_json
-from api.client.connection import connect, whole_session_id
-from api.client.file_history import chosen_version, file_histories
+from api.client.connection import connect_in, whole_session_id
+from api.client.file_history import chosen_version, file_histories, unlinked_hint
 from ingest.events.files import UNDO_TOOLS
 from projections.queries.replies import Diff, EditGroup, Reconstruction
 from projections.queries.wording import follow_up
@@ -22,13 +22,13 @@ def log(file: str, /, *, limit: Limit = 50, json: JsonFlag = False) -> None:
         file: A file here, or the end of a recorded path.
         limit: The most edits to list.
     """
-    with connect() as client:
+    with connect_in() as client:
         present, *earlier = histories = file_histories(client, file, limit)
     if json:
         print_json(msgspec.to_builtins(present) | {"earlier_names": earlier})
         return
     if not any(history.code_changes_by_terminal for history in histories):
-        print(f"No edit of {plain(file)} is recorded.")
+        print(plain(f"No edit of {file} is recorded.{unlinked_hint(present.unlinked_folders)}"))
     for history in histories:
         if history is not present:
             print(f"renamed from {one_line(history.file_path, 300)}")
@@ -77,7 +77,7 @@ def show(
     """
     if before and (at or diff):
         raise BackstoryError("--before names a session and --at or --diff an edit; give one of the two.")
-    with connect() as client:
+    with connect_in() as client:
         before = before and whole_session_id(client, before)
         version = chosen_version(client, file, at, before)
         question = {"file_path": version.file_path, "change_id": None if before else version.change_id}

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from api.cli.terminal import JsonFlag, Limit, local_time, one_line, print_columns, print_json
-from api.client.connection import connect, whole_session_id
+from api.client.connection import connect_in, whole_session_id
 from ingest.events.times import parse_time
 from projections.queries.replies import Found, Sessions
 
@@ -25,7 +25,7 @@ def sessions(
         agent: Only this agent's, such as claude-code.
     """
     start = since and parse_time(since, "--since").isoformat()
-    with connect() as client:
+    with connect_in() as client:
         reply = client.get_as(
             Sessions, "/api/v1/sessions", hours_ago=0, limit=limit, start_date=start, ai_tool=agent
         )
@@ -69,7 +69,7 @@ def search(
         limit: The most results to show.
     """
     text = " ".join((query, *more))
-    with connect() as client:
+    with connect_in() as client:
         session = session and whole_session_id(client, session)
         reply = client.get_as(
             Found, "/api/v1/terminal-logs/search", query=text, session_id=session, hours_ago=0, limit=limit

@@ -22,10 +22,10 @@ from api.cli.terminal import (
     print_json,
     styled,
 )
-from api.client.connection import connect
+from api.client.connection import connect_in
+from api.client.file_history import unlinked_hint
 from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk
 from ingest.capture.client import Client
-from ingest.capture.destination import destination_of
 from ingest.capture.quick_json import Json
 from projections.queries.replies import Exchange, Form, LogEntry
 from projections.queries.wording import agent_of, counted, said_after_request, without_middle
@@ -64,7 +64,7 @@ def why(
     if not (found := _PLACE.fullmatch(place)):
         raise BackstoryError("Give a file and a line from 1, as in `backstory why src/auth.ts:42`.")
     file, fields = found[1], _range(found) if found[3] else {"line_number": int(found[2])}
-    with connect(destination_of(file)) as client:
+    with connect_in(file) as client:
         reply = blame_on_disk(client, file, fields, rev=rev)
         groups = _by_prompt(reply.lines)
         edits = [lines[0].change_id for lines in groups if lines[0].change_id and conversation]
@@ -101,7 +101,7 @@ def blame(file: str, /, *, rev: Rev = None, json: JsonFlag = False) -> None:
     """
     found = None if os.path.lexists(file) else _PLACE.fullmatch(file)
     file = found[1] if found else file
-    with connect(destination_of(file)) as client:
+    with connect_in(file) as client:
         reply = blame_on_disk(client, file, _range(found) if found else {}, rev=rev)
     if json:
         print_json(reply)
@@ -128,11 +128,9 @@ def _range(place: re.Match[str]) -> Json:
     return {"start_line": first, "end_line": last}
 
 
-def _where_searched(
-    reply: BlameOnDisk,
-    client: Client,
-) -> str:
-    return styled(plain(f"Searched the space {reply.space} at {client.url}."), DIM)
+def _where_searched(reply: BlameOnDisk, client: Client) -> str:
+    searched = styled(plain(f"Searched the space {reply.space} at {client.url}."), DIM)
+    return searched + plain(unlinked_hint(reply.unlinked_folders))
 
 
 def _by_prompt(lines: list[LineOnDisk]) -> list[list[LineOnDisk]]:

@@ -1,6 +1,7 @@
 """A file's recorded edits and versions, under its present name and those from before it was renamed."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -19,6 +20,7 @@ from ingest.limits import MAX_FILE_BYTES
 from projections.queries.replies import Blame, EarlierName, Explanation, FileVersion, Versions
 from sql.errors import BackstoryError
 
+_EXPLAIN = "/api/v1/code-changes/explain"
 _VERSIONS = "/api/v1/file-checkpoints/versions"
 
 _LARGEST_PAGE = 1000
@@ -30,6 +32,17 @@ class Name(NamedTuple):
 
     def covers(self, moment: datetime) -> bool:
         return not self.until or moment <= self.until
+
+
+def unlinked_hint(folders: list[str]) -> str:
+    """A sentence to add to an empty answer, or nothing."""
+    if not folders:
+        return ""
+    which = "that is" if len(folders) == 1 else "one is"
+    return (
+        f" Edits of that path are recorded in {', '.join(folders)}, not linked to this repository; "
+        f"if {which} a copy of it, run `backstory link {shlex.quote(folders[0])}`."
+    )
 
 
 def _names_of(client: Client, file: str) -> list[Name]:
@@ -91,9 +104,7 @@ def file_histories(client: Client, file: str, limit: int) -> list[Explanation]:
     commits_listed: set[str] = set()
     for name in _names_of(client, file):
         asked = _LARGEST_PAGE if name.until else limit
-        history = client.get_as(
-            Explanation, "/api/v1/code-changes/explain", file_path=name.path, with_copies=True, limit=asked
-        )
+        history = client.get_as(Explanation, _EXPLAIN, file_path=name.path, limit=asked)
         groups = history.code_changes_by_terminal
         edits = [edit for group in groups for edit in group.edits if name.covers(edit.timestamp)]
         edits.sort(key=lambda edit: edit.timestamp, reverse=True)
@@ -124,8 +135,9 @@ def chosen_version(client: Client, file: str, start: str | None, session: str | 
     if not start:
         if version := next(versions, None):
             return version
+        hint = unlinked_hint(client.get_as(Explanation, _EXPLAIN, file_path=path, limit=1).unlinked_folders)
         raise BackstoryError(
-            f"No edit of {path} is recorded{' in that session' if session else ''}; check the name."
+            f"No edit of {path} is recorded{' in that session' if session else ''}; check the name.{hint}"
         )
     found = {version.change_id: version for version in versions if version.change_id.startswith(start)}
     if not found:

@@ -15,7 +15,7 @@ import msgspec
 from mcp.server.stdio import stdio_server
 from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
-from api.client.connection import connect
+from api.client.connection import connect_in
 from api.client.working_file import blame_on_disk
 from api.mcp.replies import MAX_CHARS, Result, UnknownToolError, cut_to_fit, failure, size_of, success
 from api.mcp.server import Context, create_server
@@ -38,11 +38,16 @@ async def _serve() -> None:
     """Each call connects afresh, so it follows a restart or a `login` and sees what the hooks spooled."""
 
     def answer(name: str, arguments: dict[str, Any]) -> Result:
-        with connect() as client:
+        with connect_in() as client:
             if name == "blame_file" and (blame := _blame_here(client, arguments)):
                 return blame
             result = _forward(client, name, arguments)
-            return _with_present_line(client, arguments, result) if name == "explain_change" else result
+            if name != "explain_change":
+                return result
+            if result["isError"] and _may_read(client, file := arguments.get("file_path", "")):
+                # Several files end in that relative path, and the one that is here is meant.
+                result = _forward(client, name, arguments | {"file_path": os.path.abspath(file)})
+            return _with_present_line(client, arguments, result)
 
     async def call(_: Context, name: str, arguments: dict[str, Any]) -> Result:
         try:

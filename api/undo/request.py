@@ -6,7 +6,7 @@ import stat
 import msgspec
 from msgspec.structs import replace
 
-from api.client.connection import connect
+from api.client.connection import connect_in
 from api.client.working_file import shell_spelling
 from api.undo.plan import Plan
 from api.undo.planning import make_plan
@@ -20,7 +20,7 @@ from sql.errors import BackstoryError
 def planned_work(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> tuple[Work, Plan]:
     question = _question(tree, session, prompt, files)
     passed_over: list[str] = []
-    with connect() as client:
+    with connect_in() as client:
         while True:
             reply = client.post("/api/v1/undo/plan", question | {"passed_over": passed_over})
             work = msgspec.convert(reply["work"], Work)

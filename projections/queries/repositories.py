@@ -25,7 +25,7 @@ class Checkout(NamedTuple):
     marks: frozenset[int]
     is_root: bool  # false where an agent named only its working folder, which may lie below the root
     refused: frozenset[int]  # the marks of repositories from which it was unlinked
-    marks_by_name: dict[str, set[int]]  # of each repository that had its root here
+    marks_by_name: dict[str, set[int]]  # of each repository that was here
 
 
 class Home(NamedTuple):
@@ -58,7 +58,7 @@ def _checkout(folder: str, rows: list[asyncpg.Record]) -> Checkout:
         rows = [row for row in rows if row["is_root"] and row["name"] not in names]
     marks_by_name = defaultdict(set)
     for row in rows:
-        if row["is_root"]:
+        if row["is_root"] == is_root:
             marks_by_name[row["name"]].add(row["mark"])
     return Checkout(folder, frozenset(row["mark"] for row in rows), is_root, refused, marks_by_name)
 

@@ -11,8 +11,15 @@ WHERE folder = ANY (:folders);
 SELECT DISTINCT path FROM visible.worktrees w WHERE mark = ANY (:marks);
 
 -- name: names
+-- A remote that only an agent named, perhaps an old one, also takes the names of the folders linked beside it.
 /* keep plan */
-SELECT mark, name, name_rank, max(dated) FROM visible.worktrees w WHERE mark = ANY (:marks) GROUP BY 1, 2, 3;
+SELECT w.mark, named.name, named.name_rank, max(named.dated)
+FROM visible.worktrees w, LATERAL (
+    SELECT name, name_rank, dated FROM visible.worktrees o
+    WHERE o.folder = w.folder AND (o.mark = w.mark OR (o.is_root AND NOT w.is_root))
+) named
+WHERE w.mark = ANY (:marks)
+GROUP BY 1, 2, 3;
 
 -- name: session_homes
 SELECT DISTINCT coalesce(folder, ''), coalesce(project, '') FROM visible.sessions s;

@@ -13,11 +13,12 @@ from msgspec.structs import asdict, replace
 from ingest.events.commits import Commit
 from ingest.refusals import InvalidError
 from projections.queries import logs
+from projections.queries.files import pattern_holding
 from projections.queries.logs import LogsQuestion, decode_log, log_entry, log_filters
 from projections.queries.replies import Found, FoundCommit, FoundLog, FoundSession
+from projections.queries.repositories import Home, project_names
 from projections.queries.scope import BEGINNING, Scope, queries_beside
 from projections.queries.search_query import SearchQuery
-from projections.views.files import folded
 from projections.views.logs import day_word, text_of
 
 SQL = logs.SQL | queries_beside(__file__)
@@ -75,21 +76,17 @@ class FoundFile(NamedTuple):
 async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int = 0) -> list[FoundFile]:
     """The edited files whose paths match, the last touched first. A term may be any part of a path."""
     terms = [
-        (number, _like(folded(term.typed)), term.negated)
+        (number, pattern_holding(term.typed), term.negated)
         for number, terms in enumerate(query.alternatives)
         for term in terms
     ]
     alternatives, patterns, negated = zip(*terms, strict=True) if terms else (None, None, None)
     needed = [
-        next((_like(folded(term.typed)) for term in terms if not term.negated), "%")
+        next((pattern_holding(term.typed) for term in terms if not term.negated), "%")
         for terms in query.alternatives
     ]
     values = {"alternatives": alternatives, "patterns": patterns, "negated": negated, "needed": needed}
     return [FoundFile(*row) for row in await scope.fetch(SQL["paths"], **values, limit=limit, offset=offset)]
-
-
-def _like(text: str) -> str:
-    return "%" + text.replace("%", r"\%").replace("_", r"\_") + "%"
 
 
 async def _titled_sessions(scope: Scope, query: SearchQuery, values: dict[str, Any]) -> list[FoundSession]:
@@ -98,14 +95,15 @@ async def _titled_sessions(scope: Scope, query: SearchQuery, values: dict[str, A
         [word for term in terms if not term.negated and term.typed.isascii() for word in term.words]
         for terms in query.alternatives
     )
-    needed = [_like(max(words, key=len, default="")) for words in plain_words]
+    needed = [pattern_holding(max(words, key=len, default="")) for words in plain_words]
     found = []
-    for session, title, project, started_at in await scope.fetch(SQL["titles"], **values, needed=needed):
+    for session, title, started_at, *home in await scope.fetch(SQL["titles"], **values, needed=needed):
         if query.matches(text := title.decode()):
-            found.append(FoundSession(session, text, project or None, started_at))
+            found.append((session, text, Home(*home), started_at))
             if len(found) == _MOST_TITLES:
                 break
-    return found
+    projects = await project_names(scope, {home for _, _, home, _ in found})
+    return [FoundSession(session, text, projects[home], at) for session, text, home, at in found]
 
 
 async def _commits(scope: Scope, query: SearchQuery, values: dict[str, Any]) -> list[FoundCommit]:

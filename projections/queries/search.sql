@@ -21,7 +21,7 @@ LATERAL (
 LIMIT :limit OFFSET :offset;
 
 -- name: titles
-SELECT session, title, project, started_at
+SELECT session, title, started_at, coalesce(folder, ''), coalesce(project, '')
 FROM visible.sessions s
 WHERE lower(encode(title, 'escape') COLLATE "C") LIKE ANY (:needed)
   AND (:horizon::timestamptz IS NULL OR title_dated >= :horizon)

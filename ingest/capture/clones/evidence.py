@@ -78,7 +78,8 @@ class Evidence:
 
     def _has_kept_work(self, sessions: Collection[str]) -> bool:
         for name, edits in self._files.items():
-            if own := [edit for edit in edits if edit.session_id in sessions]:
+            own = [edit for edit in edits if edit.session_id in sessions]
+            if own and not name.startswith("."):  # an agent's settings are often tried out elsewhere
                 added = set(map(_bare, _lines_left(own)[0])) - {""}
                 if added and 2 * len(added & self._lines_after(name, own)) > len(added):
                     return True

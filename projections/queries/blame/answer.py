@@ -19,6 +19,7 @@ from projections.queries.blame.lines import Line, content_of, forms_of
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import ChangeId, StoredChange
 from projections.queries.commits import CommitsQuestion, list_git_commits
+from projections.queries.files import unlinked_folders
 from projections.queries.listing import MAX_LIMIT, Question, WantedPath
 from projections.queries.reasons import reasons_behind
 from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, Form
@@ -54,7 +55,10 @@ async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
     traced = await trace(
         scope, question.file_path, content, question.place, question.change_id, question.as_of
     )
-    return await blame_of(scope, traced, question, is_given=content is not None)
+    blame = await blame_of(scope, traced, question, is_given=content is not None)
+    if all(line.evidence == "none" for line in blame.lines):
+        blame.unlinked_folders = await unlinked_folders(scope, question.file_path, question.place)
+    return blame
 
 
 async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_given: bool = False) -> Blame:

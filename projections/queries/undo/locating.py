@@ -52,8 +52,11 @@ async def locate(scope: Scope, asker: Asker, changes: Sequence[StoredChange]) ->
         path = change.edit.path
         if change.id in own:
             return Located(change, asker.relative(path) or path)
-        identity, marks = known[change.file.path], repository_marks(change.edit.place or Place())
-        if not asker.shares(identity.marks) or (marks and not asker.shares(marks)):
+        # A remote alone may be an earlier name of this repository.
+        identity, place = known[change.file.path], change.edit.place or Place()
+        if not asker.shares(identity.marks) or (
+            place.root and not asker.shares(repository_marks(place) or identity.marks)
+        ):
             return Located(change, path, "it is outside this worktree")
         if own:
             return Located(change, path, "it is in another worktree; run undo there")
