@@ -48,7 +48,7 @@ def run(
         raise BackstoryError(f"--author takes a name of 1 to {_LONGEST_AUTHOR} characters.")
     destination = destination_of(str(paths[0]) if len(paths) == 1 and Clone.at(paths[0]) else os.getcwd())
     is_team = destination.is_remote or destination.space is not None
-    rules = ImportRules(only_for=destination if is_team and not paths else None)
+    rules = ImportRules(destination if is_team and not paths else None, is_shared=destination.is_shared)
     with connect(destination) as client, _progress_bar() as on_progress:
         report = import_transcripts(sources, client, rules.select, on_progress, author, os.getcwd())
     if paths and not (report.transcripts or any(map(Clone.at, paths))):

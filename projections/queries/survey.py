@@ -27,13 +27,13 @@ _decode_commit = msgspec.msgpack.Decoder(Commit).decode
 
 class SurveyQuestion(Question, kw_only=True):
     place: Annotated[Place, Meta(description="The clone that asks.")]
-    after: Annotated[int, Meta(ge=0, lt=2**62, description="The `position` of an earlier survey.")] = 0
+    cursor: Annotated[str, Meta(pattern="^[0-9]{1,18}$", description="From an earlier survey.")] = "0"
 
 
 async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
     """List the edited files whose repository only a clone can tell, such as those in transcripts."""
     marks, root = repository_marks(question.place), normal_path(question.place.root or "/")
-    rows = await scope.fetch(SQL["loose_files"], after=question.after)
+    rows = await scope.fetch(SQL["loose_files"], after=int(question.cursor))
     checkouts = await checkouts_of(scope, [root, *(row["path"] for row in rows)])
     files = []
     for path, since, _ in rows:
@@ -45,7 +45,7 @@ async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
     own = checkouts.get(root)
     is_known = bool(own and own.folder == root and own.is_root and marks <= own.marks | own.refused)
     return Survey(
-        position=max((row["loose_position"] for row in rows), default=question.after),
+        next_cursor=str(max((row["loose_position"] for row in rows), default=question.cursor)),
         is_known=is_known,
         has_copies=is_known or bool(await folders_of_repository(scope, marks)),
         files=files,
@@ -53,13 +53,13 @@ async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
 
 
 class EditsQuestion(Question, kw_only=True):
-    paths: Annotated[list[FilePath], Meta(max_length=MOST_PATHS, description="As they were recorded.")]
+    file_paths: Annotated[list[FilePath], Meta(max_length=MOST_PATHS, description="As they were recorded.")]
     latest: Annotated[Limit, Meta(description="Only so many edits of each, and no content.")] | None = None
 
 
 async def recorded_edits(scope: Scope, question: EditsQuestion) -> RecordedWork:
     """Get the edits of some files as they are stored, and the commits of their sessions."""
-    files = list({file_at(path).id for path in question.paths})
+    files = list({file_at(path).id for path in question.file_paths})
     by_path = defaultdict(list)
     for row in await scope.fetch(SQL["latest_edits"], files=files, latest=question.latest):
         change = StoredChange.of(row)

@@ -1,5 +1,8 @@
 -- name: loose_files
-SELECT path, first_dated, loose_position FROM visible.files f WHERE loose_position > :after ORDER BY path;
+SELECT path, greatest(first_dated, :horizon::timestamptz), loose_position
+FROM visible.files f
+WHERE loose_position > :after
+ORDER BY path;
 
 -- name: latest_edits
 SELECT found.*

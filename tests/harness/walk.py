@@ -67,6 +67,7 @@ class Story:
             "change_id": change_id_of(self.session, PATH),
             "chronicle_id": chronicle_id(self.session, 0),
             "file_path": PATH,
+            "file_paths": [PATH],
             "file": PATH,
             "path_substring": "app",
             "query": "please",

@@ -29,7 +29,7 @@ _QUICK_COMMITS = 2000
 class _LastLook(Struct):
     """How far the record and the clone had come when they were last compared."""
 
-    position: int = 0
+    cursor: str | None = None
     head: str = ""
     is_known: bool = False
 
@@ -46,10 +46,10 @@ def link_on_arrival(client: Client, path: str) -> None:
         asker = (client.get("/ready")["log_id"], client.identity, clone.root, repr(place))
         note = os.path.join(home_folder(), "imports", "clones", digest(*asker))
         last = convert(load(note), _LastLook)
-        found = survey(client, place, last.position if head == last.head else 0)
+        found = survey(client, place, last.cursor if head == last.head else None)
         if last.is_known and not found.is_known:  # the links were erased, or have passed out of sight
             last, found = _LastLook(), survey(client, place)
-        beyond = [last.head] if last.head and found.position == last.position else []
+        beyond = [last.head] if last.head and found.next_cursor == last.cursor else []
         history = history_for(clone, found, _QUICK_COMMITS, beyond)
         try:
             is_known = clone.root in link(client, place, found, history) or found.is_known
@@ -57,7 +57,7 @@ def link_on_arrival(client: Client, path: str) -> None:
             if refusal.status != HTTPStatus.FORBIDDEN:  # a reader's token cannot link
                 raise
             is_known = False
-        if (now := _LastLook(found.position, head, is_known)) != last:
+        if (now := _LastLook(found.next_cursor, head, is_known)) != last:
             with suppress(OSError):
                 save(note, to_builtins(now))
 

@@ -26,7 +26,7 @@ class LooseFile(Struct, kw_only=True, omit_defaults=True):
 
 
 class Survey(Struct, kw_only=True):
-    position: int  # the `after` with which to ask next time
+    next_cursor: str  # with which to ask next time for only the files edited since
     is_known: bool  # the asker's own folder is tied to its repository
     has_copies: bool  # some recorded folder is
     files: list[LooseFile]
@@ -51,12 +51,12 @@ class RecordedWork(Struct, kw_only=True):
     commits: dict[str, list[str]]  # the hashes, or their starts, on record for each of those edits' sessions
 
 
-def survey(client: Client, place: Place, after: int = 0) -> Survey:
-    return client.post_as(Survey, "/api/v1/repository/survey", {"place": place, "after": after})
+def survey(client: Client, place: Place, cursor: str | None = None) -> Survey:
+    return client.post_as(Survey, "/api/v1/repository/survey", {"place": place, "cursor": cursor})
 
 
 def recorded_work(client: Client, paths: Sequence[str], latest: int | None = None) -> Iterator[RecordedWork]:
     """Some of the files at a time."""
     for start in range(0, len(paths), MOST_PATHS):
-        question = {"paths": paths[start : start + MOST_PATHS], "latest": latest}
+        question = {"file_paths": paths[start : start + MOST_PATHS], "latest": latest}
         yield client.post_as(RecordedWork, "/api/v1/repository/edits", question)
