@@ -14,12 +14,13 @@ from ingest.events.base import Place
 from ingest.events.commits import Commit
 from ingest.events.fields import FilePath
 from projections.queries.changes import StoredChange
+from projections.queries.files import matching_files
 from projections.queries.listing import Limit, Question
 from projections.queries.originals import known_by_hash
 from projections.queries.repositories import checkouts_of, folders_of_repository
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.work import commit_rows
-from projections.views.files import file_at, repository_marks
+from projections.views.files import repository_marks
 
 SQL = queries_beside(__file__)
 _decode_commit = msgspec.msgpack.Decoder(Commit).decode
@@ -59,7 +60,7 @@ class EditsQuestion(Question, kw_only=True):
 
 async def recorded_edits(scope: Scope, question: EditsQuestion) -> RecordedWork:
     """Get the edits of some files as they are stored, and the commits of their sessions."""
-    files = list({file_at(path).id for path in question.file_paths})
+    files = [file.id for file in await matching_files(scope, *question.file_paths)]
     by_path = defaultdict(list)
     for row in await scope.fetch(SQL["latest_edits"], files=files, latest=question.latest):
         change = StoredChange.of(row)

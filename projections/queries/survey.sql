@@ -1,6 +1,6 @@
 -- name: loose_files
-SELECT path, greatest(first_dated, :horizon::timestamptz), loose_position
-FROM visible.files f
+SELECT path, first.at, loose_position
+FROM visible.files f, LATERAL (SELECT at FROM visible.changes c WHERE c.file = f.file ORDER BY at LIMIT 1) first
 WHERE loose_position > :after
 ORDER BY path;
 

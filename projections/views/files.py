@@ -78,7 +78,7 @@ def repository_title(place: Place) -> tuple[str, NameRank]:
 
 
 def project(events: Events) -> Iterator[Write]:
-    files: dict[tuple[str, File], tuple[datetime, datetime, int]] = {}
+    files: dict[tuple[str, File], tuple[datetime, int]] = {}
     places: dict[tuple[str, str, bool, Place], datetime] = {}
     verdicts: dict[tuple[str, int, int], tuple[bool, int]] = {}
     for recorded in events:
@@ -93,9 +93,9 @@ def project(events: Events) -> Iterator[Write]:
             place = event.place or _NOWHERE
             folder, is_root = place.root or place.cwd or "", place.root is not None
         if isinstance(event, Edit | Checkpoint):
-            first, last, loose = files.get(key := (space, file_at(event.path)), (dated, dated, 0))
+            last, loose = files.get(key := (space, file_at(event.path)), (dated, 0))
             loose = recorded.position if isinstance(event, Edit) and not place.root_commit else loose
-            files[key] = min(first, dated), max(last, dated), loose
+            files[key] = max(last, dated), loose
         if folder:
             places[space, folder, is_root, place] = max(
                 dated, places.get((space, folder, is_root, place), dated)

@@ -2,7 +2,6 @@
 CREATE TABLE files (
     file bigint NOT NULL,
     name bigint NOT NULL,
-    first_dated timestamptz NOT NULL,
     dated timestamptz NOT NULL,
     loose_position bigint NOT NULL,  -- of the last edit that named no root commit, or 0
     space text COLLATE "C" NOT NULL,
@@ -41,13 +40,12 @@ CREATE INDEX files_by_name ON files (space, name);
 CREATE INDEX worktrees_by_mark ON worktrees (space, mark);
 
 -- name: write_files
-INSERT INTO files (space, file, name, path, folded, first_dated, dated, loose_position)
+INSERT INTO files (space, file, name, path, folded, dated, loose_position)
 SELECT * FROM unnest(
-    $1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::timestamptz[], $8::bigint[]
+    $1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::bigint[]
 )
 ON CONFLICT (space, file) DO UPDATE
-SET first_dated = least(files.first_dated, excluded.first_dated),
-    dated = greatest(files.dated, excluded.dated),
+SET dated = greatest(files.dated, excluded.dated),
     loose_position = greatest(files.loose_position, excluded.loose_position);
 
 -- name: write_worktrees
