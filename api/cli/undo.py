@@ -1,9 +1,7 @@
 """The commands `undo` and `redo`, and how they print a plan."""
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -22,12 +20,8 @@ from api.cli.terminal import (
     print_json,
     styled,
 )
-from api.undo import applying
-from api.undo.journal import Entry, Journal
-from api.undo.plan import Plan
-from api.undo.report import ConflictReport, FileReport, Report, report_of
-from api.undo.request import planned_work
-from api.undo.tree import Tree
+from api.undo import engine
+from api.undo.report import ConflictReport, FileReport, Report
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
@@ -122,13 +116,15 @@ def undo_outcome(report: Report) -> str:
     return "The files hold none of this work." + others
 
 
-def redo_outcome(report: Report, waiting: int) -> str:
+def redo_outcome(report: Report) -> str:
     files = counted(len(report.files), "file")
     if not report.applied:
         return f"This would change {files}. Leave out --preview to do it."
-    return f"Changed {files}." + (
-        f" {counted(waiting, 'earlier undo')} can be redone too." if waiting else ""
+    more = (
+        f" {counted(report.left_to_redo, 'earlier undo')} can be redone too." if report.left_to_redo else ""
     )
+    kept = f" The files from before the undo are in {report.kept_in}." if report.kept_in else ""
+    return f"Changed {files}.{more}{kept}"
 
 
 def conflict_outcome(report: Report) -> str:
@@ -161,24 +157,9 @@ def undo(
         apply: Write the files. Without it, only show what would change.
         markers: On a conflict, write conflict markers instead of nothing.
     """
-    with _opened() as (tree, journal):
-        for entry in _cut_short(journal):
-            if not apply:
-                raise BackstoryError(
-                    "An undo or redo was cut short here; `backstory redo` puts the files back."
-                )
-            applying.roll_back(tree, journal, entry, applying.reversal(tree, entry))
-            print("Put back the files of an undo or redo that was cut short.", file=sys.stderr)
-        work, plan = planned_work(tree, session, prompt, file or [])
-        report = report_of("undo", work.subject, plan, markers)
-        report.already_undone = work.already_undone
-        report.applied = apply and bool(plan.writes) and (markers or not plan.conflicts)
-        if report.applied:
-            folders = tree.folder_modes([write.path for write in plan.writes])
-            entry = Entry(
-                subject=work.subject, writes=plan.writes, change_ids=plan.change_ids, folders=folders
-            )
-            applying.apply(tree, journal, entry, folders={})
+    report = engine.undo(session, prompt, file or [], apply=apply, markers=markers)
+    if report.recovered:
+        print("Put back the files of an undo or redo that was cut short.", file=sys.stderr)
     _finish(report, json, undo_outcome(report))
 
 
@@ -196,61 +177,8 @@ def redo(
         apply: Write the files, or with --preview only show what would change.
         markers: On a conflict, write conflict markers instead of nothing.
     """
-    with _opened() as (tree, journal):
-        cut_short = next(iter(_cut_short(journal)), None)
-        if (
-            cut_short
-            and cut_short.redoes
-            and apply
-            and not (plan := applying.reversal(tree, cut_short)).conflicts
-        ):
-            applying.roll_back(tree, journal, cut_short, plan)
-            cut_short = None
-        undone = cut_short or _last_undo(tree, journal)
-        plan = applying.reversal(tree, undone)
-        report = report_of("redo", undone.subject, plan, markers)
-        report.applied = apply and (markers or not plan.conflicts)
-        if report.applied and cut_short:
-            applying.roll_back(tree, journal, cut_short, plan, markers)
-        elif report.applied:
-            applying.apply(tree, journal, _redo_entry(tree, undone, plan), undone.folders)
-        outcome = redo_outcome(report, len(journal.ids("undone")))
-        if report.applied and not plan.is_whole:
-            outcome += f" The files from before the undo are in {journal.path(undone.id, 'kept')}."
-    _finish(report, json, outcome)
-
-
-@contextmanager
-def _opened() -> Iterator[tuple[Tree, Journal]]:
-    try:
-        tree = Tree(os.getcwd())
-        journal = Journal(tree.root)
-        with journal.locked():
-            applying.conclude_written(tree, journal)
-            yield tree, journal
-    except OSError as error:
-        raise BackstoryError(f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
-
-
-def _cut_short(journal: Journal) -> list[Entry]:
-    return [journal.load(entry_id, "writing") for entry_id in journal.ids("writing")]
-
-
-def _last_undo(tree: Tree, journal: Journal) -> Entry:
-    if not (ids := journal.ids("undone")):
-        raise BackstoryError(f"There is no undo to redo in {tree.root}.")
-    return journal.load(ids[-1], "undone")
-
-
-def _redo_entry(tree: Tree, undone: Entry, plan: Plan) -> Entry:
-    return Entry(
-        subject=undone.subject,
-        writes=plan.writes,
-        change_ids=undone.change_ids,
-        folders=tree.folder_modes([write.path for write in plan.writes]),
-        redoes=undone.id,
-        is_whole=plan.is_whole,
-    )
+    report = engine.redo(apply=apply, markers=markers)
+    _finish(report, json, redo_outcome(report))
 
 
 def _finish(report: Report, as_json: bool, outcome: str) -> None:

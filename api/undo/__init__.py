@@ -1,1 +1,1 @@
-"""Undo's engine: it merges recorded versions with the files on this machine, and writes the result."""
+"""Takes recorded work out of the files of a worktree, and puts it back. `engine` is the way in."""

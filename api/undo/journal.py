@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from api.client.working_file import sync_folder
-from api.undo.plan import Write
+from api.undo.planning import Write
 from ingest.capture.private_files import digest, names_in, open_private, spool_path
 from projections.queries.undo.work import FileState, Subject
 from sql.errors import BackstoryError

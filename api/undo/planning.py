@@ -5,15 +5,43 @@ import stat
 from collections import Counter
 from functools import cache
 
-from api.undo.line_merge import Clash
-from api.undo.plan import Conflict, Plan, Write
+from msgspec import Struct
+
+from api.undo.merging import Clash, UnmergeableError, is_unchanged, restored, without_step
 from api.undo.renames import Renames
 from api.undo.tree import Tree, UnreadableError
-from api.undo.versions import UnmergeableError, is_unchanged, restored, without_step
 from ingest.capture.private_files import status_of
 from ingest.content.patches import count_lines, make_patch
 from ingest.content.paths import folders_above
 from projections.queries.undo.work import FileState, FileWork, LeftAlone, Step
+
+
+class Write(Struct):
+    """None is an absent file. A move is a removal, and a new file that names it."""
+
+    path: str
+    old: FileState | None
+    new: FileState | None
+    moved_from: str | None = None
+
+
+class Conflict(Struct):
+    """With a `clash`, whose line counts in the file on disk, it can be written as markers."""
+
+    path: str
+    reason: str
+    clash: Clash | None = None
+
+
+class Plan(Struct, kw_only=True):
+    writes: list[Write] = []
+    conflicts: list[Conflict] = []
+    left_alone: list[LeftAlone] = []
+    change_ids: list[str] = []  # the edits that the writes take back
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.conflicts and not self.left_alone
 
 
 class _LeaveAloneError(Exception):

@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from api.undo.plan import Conflict, Plan, Write
-from api.undo.text_merge import is_binary
+from api.undo.merging import is_binary
+from api.undo.planning import Conflict, Plan, Write
 from ingest.content.patches import lines_changed, make_patch, unified_diff
 from projections.queries.undo.work import FileState, Subject
 
@@ -46,6 +46,9 @@ class Report(Subject, kw_only=True):
     conflicts: list[ConflictReport]
     left_alone: list[LeftAloneReport]
     already_undone: int = 0
+    recovered: bool = False  # it first put back the files of an undo or redo that was cut short
+    left_to_redo: int = 0
+    kept_in: str | None = None  # the zip file that holds what a redo could not restore
 
 
 def report_of(command: Literal["undo", "redo"], subject: Subject, plan: Plan, markers: bool) -> Report:

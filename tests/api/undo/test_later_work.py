@@ -5,7 +5,7 @@ from zipfile import ZipFile
 import pytest
 
 from sql.errors import BackstoryError
-from tests.api.cli.undo.conftest import APP
+from tests.api.undo.conftest import APP
 
 
 def test_hand_edits_and_other_sessions_stay_whether_between_or_after(desk):

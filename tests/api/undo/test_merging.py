@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.undo.text_merge import without_change
+from api.undo.merging import without_change
 
 
 def text(words):

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
-from api.undo import applying, request
+from api.undo import applying, engine
 from api.undo.tree import Tree
 from ingest.capture.client import Client, UnreachableError
 from sql.errors import BackstoryError
-from tests.api.cli.undo.conftest import APP
+from tests.api.undo.conftest import APP
 from tests.harness.history import Recording
 
 # Dies at the Nth time that a file is put in place or removed, in the worktree or the journal.
@@ -73,14 +73,14 @@ def test_nothing_is_written_outside_the_tree_in_git_or_through_a_link(desk, live
 
 
 def test_a_file_that_changes_between_plan_and_write_stops_everything(desk, agent, monkeypatch):
-    real = request.make_plan
+    real = engine.make_plan
 
     def plan_and_then_edit(*arguments):
         plan = real(*arguments)
         desk.write({"new/new.py": "just typed\n"})
         return plan
 
-    monkeypatch.setattr(request, "make_plan", plan_and_then_edit)
+    monkeypatch.setattr(engine, "make_plan", plan_and_then_edit)
     worked = desk.snapshot()
     with pytest.raises(BackstoryError, match=r"new/new\.py changed while"):
         desk.undo(agent)

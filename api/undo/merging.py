@@ -1,17 +1,30 @@
-"""A three-way merge of lines. Unlike git's, it takes changes to neighbouring lines as independent."""
+"""Takes one step out of one file, by a three-way merge of its versions.
 
+Unlike git's merge, it treats changes to neighbouring lines as independent. Line endings and the final
+newline merge apart from the lines.
+"""
+
+import stat
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from api.undo.tree import LINK_MODE, is_link
 from ingest.content.comparing import gaps_between, patience_runs, refined
-from ingest.content.patches import repeated_runs, slack
+from ingest.content.patches import repeated_runs, slack, split_lines
+from projections.queries.undo.work import FileState
 
+_USUAL_MODE = 0o644
+LF, CRLF = b"\n", b"\r\n"
 Lines = list[bytes]
 
 _FURTHEST_SLIDE = 50
 _COMPARED_BYTES = 200
+
+
+class UnmergeableError(Exception):
+    """A conflict that markers cannot show."""
 
 
 class Clash(NamedTuple):
@@ -21,6 +34,99 @@ class Clash(NamedTuple):
     ours: Lines
     base: Lines
     theirs: Lines
+
+
+def restored(before: FileState) -> FileState:
+    if is_link(before):
+        return FileState(before.content, LINK_MODE)
+    return FileState(before.content, stat.S_IFREG | stat.S_IMODE(before.mode or _USUAL_MODE))
+
+
+def is_unchanged(current: FileState, left: FileState) -> bool:
+    """Other clones have other line endings and another umask, which nobody would call a change."""
+    is_mode_kept = not left.mode or not (left.mode ^ (current.mode or 0)) & stat.S_IXUSR
+    return (
+        is_link(current) == is_link(left) and is_mode_kept and has_same_lines(current.content, left.content)
+    )
+
+
+def without_step(current: FileState, before: FileState, after: FileState) -> tuple[FileState, list[Clash]]:
+    now, old, left = ((state.content, is_link(state)) for state in (current, before, after))
+    clashes: list[Clash] = []
+    if now == left and is_link(before) != is_link(current):
+        return restored(before), clashes
+    if now == left:
+        content = before.content
+    elif old in (now, left):
+        content = current.content
+    elif any(is_link(state) or is_binary(state.content) for state in (current, before, after)):
+        raise UnmergeableError("it has changed since, and it is not text")
+    else:
+        content, clashes = without_change(current.content, before.content, after.content)
+    return FileState(content, _mode(current, before, after)), clashes
+
+
+def _mode(current: FileState, before: FileState, after: FileState) -> int | None:
+    """Only the bits that the step changed go back."""
+    if not (current.mode and before.mode and after.mode) or any(map(is_link, (current, before, after))):
+        return current.mode
+    changed = stat.S_IMODE(before.mode ^ after.mode)
+    return current.mode & ~changed | before.mode & changed
+
+
+class Merged(NamedTuple):
+    content: bytes  # with conflict markers around each clash
+    clashes: list[Clash]
+
+
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content
+
+
+def has_same_lines(one: bytes, other: bytes) -> bool:
+    return one == other or (not is_binary(one) and one.replace(CRLF, LF) == other.replace(CRLF, LF))
+
+
+def without_change(current: bytes, before: bytes, after: bytes) -> Merged:
+    """`current`, less the change from `before` to `after`."""
+    texts = (after, current, before)
+    is_mixed = any(0 < text.count(CRLF) < text.count(LF) for text in texts)
+    base, ours, theirs = (_lines(text if is_mixed else text.replace(CRLF, LF)) for text in texts)
+    pieces = merge_lines(base, ours, theirs)
+    lines = [line for piece in pieces for line in (_marked(piece) if isinstance(piece, Clash) else [piece])]
+    content = b"".join(lines)
+
+    has_later_end = lines[-1:] == ours[-1:] != base[-1:] or _is_open(current) != _is_open(after)
+    if pieces and not isinstance(pieces[-1], Clash) and _is_open(current if has_later_end else before):
+        content = content.removesuffix(LF)
+    preferred = (before, current) if _ending(current) == _ending(after) else (current, before)
+    if not is_mixed and next(filter(None, map(_ending, preferred)), LF) == CRLF:
+        content = content.replace(LF, CRLF)
+    return Merged(content, [piece for piece in pieces if isinstance(piece, Clash)])
+
+
+def _lines(text: bytes) -> Lines:
+    return split_lines(text + LF if _is_open(text) else text)
+
+
+def _is_open(text: bytes) -> bool:
+    return bool(text) and not text.endswith(LF)
+
+
+def _ending(text: bytes) -> bytes | None:
+    return CRLF if CRLF in text else LF if LF in text else None
+
+
+def _marked(clash: Clash) -> Lines:
+    return [
+        b"<<<<<<< now\n",
+        *clash.ours,
+        b"||||||| after the change\n",
+        *clash.base,
+        b"=======\n",
+        *clash.theirs,
+        b">>>>>>> before the change\n",
+    ]
 
 
 class _Change(NamedTuple):

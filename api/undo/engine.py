@@ -1,0 +1,164 @@
+"""Undo and redo from start to end: ask the server for the work, plan, write and report."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+from msgspec.structs import replace
+
+from api.client.connection import connect_in
+from api.client.working_file import shell_spelling
+from api.undo import applying
+from api.undo.journal import Entry, Journal
+from api.undo.planning import Plan, make_plan
+from api.undo.report import Report, report_of
+from api.undo.tree import Tree
+from ingest.capture.quick_json import Json
+from ingest.capture.worktree import find_worktree, place_fields
+from projections.queries.undo.work import FileState, FileWork, Work
+from sql.errors import BackstoryError
+
+
+def undo(session: str | None, prompt: int | None, files: list[str], *, apply: bool, markers: bool) -> Report:
+    with _opened() as (tree, journal):
+        cut_short = _cut_short(journal)
+        if cut_short and not apply:
+            raise BackstoryError("An undo or redo was cut short here; `backstory redo` puts the files back.")
+        for entry in cut_short:
+            applying.roll_back(tree, journal, entry, applying.reversal(tree, entry))
+        work, plan = _planned_work(tree, session, prompt, files)
+        report = report_of("undo", work.subject, plan, markers)
+        report.already_undone, report.recovered = work.already_undone, bool(cut_short)
+        report.applied = apply and bool(plan.writes) and (markers or not plan.conflicts)
+        if report.applied:
+            folders = tree.folder_modes([write.path for write in plan.writes])
+            entry = Entry(
+                subject=work.subject, writes=plan.writes, change_ids=plan.change_ids, folders=folders
+            )
+            applying.apply(tree, journal, entry, folders={})
+    return report
+
+
+def redo(*, apply: bool, markers: bool) -> Report:
+    with _opened() as (tree, journal):
+        cut_short = next(iter(_cut_short(journal)), None)
+        if (
+            cut_short
+            and cut_short.redoes
+            and apply
+            and not (plan := applying.reversal(tree, cut_short)).conflicts
+        ):
+            applying.roll_back(tree, journal, cut_short, plan)
+            cut_short = None
+        undone = cut_short or _last_undo(tree, journal)
+        plan = applying.reversal(tree, undone)
+        report = report_of("redo", undone.subject, plan, markers)
+        report.applied = apply and (markers or not plan.conflicts)
+        if report.applied and cut_short:
+            applying.roll_back(tree, journal, cut_short, plan, markers)
+        elif report.applied:
+            applying.apply(tree, journal, _redo_entry(tree, undone, plan), undone.folders)
+        report.left_to_redo = len(journal.ids("undone"))
+        if report.applied and not plan.is_whole:
+            report.kept_in = journal.path(undone.id, "kept")
+    return report
+
+
+@contextmanager
+def _opened() -> Iterator[tuple[Tree, Journal]]:
+    try:
+        tree = Tree(os.getcwd())
+        journal = Journal(tree.root)
+        with journal.locked():
+            applying.conclude_written(tree, journal)
+            yield tree, journal
+    except OSError as error:
+        raise BackstoryError(f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
+
+
+def _cut_short(journal: Journal) -> list[Entry]:
+    return [journal.load(entry_id, "writing") for entry_id in journal.ids("writing")]
+
+
+def _last_undo(tree: Tree, journal: Journal) -> Entry:
+    if not (ids := journal.ids("undone")):
+        raise BackstoryError(f"There is no undo to redo in {tree.root}.")
+    return journal.load(ids[-1], "undone")
+
+
+def _redo_entry(tree: Tree, undone: Entry, plan: Plan) -> Entry:
+    return Entry(
+        subject=undone.subject,
+        writes=plan.writes,
+        change_ids=undone.change_ids,
+        folders=tree.folder_modes([write.path for write in plan.writes]),
+        redoes=undone.id,
+        is_whole=plan.is_whole,
+    )
+
+
+def _planned_work(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> tuple[Work, Plan]:
+    question = _question(tree, session, prompt, files)
+    passed_over: list[str] = []
+    with connect_in() as client:
+        while True:
+            reply = client.post("/api/v1/undo/plan", question | {"passed_over": passed_over})
+            work = msgspec.convert(reply["work"], Work)
+            plan = make_plan(tree, _without_privileges(work.files))
+            plan.left_alone[:0] = work.left_alone
+            if session or prompt or plan.writes or plan.conflicts or not work.already_undone:
+                return work, plan
+            # An earlier undo took all that can be taken of the last prompt, so the one before it is meant.
+            passed_over += (change_id for file in work.files for change_id in file.change_ids)
+
+
+def _question(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> Json:
+    if session is not None and not session.strip():  # an unset shell variable must not mean "the last prompt"
+        raise BackstoryError("The session's id is empty; give one that `backstory sessions` lists.")
+    if prompt is not None and not 1 <= prompt < 2**31:
+        raise BackstoryError(f"There is no prompt {prompt}; a session's prompts are counted from 1.")
+    paths = [_relative(tree, file) for file in files]
+    if not all(map(_is_utf8, (tree.root, session or "", *paths))):
+        raise BackstoryError("Nothing is recorded under a name that is not UTF-8.")
+    return {
+        "roots": _spellings(tree),
+        "place": place_fields(tree.root, tree.worktree),
+        "session_id": session and session.strip(),
+        "prompt": prompt,
+        "paths": [] if "." in paths else paths,
+    }
+
+
+def _without_privileges(files: list[FileWork]) -> list[FileWork]:
+    """A server may not hand out set-user-id programs."""
+
+    def plain(state: FileState | None) -> FileState | None:
+        return state and replace(state, mode=state.mode and state.mode & ~(stat.S_ISUID | stat.S_ISGID))
+
+    for step in (step for file in files for step in file.steps):
+        step.before, step.after = plain(step.before), plain(step.after)
+    return files
+
+
+def _relative(tree: Tree, file: str) -> str:
+    if not file:
+        raise BackstoryError("--file is empty; give it a path.")
+    folder, name = os.path.split(os.path.abspath(file))  # the file itself may be a symlink
+    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), tree.root)
+    if path != "." and not tree.may_hold(path):
+        raise BackstoryError(f"{file} is not a working file of {tree.root}; run undo in its own worktree.")
+    return path
+
+
+def _spellings(tree: Tree) -> list[str]:
+    spelled = shell_spelling(tree.folder)
+    if spelled == tree.folder or not _is_utf8(spelled):
+        return [tree.root]
+    worktree = find_worktree(spelled)
+    return list(dict.fromkeys([tree.root, worktree.root if worktree else spelled]))
+
+
+def _is_utf8(text: str) -> bool:
+    return text == text.encode(errors="replace").decode()
