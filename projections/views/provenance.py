@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from operator import attrgetter
 from zlib import adler32, crc32
 
@@ -17,7 +18,7 @@ _IMPORTS = (b"import", b"from", b"use", b"#include", b"package", b"require")
 SHORTEST_SAMPLED = 8
 _LINES_PER_SAMPLE = 3
 _MOST_SAMPLES = 200
-_CHECKPOINT_HEAD = 2048
+CHECKPOINT_HEAD = 2048
 _CHECKPOINT_SAMPLES = 3
 _ADDED_LINE = re.compile(rb"\n\+(.*)")
 
@@ -63,17 +64,19 @@ def sampled_keys(keys: list[bytes], most: int = _MOST_SAMPLES) -> Iterator[bytes
 
 
 def project(events: Events) -> Iterator[Write]:
-    rows = {}
+    since: dict[tuple[str, int, int], datetime] = {}
+    dated = {}
     for recorded in sorted(events, key=attrgetter("dated")):
         file = file_at(recorded.event.path).id
         for fingerprint in _fingerprints(recorded.event, recorded.session):
-            rows[recorded.space, fingerprint, file] = recorded.space, fingerprint, file, recorded.dated
-    yield Write("write", rows.values())
+            since.setdefault(row := (recorded.space, fingerprint, file), recorded.dated)
+            dated[row] = recorded.dated
+    yield Write("write", ((*row, first, dated[row]) for row, first in since.items()))
 
 
 def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:
     if isinstance(event, Checkpoint):  # by which a renamed file is known, however little was edited
-        head = keys_of((event.content or b"")[:_CHECKPOINT_HEAD])
+        head = keys_of((event.content or b"")[:CHECKPOINT_HEAD])
         return [fingerprint_of(key) for key in sampled_keys(head, _CHECKPOINT_SAMPLES)]
     if event.patch is None:
         added = keys_of(b"\n".join([*_ADDED_LINE.findall(b"\n" + (event.diff or b"")), b""]))
@@ -89,4 +92,4 @@ def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:
     return fingerprints
 
 
-VIEW = View("provenance", __file__, version=2, kinds=(Edit, Checkpoint), project=project)
+VIEW = View("provenance", __file__, version=3, kinds=(Edit, Checkpoint), project=project)

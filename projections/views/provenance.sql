@@ -2,12 +2,15 @@
 CREATE TABLE line_fingerprints (
     fingerprint bigint NOT NULL,
     file bigint NOT NULL,
+    since timestamptz NOT NULL,  -- the first time that the file had the line; `dated` is the last
     dated timestamptz NOT NULL,
     space text COLLATE "C" NOT NULL,
     PRIMARY KEY (space, fingerprint, file)
 );
 
 -- name: write
-INSERT INTO line_fingerprints (space, fingerprint, file, dated)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::timestamptz[])
-ON CONFLICT (space, fingerprint, file) DO UPDATE SET dated = excluded.dated WHERE excluded.dated > line_fingerprints.dated;
+INSERT INTO line_fingerprints AS known (space, fingerprint, file, since, dated)
+SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::timestamptz[], $5::timestamptz[])
+ON CONFLICT (space, fingerprint, file) DO UPDATE
+SET since = least(known.since, excluded.since), dated = greatest(known.dated, excluded.dated)
+WHERE excluded.since < known.since OR excluded.dated > known.dated;

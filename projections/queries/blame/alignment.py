@@ -77,44 +77,62 @@ class Version:
     def walk(
         self, old: Sequence[Line], free: Container[int], index: int, place: int, step: int
     ) -> Iterator[Pair]:
-        """Pairs from `index` and `place` on, in one direction, for as long as the text agrees."""
-        while index in free and place in self.untraced:
-            was, now = old[index], self.lines[place]
-            if was.key and now.key:
-                pair = (
-                    ([index], [place])
-                    if was.key == now.key
-                    else self._rewrapped(old, free, index, place, step)
-                )
-                if pair is None:
-                    return
-                yield pair[0][::step], pair[1][::step]
-                index, place = pair[0][-1] + step, pair[1][-1] + step
-            elif not was.key and not now.key and bool(was.text.strip()) == bool(now.text.strip()):
-                yield [index], [place]
-                index, place = index + step, place + step
-            elif now.key or (not was.key and was.text.strip()):
-                index += step
-            else:
-                place += step
+        return walk(old, free, self.lines, self.untraced, index, place, step)
 
-    def _rewrapped(
-        self, old: Sequence[Line], free: Container[int], index: int, place: int, step: int
-    ) -> Pair | None:
-        if max(len(old[index].key), len(self.lines[place].key)) > LONGEST_FORMATTED:
+
+def walk(
+    old: Sequence[Line],
+    free: Container[int],
+    new: Sequence[Line],
+    untraced: Container[int],
+    index: int,
+    place: int,
+    step: int,
+) -> Iterator[Pair]:
+    """Pairs of a free and an untraced line from `index` and `place` on, for as long as their text agrees."""
+    while index in free and place in untraced:
+        was, now = old[index], new[place]
+        if was.key and was.key == now.key:
+            yield [index], [place]
+            index, place = index + step, place + step
+        elif was.key and now.key:
+            if (pair := _rewrapped(old, free, new, untraced, index, place, step)) is None:
+                return
+            yield pair[0][::step], pair[1][::step]
+            index, place = pair[0][-1] + step, pair[1][-1] + step
+        elif not was.key and not now.key and bool(was.text.strip()) == bool(now.text.strip()):
+            yield [index], [place]
+            index, place = index + step, place + step
+        elif now.key or (not was.key and was.text.strip()):
+            index += step
+        else:
+            place += step
+
+
+def _rewrapped(
+    old: Sequence[Line],
+    free: Container[int],
+    new: Sequence[Line],
+    untraced: Container[int],
+    index: int,
+    place: int,
+    step: int,
+) -> Pair | None:
+    """The old and the new lines of a statement whose line breaks have moved."""
+    if max(len(old[index].key), len(new[place].key)) > LONGEST_FORMATTED:
+        return None
+    indexes, places = [index], [place]
+    was, now = old[index].key[::step], new[place].key[::step]
+    while was != now:
+        if was.startswith(now) and (place := place + step) in untraced:
+            was, now = was[len(now) :], new[place].key[::step]
+            places += [place] if new[place].text.strip() else []
+        elif now.startswith(was) and (index := index + step) in free:
+            was, now = old[index].key[::step], now[len(was) :]
+            indexes += [index] if was else []
+        else:
             return None
-        indexes, places = [index], [place]
-        was, now = old[index].key[::step], self.lines[place].key[::step]
-        while was != now:
-            if was.startswith(now) and (place := place + step) in self.untraced:
-                was, now = was[len(now) :], self.lines[place].key[::step]
-                places += [place] if self.lines[place].text.strip() else []
-            elif now.startswith(was) and (index := index + step) in free:
-                was, now = old[index].key[::step], now[len(was) :]
-                indexes += [index] if was else []
-            else:
-                return None
-        return indexes, places
+    return indexes, places
 
 
 def compare(

@@ -14,8 +14,8 @@ from ingest.events.base import Place
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import InvalidError, TooLargeError
 from ingest.routes.changes import file_content
-from projections.queries.blame.fragments import UNKNOWN
 from projections.queries.blame.lines import Line, content_of, forms_of
+from projections.queries.blame.partial import UNKNOWN
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import ChangeId, StoredChange
 from projections.queries.commits import CommitsQuestion, list_git_commits

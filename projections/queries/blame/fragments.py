@@ -1,25 +1,30 @@
-"""Attributes lines to edits that are known only as diffs, by finding their text in a whole file."""
+"""Attributes lines to edits that are known only as diffs, by finding their text in a whole file.
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+The fragments are taken back out of the file one by one, the newest first. Each is therefore looked for in
+the text as it was just after its edit, however much later fragments changed it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ingest.content.diffs import ReportedHunk, parse_hunks
-from ingest.content.patches import PatchMismatchError, apply_patch, content_hash, split_lines, unified_diff
-from ingest.events.files import Edit, Hunk
-from ingest.limits import MAX_BLAMED_LINES
-from projections.queries.blame.alignment import Pair, Version, align
-from projections.queries.blame.lines import DISTINCTIVE, Line, content_of, restyled, written
-from projections.queries.blame.record import Record
+from ingest.content.patches import repeated_runs, unified_diff
+from ingest.events.files import Edit
+from projections.queries.blame.alignment import Pair, Version, align, compare, walk
+from projections.queries.blame.lines import DISTINCTIVE, Line, become, content_of, written
+from projections.queries.blame.moves import Passage, Passages, find_moves
 from projections.queries.changes import StoredChange
-from projections.queries.scope import Scope
 
-_SHORTEST = 4
+_SHORTEST = 4  # characters of keys, as are the next two
 _SHORTEST_PART = 8
-_MOST_PLACES = 20
-UNKNOWN = b"\0\0\n"
+_CONVINCING = 4 * DISTINCTIVE
+_MOST_PLACES = 8  # a line that stands more often is no place to start looking
+_MOST_TRIED = 200
+_NEARBY = 5
 
 
 class Piece(NamedTuple):
@@ -40,188 +45,258 @@ def _piece(hunk: ReportedHunk) -> Piece:
     return Piece(old, new, max(0, hunk.new_start - bool(new)) if hunk.is_placed else None)
 
 
-def repeats_earlier_work(edit: Edit) -> bool:
-    """A hook reports a Write as the whole file, or as all that changed since the last commit."""
-    return edit.source == "api" and edit.tool_name == "Write"
+class _Claim(Struct, eq=False):
+    """One piece of a fragment, and what of it has not been found yet."""
 
-
-class _Claim(Struct):
-    lines: list[Line]
+    change: StoredChange
+    turn: Hashable
+    piece: Piece
+    lines: list[Line]  # the piece after the edit
     added: set[int]  # the other lines were there already
-    has_parts: bool
+    removed: dict[int, list[Line]]  # by the index of the line that they stood before
+    is_tried: bool = False
+
+    def added_keys(self) -> set[bytes]:
+        return {self.lines[index].key for index in self.added} - {b""}
+
+    def weight(self, indexes: Iterable[int]) -> int:
+        return sum(len(self.lines[index].key) for index in indexes)
+
+
+def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> _Claim:
+    old = written(piece.old, None)
+    version = Version(written(piece.new, change), set(range(len(piece.new))), change)
+    gone = align(old, range(len(old)), version, range(len(piece.new)), trusting=True)
+    places = {line.serial: place for place, line in enumerate(version.lines)}
+    removed: dict[int, list[Line]] = defaultdict(list)
+    for start, end in gone:
+        removed[places.get(old[start - 1].serial, -1) + 1 if start else 0] += old[start:end]
+    return _Claim(change, turn, piece, version.lines, version.untraced, removed)
 
 
 class Claims:
+    """What the fragments of one file say that they added, until a whole version shows where."""
+
     def __init__(self) -> None:
-        self._claims: list[_Claim] = []
-        self._standing: dict[bytes, list[tuple[_Claim, int]]] = defaultdict(list)
-        self._cut: dict[tuple[object, bytes], Line] = {}
+        self._waiting: list[_Claim] = []
 
-    def note(self, change: StoredChange, turn: object) -> None:
-        claims = []
-        for piece in pieces_of(change.edit):
-            old = written(piece.old, None)
-            version = Version(written(piece.new, change), set(range(len(piece.new))), change)
-            gone = [
-                self._withdraw(line, turn)
-                for start, end in align(old, range(len(old)), version, range(len(piece.new)), trusting=True)
-                for line in old[start:end]
-            ]
-            for place in version.untraced:
-                version.lines[place].earlier = gone
-            claims.append(_Claim(version.lines, version.untraced, piece.start is None and bool(old)))
-        if repeats_earlier_work(change.edit):
+    def note(self, change: StoredChange, turn: Hashable) -> None:
+        claims = [_claim(piece, change, turn) for piece in pieces_of(change.edit)]
+        if change.edit.source == "api" and change.edit.tool_name == "Write":
+            # Other tools' hooks report it as the whole file, or as all that changed since the last commit.
+            earlier = {key for claim in self._waiting for key in claim.added_keys()}
             for claim in claims:
-                claim.added = {
-                    index for index in claim.added if not self._standing.get(claim.lines[index].key)
-                }
-        for claim in claims:
-            for index in claim.added:
-                line = claim.lines[index]
-                if cut := self._cut.pop((turn, line.key), None):
-                    claim.lines[index] = restyled(cut, line.text, "moved", change)
-                self._standing[line.key].append((claim, index))
-        self._claims += claims
+                claim.added = {index for index in claim.added if claim.lines[index].key not in earlier}
+        self._waiting += claims
 
-    def settle(self, version: Version) -> None:
-        """Gives untraced lines to the fragment that fits them best, if it fits nowhere else as well."""
-        self._claims = [claim for claim in self._claims if claim.added]
-        places: dict[bytes, list[int]] = defaultdict(list)
-        for place, line in enumerate(version.lines if self._claims else ()):
-            places[line.key].append(place)
-        content = content_of(version.lines)
-        anywhere = Version(version.lines, set(range(len(version.lines))), None)
-        bids: dict[int, list[tuple[int, _Claim, Pair]]] = defaultdict(list)
-        for claim in self._claims:
-            for weight, pair in (
-                *_whole_lines(claim, anywhere, places, version.untraced),
-                *_parts(claim, version, content),
-            ):
-                bids[min(pair[1])].append((weight, claim, pair))
-        for rivals in bids.values():
-            best = max(weight for weight, _, _ in rivals)
-            (claim, (indexes, found)), *others = (bid[1:] for bid in rivals if bid[0] == best)
-            lines = [claim.lines[index] for index in indexes if index in claim.added]
-            if lines and all(other is claim for other, _ in others) and version.untraced.issuperset(found):
-                if len(found) == len(indexes) == 1:
-                    lines[0].text, lines[0].key = version.lines[found[0]].text, version.lines[found[0]].key
-                version.trace(lines, found)
-                claim.added.difference_update(indexes)
+    def settle(self, old: list[Line], version: Version, author: StoredChange | None) -> None:
+        """Traces lines of `version`, which was compared with `old`, to the fragments that fit there.
 
-    def _withdraw(self, line: Line, turn: object) -> Line:
-        """The removed line, with its author if just one fragment added it."""
-        standing = self._standing.pop(line.key, []) if line.key else []
-        if len(standing) == 1:
-            claim, index = standing[0]
-            claim.added.discard(index)
-            line = claim.lines[index]
-        elif standing:
-            self._standing[line.key] = standing
-        if len(line.key) >= DISTINCTIVE:
-            self._cut[turn, line.key] = line
-        return line
+        A fragment that fits nowhere waits for a later version: it may belong to another branch.
+        """
+        rewound = _Rewound(version)
+        twins = Counter((id(claim.change), *claim.piece.new) for claim in self._waiting)
+        contested = self._contested()
+        for claim in reversed(self._waiting):
+            if not claim.is_tried or not rewound.new_keys.isdisjoint(claim.added_keys()):
+                twin = id(claim.change), *claim.piece.new
+                if rewound.take_back(claim, twins[twin], tuple(claim.piece.new) not in contested):
+                    twins[twin] -= 1
+            claim.is_tried = True
+        self._waiting = [claim for claim in self._waiting if claim.weight(claim.added) >= _SHORTEST]
+        rewound.finish(old, author)
+
+    def _contested(self) -> set[tuple[bytes, ...]]:
+        """Texts that two edits wrote in place of different ones, with no context to tell them apart."""
+        replaced: dict[tuple[bytes, ...], set[tuple[bytes, ...]]] = defaultdict(set)
+        for claim in self._waiting:
+            if claim.piece.start is None and len(claim.added) == len(claim.lines):
+                replaced.pop(tuple(claim.piece.old), None)
+                replaced[tuple(claim.piece.new)].add(tuple(claim.piece.old))
+        return {new for new, olds in replaced.items() if len(olds) > 1}
 
 
-def _whole_lines(
-    claim: _Claim, file: Version, places: dict[bytes, list[int]], untraced: set[int]
-) -> Iterator[tuple[int, Pair]]:
-    every = range(len(claim.lines))
-    fits: dict[int, dict[int, tuple[int, Pair]]] = defaultdict(dict)
-    for index, line in enumerate(claim.lines):
-        found = places.get(line.key, []) if line.key else []
-        for place in found if len(found) <= _MOST_PLACES else ():
-            if place not in fits[index]:
-                pairs = [
-                    *file.walk(claim.lines, every, index - 1, place - 1, -1),
-                    *file.walk(claim.lines, every, index, place, 1),
-                ]
-                weight = sum(len(claim.lines[each].key) for indexes, _ in pairs for each in indexes)
-                for pair in pairs:
-                    fits[min(pair[0])][min(pair[1])] = weight, pair
-    whole = sum(len(line.key) for line in claim.lines)
-    for index in claim.added:
-        ranked = sorted((fit for place, fit in fits[index].items() if place in untraced), reverse=True)
-        is_clear = len(ranked) == 1 or (len(ranked) > 1 and ranked[0][0] > ranked[1][0])
-        if is_clear and ranked[0][0] >= max(_SHORTEST, min(whole // 2, DISTINCTIVE)):
-            yield ranked[0]
+class _Run(NamedTuple):
+    """Lines of a claim that stand together in the file."""
+
+    weight: int
+    pairs: list[Pair]
+
+    @property
+    def shift(self) -> int:
+        return self.pairs[0][1][0] - self.pairs[0][0][0]
 
 
-def _parts(claim: _Claim, version: Version, content: bytes) -> Iterator[tuple[int, Pair]]:
-    """The first and last line of a replacement, which may begin and end in the middle of a line."""
-    for index in claim.added & {0, len(claim.lines) - 1} if claim.has_parts else ():
-        part = claim.lines[index]
-        if len(part.key) >= _SHORTEST_PART:
-            above, _, below = content.partition(text := part.text.strip())
-            if len(above) < len(content) and text not in below:
-                place = above.count(b"\n")
-                if place < len(version.lines) and version.lines[place].key != part.key:
-                    yield len(part.key), ([index], [place])
+class _Rewound:
+    """A version of a file, with the fragments that were found in it taken back."""
+
+    def __init__(self, version: Version) -> None:
+        self._version = version
+        self._lines = version.lines.copy()
+        self._keys = [line.key for line in self._lines]
+        self._places: list[int | None] = list(range(len(self._lines)))  # None for a line that was put back
+        self._taken: dict[Hashable, set[int]] = defaultdict(set)  # places, by the turn that wrote them
+        self._cuts: dict[Hashable, list[Passage]] = defaultdict(list)
+        self._is_changed = False
+        self.new_keys = {self._keys[place] for place in version.untraced}
+
+    def take_back(self, claim: _Claim, twins: int, is_author: bool) -> bool:
+        """`twins` counts the pieces of its edit that read the same, and so may fill as many places."""
+        pairs = self._fit(claim, twins)
+        if not is_author or not (pairs := pairs + self._parts(claim, pairs)):
+            return False
+        found = {index: at for indexes, places in pairs for at in places for index in indexes}
+        gone: set[int] = set()
+        for indexes, places in pairs:
+            if claim.added.issuperset(indexes) and (claim.piece.old or all(map(self._is_new, places))):
+                self._attribute(claim, indexes, places)
+                gone.update(places)
+        put_back: dict[int, list[Line]] = defaultdict(list)
+        for index in [index for index in claim.removed if _is_in_effect(claim, index, found, gone)]:
+            lines = claim.removed.pop(index)
+            put_back[found[index] if index in found else found[index - 1] + 1] += lines
+            self._cuts[claim.turn].append(Passage(lines, range(len(lines)), None, None))
+            self.new_keys.update(line.key for line in lines)
+        for at in sorted(gone | put_back.keys(), reverse=True):
+            span, lines = slice(at, at + (at in gone)), put_back.get(at, [])
+            self._lines[span], self._places[span] = lines, [None] * len(lines)
+            self._keys[span] = [line.key for line in lines]
+            self._is_changed = True
+        return True
+
+    def finish(self, old: list[Line], author: StoredChange | None) -> None:
+        """What is left is the file before the fragments, so it is compared with the old version again."""
+        if not self._is_changed:
+            return
+        version = self._version
+        rest, _ = compare(old, [line.text for line in self._lines], author, version.by)
+        for at, place in enumerate(self._places):
+            if place is None:
+                become(self._lines[at], rest.lines[at])
+            else:
+                version.lines[place] = rest.lines[at]
+                (version.untraced.add if at in rest.untraced else version.untraced.discard)(place)
+        for turn in self._cuts.keys() & self._taken.keys():
+            for change in {id(by): by for at in self._taken[turn] if (by := version.lines[at].by)}.values():
+                own = {place for place in self._taken[turn] if version.lines[place].by is change}
+                find_moves(
+                    Version(version.lines, own, change), Passages(self._cuts[turn]).holding, None, None, set()
+                )
+
+    def _is_new(self, at: int) -> bool:
+        return (place := self._places[at]) is None or place in self._version.untraced
+
+    def _attribute(self, claim: _Claim, indexes: list[int], positions: list[int]) -> None:
+        claim.added.difference_update(indexes)
+        lines, here = [claim.lines[index] for index in indexes], [self._lines[at] for at in positions]
+        if len(lines) == len(here) == 1:  # a fragment may lack its indentation, or the rest of its line
+            lines[0].text, lines[0].key = here[0].text, here[0].key
+        traced = Version(here.copy(), set(), None)
+        traced.trace(lines, range(len(here)))
+        for at, line in zip(positions, traced.lines, strict=True):
+            if (place := self._places[at]) is None:
+                become(self._lines[at], line)
+            else:
+                self._version.lines[place] = line
+                self._version.untraced.discard(place)
+                self._taken[claim.turn].add(place)
+
+    def _fit(self, claim: _Claim, twins: int) -> list[Pair]:
+        """Where the claim's lines stand: its heaviest run, then others that do not overlap it."""
+        runs = [run for run in self._runs(claim) if self._may_be_own(claim, run)]
+        pairs: list[Pair] = []
+        whole, shift = claim.weight(range(len(claim.lines))), claim.piece.start
+        while runs:
+            heaviest = max(run.weight for run in runs)
+            best = [run for run in runs if run.weight == heaviest]
+            run = min(best, key=lambda run: abs(run.shift - (shift or 0)))
+            rivals = [each for each in best if each.pairs[0][0] == run.pairs[0][0]]
+            repeats = sum(each.pairs[0][1] == run.pairs[0][1] for each in best)
+            is_clear = shift is not None or len(rivals) <= twins * repeats
+            is_near = bool(pairs) and abs(run.shift - (shift or 0)) <= _NEARBY * _NEARBY
+            enough = _SHORTEST if is_near else max(_SHORTEST, min(whole // 2, _CONVINCING))
+            if is_clear and heaviest >= enough:
+                pairs += run.pairs
+                shift = run.shift
+            elif not pairs:
+                return []
+            else:
+                runs.remove(run)
+                continue
+            runs = self._without(claim, runs, run)
+        return self._with_gaps_filled(claim, sorted(pairs))
+
+    def _runs(self, claim: _Claim) -> Iterator[_Run]:
+        wanted = {line.key for line in claim.lines} - {b""}
+        found: dict[bytes, list[int]] = defaultdict(list)
+        for at in compress(count(), map(wanted.__contains__, self._keys)):
+            found[self._keys[at]].append(at)
+        most = max(_MOST_PLACES, min(min(map(len, found.values()), default=0), _MOST_TRIED))
+        seen: set[tuple[int, int]] = set()
+        sides = claim.lines, range(len(claim.lines)), self._lines, range(len(self._lines))
+        for index, line in enumerate(claim.lines):
+            places = found.get(line.key, ())
+            for at in places if len(places) <= most else ():
+                if (index, at) not in seen:
+                    pairs = [*walk(*sides, index - 1, at - 1, -1)][::-1]
+                    pairs += walk(*sides, index, at, 1)
+                    seen.update((indexes[0], places[0]) for indexes, places in pairs)
+                    yield _run(claim, pairs)
+
+    def _may_be_own(self, claim: _Claim, run: _Run) -> bool:
+        """Whether most of what the claim added there is new in this version."""
+        weights = {True: 0, False: 0}
+        for indexes, places in run.pairs:
+            if indexes[0] in claim.added:
+                weights[self._is_new(places[0])] += len(claim.lines[indexes[0]].key)
+        return weights[True] >= weights[False] or (not claim.piece.old and weights[True] > 0)
+
+    def _without(self, claim: _Claim, runs: list[_Run], chosen: _Run) -> list[_Run]:
+        indexes, places = ({each for pair in chosen.pairs for each in pair[side]} for side in (0, 1))
+        rests = (
+            [pair for pair in run.pairs if indexes.isdisjoint(pair[0]) and places.isdisjoint(pair[1])]
+            for run in runs
+        )
+        return [run for pairs in rests if pairs and (run := _run(claim, pairs)).weight]
+
+    def _with_gaps_filled(self, claim: _Claim, pairs: list[Pair]) -> list[Pair]:
+        """Adds common lines, such as `}`, that stand between two runs both in the claim and in the file."""
+        filled, used = pairs.copy(), {at for _, places in pairs for at in places}
+        for (indexes, places), (next_indexes, next_places) in pairwise(pairs):
+            index, at = indexes[-1] + 1, places[-1] + 1
+            if index < next_indexes[0] and at < next_places[0]:
+                keys = [line.key for line in claim.lines[index : next_indexes[0]]]
+                filled += (
+                    ([index + start + offset], [at + place + offset])
+                    for start, place, size in repeated_runs(keys, self._keys[at : next_places[0]])
+                    for offset in range(size)
+                    if at + place + offset not in used and self._is_new(at + place + offset)
+                )
+                used.update(range(at, next_places[0]))
+        return filled
+
+    def _parts(self, claim: _Claim, pairs: list[Pair]) -> list[Pair]:
+        """The first and last line of a replacement, which may begin and end in the middle of a line."""
+        if claim.piece.start is not None or not claim.piece.old:
+            return []
+        parts: list[Pair] = []
+        for index in claim.added & {0, len(claim.lines) - 1} - {indexes[0] for indexes, _ in pairs}:
+            if len((part := claim.lines[index]).key) >= _SHORTEST_PART:
+                above, text, below = content_of(self._lines).partition(part.text.strip())
+                at = above.count(b"\n")
+                is_free = all(at not in places for _, places in (*pairs, *parts))
+                if text and text not in below and is_free and self._is_new(at):
+                    parts.append(([index], [at]))
+        return parts
 
 
-async def rebuilt_content(
-    scope: Scope, record: Record, path: str, seen: tuple[str | None, list[Line]] | None
-) -> tuple[bytes, bool]:
-    """The content, and whether it is whole. `seen` is the last version that is known whole."""
-    changes = [change for change in record.changes if change.file.path == path]
-    start, content = _after_whole_version(changes, seen)
-    for guess in reversed(record.checkpoints):
-        first = next((index for index, each in enumerate(changes) if each.session == guess.session), -1)
-        if (
-            not guess.change_id
-            and guess.file.path == path
-            and (first > start or (first == 0 and not content))
-        ):
-            start, content = first, await guess.content(scope) or b""
-            break
-    is_whole = bool(content)
-    for change in changes[start:]:
-        applied = _applied(content, change.edit)
-        if applied is None or (is_whole and not content_hash(applied).startswith(change.edit.after or "")):
-            applied, is_whole = _applied(b"", change.edit), False
-        content = applied or b""
-        is_whole = is_whole or content_hash(content).startswith(change.edit.after or "unknown")
-    return content, is_whole
+def _is_in_effect(claim: _Claim, index: int, found: dict[int, int], gone: set[int]) -> bool:
+    """Whether the lines that were removed before `index` are seen to be replaced, or to have left no gap."""
+    above, below = found.get(index - 1), found.get(index)
+    if above is None or below is None:
+        return above in gone or below in gone
+    return below in gone or below == above + 1
 
 
-def _after_whole_version(
-    changes: Sequence[StoredChange], seen: tuple[str | None, list[Line]] | None
-) -> tuple[int, bytes]:
-    for index in reversed(range(len(changes))) if seen and seen[0] else ():
-        edit = changes[index].edit
-        if seen and seen[0] in (edit.before, edit.after):
-            return index + (seen[0] == edit.after), content_of(seen[1])
-    return 0, b""
-
-
-def _applied(content: bytes, edit: Edit) -> bytes | None:
-    pieces = pieces_of(edit)
-    if len(pieces) == 1 and not pieces[0].old and pieces[0].start is None:
-        return b"".join(pieces[0].new) if edit.tool_name == "Write" or edit.change_type == "added" else None
-    for piece in pieces:
-        changed = _replaced(content, piece) if piece.start is None else _placed(content, piece, piece.start)
-        if changed is None:
-            return None
-        content = changed
-    return content if pieces else None
-
-
-def _replaced(content: bytes, piece: Piece) -> bytes | None:
-    old, new = (b"".join(lines).removesuffix(b"\n") for lines in (piece.old, piece.new))
-    if not old or content.count(old) != 1:
-        return None
-    return content.replace(old if piece.new else old + b"\n" * (old + b"\n" in content), new)
-
-
-def _placed(content: bytes, piece: Piece, start: int) -> bytes | None:
-    lines, end = split_lines(content), start + len(piece.old)
-    if end > MAX_BLAMED_LINES:
-        return None
-    lines += [UNKNOWN] * (end - len(lines))
-    for index, old in enumerate(piece.old, start):
-        if lines[index] == UNKNOWN or lines[index].rstrip() == old.rstrip():
-            lines[index] = old
-    try:
-        apply_patch(lines, [Hunk(start, b"".join(piece.old), b"".join(piece.new))])
-    except PatchMismatchError:
-        return None
-    return b"".join(lines)
+def _run(claim: _Claim, pairs: list[Pair]) -> _Run:
+    return _Run(claim.weight(index for indexes, _ in pairs for index in indexes), pairs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import count, pairwise
@@ -39,6 +40,7 @@ class Line(Struct, gc=False):
     by: StoredChange | None  # the edit that gave it this form
     action: Action = "written"
     earlier: Sequence["Line"] = ()  # its form before, or the lines in whose place it was written
+    first_seen: datetime | None = None  # of a line that no recorded edit wrote
 
 
 def bare(text: bytes) -> bytes:
@@ -65,6 +67,12 @@ def restyled(line: Line, text: bytes, action: Action, by: StoredChange | None) -
     return Line(text, key_of(text), line.serial, line.author, False, by, action, (line,))
 
 
+def become(line: Line, traced: Line) -> None:
+    """Gives a line the past that was found for it later, in every version that holds it."""
+    for name in Line.__struct_fields__:
+        setattr(line, name, getattr(traced, name))
+
+
 def content_of(lines: Sequence[Line]) -> bytes:
     return b"".join([line.text for line in lines])
 
@@ -75,6 +83,12 @@ def forms_of(line: Line) -> list[Line]:
     while len(forms) < MOST_FORMS and (before := _before(forms[-1])):
         forms.append(before)
     return forms
+
+
+def first_form(line: Line) -> Line:
+    while line.action != "written":
+        line = line.earlier[0]
+    return line
 
 
 def _before(line: Line) -> Line | None:

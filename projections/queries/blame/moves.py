@@ -108,7 +108,12 @@ def _runs(version: Version, holding: Callable[[bytes], list[Sighting]], used: se
     effort = _EFFORT_PER_LINE * len(version.untraced)  # a file of equal lines would take forever
     for place in sorted(version.untraced):
         key = version.lines[place].key
-        for passage, index in reversed(holding(key) if key else ()):
+        sightings = holding(key) if key else ()
+        # Amid other untraced lines, a common one is found along with a rarer one or not at all.
+        is_common = len(sightings) >= _MOST_CANDIDATES or len(key) < DISTINCTIVE // 2
+        if is_common and all(_beside(version.lines, place, step) in version.untraced for step in (-1, 1)):
+            continue
+        for passage, index in reversed(sightings):
             old = passage.lines
             if effort < 0 or (id(old), index, place) in seen or old[index].serial in used:
                 continue
@@ -124,12 +129,17 @@ def _runs(version: Version, holding: Callable[[bytes], list[Sighting]], used: se
             yield _Run(anchors, sum(len(old[each].key) for each in indexes), passage, pairs)
 
 
-def _neighbour(lines: Sequence[Line], index: int, step: int) -> int:
-    """The serial of the next line that says something, or 0 at the edge."""
+def _beside(lines: Sequence[Line], index: int, step: int) -> int | None:
+    """The index of the next line that says something."""
     while 0 <= (index := index + step) < len(lines):
         if lines[index].key:
-            return lines[index].serial
-    return 0
+            return index
+    return None
+
+
+def _neighbour(lines: Sequence[Line], index: int, step: int) -> int:
+    """That line's serial, or 0 at the edge."""
+    return 0 if (found := _beside(lines, index, step)) is None else lines[found].serial
 
 
 def _convinces(run: _Run, version: Version, file: Hashable, turn: Hashable) -> bool:
@@ -138,18 +148,29 @@ def _convinces(run: _Run, version: Version, file: Hashable, turn: Hashable) -> b
     own = [len(key) for key in keys if not is_import(key)]
     if not is_here:
         if is_recent:
-            return sum(own) >= DISTINCTIVE or (bool(own) and _is_all_that_moved(run, version))
+            return _is_pasted(run, version, sum(own)) or (bool(own) and _is_all_that_moved(run, version))
         is_wedged = run.anchors == 2 and len(version.untraced) < len(version.lines)
-        # People move whole definitions. A few lines from the middle of one are more often copied or retyped.
         first = next(old[index] for indexes, _ in run.pairs for index in indexes if old[index].key)
-        is_unit = not first.text[:1].isspace() or _DEFINITION.match(first.text)
-        is_long = len(own) > 1 and sum(own) >= (2 if is_unit else 8) * DISTINCTIVE
+        is_long = len(own) > 1 and sum(own) >= shortest_move(first)
         return is_wedged or _continues_a_move(run, version) or (is_long and _explains_paragraph(run, version))
     if run.anchors:
         return run.anchors == 2 or run.weight >= DISTINCTIVE // 2
     if is_recent:
-        return run.weight >= DISTINCTIVE or not own or _is_all_that_moved(run, version)
+        return _is_pasted(run, version, run.weight) or not own or _is_all_that_moved(run, version)
     return run.weight >= 2 * DISTINCTIVE and _explains_paragraph(run, version)
+
+
+def _is_pasted(run: _Run, version: Version, weight: int) -> bool:
+    """New code shares a line or two with what its prompt cut elsewhere, but not most of a paragraph."""
+    return weight >= 8 * DISTINCTIVE or (weight >= DISTINCTIVE and _explains_paragraph(run, version))
+
+
+def shortest_move(first: Line) -> int:
+    """The characters from which lines that another file had, starting with this one, count as moved.
+
+    People move whole definitions. A few lines from the middle of one are more often copied or retyped.
+    """
+    return (2 if not first.text[:1].isspace() or _DEFINITION.match(first.text) else 8) * DISTINCTIVE
 
 
 def _continues_a_move(run: _Run, version: Version) -> bool:

@@ -1,25 +1,38 @@
 """Loads the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 from math import sqrt
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from ingest.content.paths import normal_path
 from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
-from projections.queries.blame.lines import Line
+from projections.queries.authorship import authorless
+from projections.queries.blame.lines import DISTINCTIVE, Line, first_form
+from projections.queries.blame.moves import shortest_move
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.queries.files import Repository
-from projections.queries.scope import Scope, queries_beside
+from projections.queries.scope import END, Scope, queries_beside
 from projections.views.files import file_at
-from projections.views.provenance import SHORTEST_SAMPLED, fingerprint_of, is_import, keys_of, turn_of
+from projections.views.provenance import (
+    CHECKPOINT_HEAD,
+    SHORTEST_SAMPLED,
+    fingerprint_of,
+    is_import,
+    keys_of,
+    turn_of,
+)
 
 _MOST_RENAMES = 50
 SQL = queries_beside(__file__)
 _MOST_SOURCES = 8
 _COMMON = 6  # a line that so many files have says nothing of where it came from
+_SAMPLED = 0.25  # about this much of a moved paragraph has fingerprints, or more
 _ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
@@ -31,6 +44,8 @@ class Record:
         self.changes: list[StoredChange] = []  # oldest first
         self.checkpoints: list[StoredCheckpoint] = []
         self.contents: dict[str, bytes] = {}  # by hash, the versions that no recorded edit led to
+        self.authorless: set[str] = set()  # the ids of edits that only happened while a command ran
+        self.sought: dict[str, set[bytes]] = {}  # of a file that lines may have come from, their keys
         self._edit_bytes = 0
 
     @property
@@ -53,6 +68,7 @@ class Record:
             if until := self._until:
                 changes = [each for each in changes if (each.at, each.position) <= until]
             self.changes += changes
+            self.authorless |= await authorless(self._scope, changes)
             self.checkpoints += await find_checkpoints(self._scope, files=ids)
             sources = {normal_path(each.edit.moved_from) for each in changes if each.edit.moved_from}
             if not (sources := sources - self.files.keys()):
@@ -107,39 +123,60 @@ def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
     return [each for _, call in calls for each in sorted(call, key=lambda each: each.edit.after != ABSENT)]
 
 
+class _Paragraph(Struct, eq=False):
+    lines: list[Line]  # those that are worth looking up
+    enough: float  # the characters that another file must be seen to share with it
+
+
+class _Clue(NamedTuple):
+    weight: int
+    seen: datetime  # a file that got the line only after this time is not its source
+    paragraph: _Paragraph
+
+
 class Sources:
     """Finds the other files in which a file's lines were written, or from which they were cut."""
 
     def __init__(self, scope: Scope, record: Record) -> None:
         self._scope, self._record = scope, record
         self._asked: set[int] = set()
+        self._keys: set[bytes] = set()
 
-    async def of(self, lines: Iterable[Line]) -> dict[str, str]:
-        """The likeliest files that the record lacks: for each path, the one within the repository."""
+    async def add_for(self, lines: list[Line]) -> bool:
+        """Adds the likeliest of those files to the record. False if there is none."""
         known = [file_at(path).id for path in self._record.files]
-        firsts = [line if line.action == "written" else _first_form(line) for line in lines]
-        weights = {
-            fingerprint_of(key): len(key) for key in _searchable({line.key for line in firsts if not line.by})
+        firsts = [first_form(line) for line in lines]
+        clues = {
+            fingerprint_of(line.key): _Clue(len(line.key), line.first_seen or END, paragraph)
+            for paragraph in _unexplained_paragraphs(firsts)
+            for line in paragraph.lines
         }
-        weights |= dict.fromkeys(await self._fingerprints_if_cut(firsts, known), _COMMON * _ENOUGH)
-        if not (fingerprints := sorted(weights.keys() - self._asked)):
-            return {}
+        cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 0))
+        clues |= dict.fromkeys(await self._fingerprints_if_cut(firsts, known), cut)
+        if not (fingerprints := sorted(clues.keys() - self._asked)):
+            return False
         self._asked.update(fingerprints)
         rows = await self._scope.fetch(SQL["holders"], fingerprints=fingerprints, known=known)
-        return await self._likeliest(
-            [(weights[fingerprint], list(filter(None, paths))) for fingerprint, paths in rows]
-        )
+        if files := await self._likeliest([(clues[fingerprint], holders) for fingerprint, holders in rows]):
+            before = set(self._record.files.values())
+            await self._record.add(files)
+            self._keys.update(line.key for line in firsts)
+            self._record.sought |= dict.fromkeys(set(self._record.files.values()) - before, self._keys)
+        return bool(files)
 
-    async def _likeliest(self, hits: list[tuple[int, list[str]]]) -> dict[str, str]:
-        """A hit is a fingerprint's weight, and its holders. It counts for less the more files it is in."""
-        names = await self._record.repository.names(
-            self._scope, {path for _, paths in hits for path in paths}
-        )
+    async def _likeliest(self, hits: list[tuple[_Clue, list[tuple[str, datetime]]]]) -> dict[str, str]:
+        """For each path, the one within the repository. A clue counts for less the more files hold it."""
+        paths = {path for _, holders in hits for path, _ in holders if path}
+        names = await self._record.repository.names(self._scope, paths)
+        shared: dict[tuple[str, _Paragraph], list[tuple[int, int]]] = defaultdict(list)
+        for clue, holders in hits:
+            if (count := len({names[path] for path, _ in holders if path in names})) < _COMMON:
+                for file in {names[path] for path, since in holders if path in names and since <= clue.seen}:
+                    shared[file, clue.paragraph].append((clue.weight, count))
         scores: dict[str, float] = defaultdict(float)
-        for weight, paths in hits:
-            files = {names[path] for path in paths if path in names}
-            for file in files if len(files) < _COMMON else ():
-                scores[file] += weight / sqrt(len(files))
+        for (file, paragraph), found in shared.items():
+            if sum(weight for weight, _ in found) >= paragraph.enough:
+                scores[file] += sum(weight / sqrt(count) for weight, count in found)
         ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
         return {
             path: file for path, file in sorted(names.items()) if file in ranked and scores[file] >= _ENOUGH
@@ -160,15 +197,29 @@ class Sources:
             added = b"\n".join(
                 hunk.added for edit in turns[cutting[fingerprint]] for hunk in edit.patch or ()
             )
-            fingerprints += (fingerprint_of(key, cutting[fingerprint]) for key in _searchable(keys_of(added)))
+            fingerprints += (
+                fingerprint_of(key, cutting[fingerprint]) for key in filter(_is_searchable, keys_of(added))
+            )
         return fingerprints
 
 
-def _searchable(keys: Iterable[bytes]) -> Iterator[bytes]:
-    return (key for key in keys if len(key) >= SHORTEST_SAMPLED and not is_import(key))
+def _is_searchable(key: bytes) -> bool:
+    return len(key) >= SHORTEST_SAMPLED and not is_import(key)
 
 
-def _first_form(line: Line) -> Line:
-    while line.action != "written":
-        line = line.earlier[0]
-    return line
+def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
+    """The paragraphs that no edit of this file wrote, and that are long enough to show a move."""
+    size = 0
+    for (is_unexplained, _), group in groupby(lines, _paragraph_key):
+        paragraph = list(group)
+        weight = sum(len(line.key) for line in paragraph)
+        searchable = [line for line in paragraph if _is_searchable(line.key)]
+        if is_unexplained and size < CHECKPOINT_HEAD:  # a renamed file is known by a few lines from here
+            yield _Paragraph(searchable, 0)
+        elif is_unexplained and weight >= shortest_move(paragraph[0]):
+            yield _Paragraph(searchable, min(weight * _SAMPLED, 8 * DISTINCTIVE))
+        size += sum(len(line.text) for line in paragraph)
+
+
+def _paragraph_key(line: Line) -> tuple[bool, datetime | None]:
+    return bool(line.text.strip()) and not line.by, line.first_seen

@@ -8,7 +8,7 @@ SELECT wanted FROM unnest(:fingerprints::bigint[]) wanted, LATERAL (SELECT @othe
 -- name: holders
 -- Leaves out a fingerprint whose first few holders have many names. One file's clones have one name.
 /* keep plan */
-SELECT wanted, array(SELECT (SELECT path FROM visible.files f WHERE f.file = m.file) @other_holders LIMIT 50)
+SELECT wanted, array(SELECT ((SELECT path FROM visible.files f WHERE f.file = m.file), since) @other_holders LIMIT 50)
 FROM (SELECT wanted FROM unnest(:fingerprints::bigint[]) wanted, LATERAL (SELECT @other_holders LIMIT 1) found OFFSET 0) held
 WHERE 12 > (
     SELECT count(DISTINCT (SELECT name FROM visible.files f WHERE f.file = few.file))

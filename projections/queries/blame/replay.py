@@ -2,6 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from itertools import compress, count
+from operator import attrgetter
 
 from ingest.content.patches import split_lines
 from ingest.events.files import ABSENT, UNDO_TOOLS
@@ -18,6 +22,7 @@ from projections.views.files import file_at
 from projections.views.provenance import key_of, turn_of
 
 _MOST_COPIES = 12
+_key, _text = attrgetter("key"), attrgetter("text")
 
 
 class Replay:
@@ -41,8 +46,9 @@ class Replay:
             turn = turn_of(change.session, change.edit)
             self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
             self._now = max(self._now, change.at)
+            self._playing: datetime | None = change.at
             self._play(change)
-        self._turn = Turn(self._passages)
+        self._turn, self._playing = Turn(self._passages), None
 
     def latest(self, path: str) -> tuple[str | None, list[Line]] | None:
         return self._latest.get(path)
@@ -68,7 +74,8 @@ class Replay:
     def _play(self, change: StoredChange) -> None:
         edit, path = change.edit, file_at(change.edit.path).path
         file = self._record.files[path]
-        is_undo = edit.tool_name in UNDO_TOOLS
+        is_authorless = change.id in self._record.authorless
+        is_undo = is_authorless or edit.tool_name in UNDO_TOOLS
         if edit.moved_from:
             self._move(change, file_at(edit.moved_from).path, path)
         lines: list[Line] | None = None
@@ -92,7 +99,9 @@ class Replay:
         elif is_undo or is_move:
             is_known = edit.moved_from and file_at(edit.moved_from).path in self._deleted
             author = change if is_known and not is_undo else None
-            lines = self._changed_unseen(path, patched_texts(lines, edit.patch), change, author)
+            lines = self._changed_unseen(
+                path, patched_texts(lines, edit.patch), None if is_authorless else change, author
+            )
         else:
             lines = self._turn.apply(lines, change, file)
         self._arrive(path, edit.after, lines)
@@ -132,14 +141,15 @@ class Replay:
         version, dropped = compare(old, texts, author, by)
         self._passages.add(passages_at(old, dropped, file, turn))
         if version.untraced and file in self._claims:
-            self._claims[file].settle(version)
-        if version.untraced:
-            keys = {version.lines[place].key for place in version.untraced} - {b""}
+            self._claims[file].settle(old, version, author)
+        keys = {version.lines[place].key for place in version.untraced} - {b""}
+        if keys := keys & self._record.sought.get(file, keys):
             elsewhere = self._in_other_copies(path, keys)
 
+            @cache
             def holding(key: bytes) -> list[Sighting]:
                 # What this very prompt put into another file, it copied from here.
-                found = self._passages.holding(key) + elsewhere[key]
+                found = self._passages.holding(key) + elsewhere[key] if key in keys else []
                 return [
                     (at, index)
                     for at, index in found
@@ -148,7 +158,9 @@ class Replay:
 
             if any(map(holding, keys)):
                 find_moves(version, holding, file, turn, {line.serial for line in version.lines})
-            version.adopt_parentheses()
+        version.adopt_parentheses()
+        for place in version.untraced:
+            version.lines[place].first_seen = self._playing
         return version.lines
 
     def _starting_point(self, path: str, texts: Sequence[bytes]) -> list[Line]:
@@ -157,7 +169,7 @@ class Replay:
         versions = [(other, lines) for other, (_, lines) in reversed(self._latest.items())]
         versions = [(other, lines or self._deleted.get(other, [])) for other, lines in versions]
         if copies := [(other, lines) for other, lines in versions if files[other] == files[path] and lines]:
-            return dict(copies).get(path) or copies[0][1]
+            return _closest(sorted(copies[:_MOST_COPIES], key=lambda copy: copy[0] != path), texts)
         keys = set(map(key_of, texts if versions else ()))
         for other, lines in sorted(versions, key=lambda version: -_shared(keys, version[1]))[:1]:
             if _shared(keys, [line for line in lines if not self._turn.wrote(line)]) > 0.5:
@@ -171,10 +183,20 @@ class Replay:
         for other, (_, lines) in list(self._latest.items())[-_MOST_COPIES:]:
             if other != path:
                 passage = Passage(lines, range(len(lines)), self._record.files[other], None)
-                for index, line in enumerate(lines):
-                    if line.key in keys and len(sightings[line.key]) < _MOST_COPIES:
-                        sightings[line.key].append((passage, index))
+                for index in compress(count(), map(keys.__contains__, map(_key, lines))):
+                    if len(found := sightings[lines[index].key]) < _MOST_COPIES:
+                        found.append((passage, index))
         return sightings
+
+
+def _closest(copies: list[tuple[str, list[Line]]], texts: Sequence[bytes]) -> list[Line]:
+    """The copy that has most in common with the texts. The first wins unless another is clearly closer."""
+    if len(copies) == 1:
+        return copies[0][1]
+    wanted = set(texts)
+    distances = [len(wanted.symmetric_difference(map(_text, lines))) for _, lines in copies]
+    nearest = min(distances)
+    return copies[0 if distances[0] <= 2 * nearest else distances.index(nearest)][1]
 
 
 def _shared(keys: set[bytes], lines: list[Line]) -> float:

@@ -10,8 +10,8 @@ from ingest.events.base import Place
 from ingest.events.files import ABSENT
 from ingest.events.times import in_utc
 from ingest.refusals import NotFoundError
-from projections.queries.blame.fragments import rebuilt_content
 from projections.queries.blame.lines import Line, written
+from projections.queries.blame.partial import rebuilt_content
 from projections.queries.blame.record import Record, Sources
 from projections.queries.blame.replay import Replay
 from projections.queries.changes import StoredChange, change_by_id, change_rows
@@ -62,9 +62,8 @@ async def trace(
                 raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
             result = await _cached_replay(record, path, version := None, content)
         lines = result.lines or []
-        if not rounds_left or not (files := await sources.of(lines)):
+        if not rounds_left or not await sources.add_for(lines):
             break
-        await record.add(files)
     traced = Traced(path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
     for index, line in enumerate(lines if is_recorded and result.standing else ()):

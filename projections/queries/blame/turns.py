@@ -4,8 +4,6 @@ from collections.abc import Hashable
 from itertools import repeat
 from operator import attrgetter
 
-from msgspec.structs import asdict
-
 from ingest.content.patches import apply_patch, count_lines, split_lines
 from ingest.events.files import Hunk
 from projections.queries.blame.alignment import (
@@ -17,7 +15,7 @@ from projections.queries.blame.alignment import (
     stretches,
     stretches_lacking,
 )
-from projections.queries.blame.lines import Line, content_of, written
+from projections.queries.blame.lines import Line, become, content_of, written
 from projections.queries.blame.moves import Passage, Passages, find_moves, passage_at, passages_at
 from projections.queries.changes import StoredChange
 
@@ -121,8 +119,8 @@ class Turn:
             later = {serial for serial in own if serial >= first.serial}
             find_moves(version, sources.holding, copy.file, self._token, used | later)
             for line, traced in zip(copy.lines, version.lines, strict=True):
-                for name, value in asdict(traced).items() if traced is not line else ():
-                    setattr(line, name, value)
+                if traced is not line:
+                    become(line, traced)
 
 
 def fits(lines: list[Line], patch: list[Hunk]) -> bool:

@@ -37,7 +37,7 @@ def test_any_history_gives_back_the_file_and_credits_no_undo(server, story_in, s
             session.prompt("B")
         elif kind != "hand":
             source = "/repo/a" if kind == "move" else None
-            session.edit(path, before, after, inferred=kind == "shell", moved_from=source)
+            session.edit(path, before, after, inferred=kind == "shell", evidence="command", moved_from=source)
     for content in filter(None, (last, files.get("/repo/b"))):
         lines = story.blame("/repo/b", content)
         assert len(lines) == len(split_lines(content))

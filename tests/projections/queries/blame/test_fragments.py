@@ -42,6 +42,42 @@ def test_a_fragment_that_fits_twice_is_none(story, fragment):
     assert story.authors(PATH, BEFORE + BEFORE.replace(b"login", b"renew")) == "- - - - - - - -"
 
 
+def test_text_that_one_edit_added_twice_is_its_own_in_both_places(story, fragment):
+    fragment("A", b"-  return null;\n+  return token;\n---\n-  return null;\n+  return token;")
+    assert story.authors(PATH, BEFORE + BEFORE.replace(b"login", b"renew")) == "- - ~A - - - ~A -"
+
+
+def test_line_numbers_tell_equal_additions_apart(story, fragment):
+    block = b"+if (!user) {\n+  throw new Error('nobody is signed in');\n+}\n"
+    fragment("A", b"@@ -4,0 +5,3 @@\n" + block)
+    fragment("B", b"@@ -0,0 +1,3 @@\n" + block)
+    added = block.replace(b"+", b"")
+    assert story.authors(PATH, added + BEFORE + added) == "~B ~B ~B - - - - ~A ~A ~A"
+
+
+def test_a_fragment_keeps_the_common_lines_between_later_changes(story, fragment):
+    fragment("A", b"+if (a) {\n+  first();\n+}\n+if (b) {\n+  second();\n+}\n")
+    fragment(
+        "B",
+        b"-if (a) {\n-  first();\n+if (ready) {\n+  begin();\n }\n"
+        b"-if (b) {\n-  second();\n+if (done) {\n+  finish();\n",
+    )
+    content = b"if (ready) {\n  begin();\n}\nif (done) {\n  finish();\n}\n"
+    assert story.authors(PATH, BEFORE + content) == "- - - - ~B ~B ~A ~B ~B ~A"
+
+
+def test_a_removal_that_was_taken_back_unseen_costs_no_author(story, fragment):
+    fragment(
+        "A",
+        b"@@ -1,2 +1,3 @@\n function login(user) {\n+  audit(user.name);\n   const token = sign(user, 60);\n",
+    )
+    fragment(
+        "B",
+        b"@@ -1,3 +1,2 @@\n function login(user) {\n-  audit(user.name);\n   const token = sign(user, 60);\n",
+    )
+    assert story.authors(PATH, AFTER) == "- ~A - - -"
+
+
 def test_a_line_that_two_fragments_claim_is_none(story, fragment):
     fragment("A", b"-  return null;\n+  return token;")
     fragment("B", b"-  return false;\n+  return token;")

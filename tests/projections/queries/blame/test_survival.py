@@ -6,6 +6,7 @@ from ingest.events.base import Place
 
 PATH, OTHER = "/repo/app.py", "/repo/lib/totals.py"
 PLACE = Place(root="/repo", remotes=("git@example.com:team/shop.git",))
+BY_COMMAND = {"inferred": True, "evidence": "command"}
 HEAD = b"import sys\nLIMIT = read_limit(sys.argv)\n"
 TOTAL = b"def total(orders):\n    amounts = [order.amount for order in orders]\n    return sum(amounts)\n"
 REPORT = b"def report(stream):\n    stream.write(render_header())\n    stream.flush()\n"
@@ -58,13 +59,22 @@ def test_a_formatter_takes_over_nothing(story, by_agent):
         b"  amounts = [\n    order.amount for order in orders\n  ]\n  return (sum(amounts))\n"
     )
     if by_agent:
-        story.session("F").edit(PATH, HEAD + TOTAL, formatted, inferred=True)
+        story.session("F").edit(PATH, HEAD + TOTAL, formatted, **BY_COMMAND)
     assert story.authors(PATH, formatted) == "- - - - - - A ~A ~A ~A ~A"
 
 
 def test_a_shell_command_that_writes_is_inferred(story):
-    story.session("B").edit(PATH, HEAD + TOTAL, HEAD + TOTAL.replace(b"sum", b"max"), inferred=True)
+    story.session("B").edit(PATH, HEAD + TOTAL, HEAD + TOTAL.replace(b"sum", b"max"), **BY_COMMAND)
     assert story.authors(PATH) == "- - A A ~B"
+
+
+@pytest.mark.parametrize("evidence", ["none", "mixed"])
+def test_a_change_that_only_happened_during_a_command_has_no_author(story, evidence):
+    saved = HEAD + TOTAL.replace(b"sum", b"max")
+    story.session("B").edit(PATH, HEAD + TOTAL, saved, inferred=True, evidence=evidence)
+    [line] = story.blame(PATH, line_number=5)
+    assert story.authors(PATH) == "- - A A -"
+    assert [form["prompt"] for form in line["history"]] == [None, "A"]
 
 
 def test_an_insertion_does_not_take_the_decorator_below_it(story):
@@ -116,8 +126,8 @@ def test_lines_that_many_files_have_come_from_none_of_them(story, name):
 
 def test_an_agents_rename_writes_nothing(story):
     mover = story.session("M")
-    mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, inferred=True, tool_use_id="mv")
-    mover.edit(PATH, HEAD + TOTAL, None, inferred=True, tool_use_id="mv")
+    mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, **BY_COMMAND, tool_use_id="mv")
+    mover.edit(PATH, HEAD + TOTAL, None, **BY_COMMAND, tool_use_id="mv")
     assert story.authors(OTHER) == "- - ~A ~A ~A"
 
 
@@ -133,14 +143,14 @@ def test_an_agents_cut_and_paste_writes_nothing(story, order):
 def test_a_command_that_cuts_back_to_an_earlier_version_still_moves(story, order):
     mover = story.session("M")
     for edit in [(PATH, HEAD + TOTAL, HEAD), (OTHER, None, b"# totals\n" + TOTAL)][::order]:
-        mover.edit(*edit, inferred=True)
+        mover.edit(*edit, **BY_COMMAND)
     assert story.authors(OTHER) == "~M ~A ~A ~A"
 
 
 def test_a_rename_cuts_nothing_so_a_copy_made_after_it_is_new(story):
     mover = story.session("M")
-    mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, inferred=True, tool_use_id="mv")
-    mover.edit(PATH, HEAD + TOTAL, None, inferred=True, tool_use_id="mv")
+    mover.edit(OTHER, None, HEAD + TOTAL, moved_from=PATH, **BY_COMMAND, tool_use_id="mv")
+    mover.edit(PATH, HEAD + TOTAL, None, **BY_COMMAND, tool_use_id="mv")
     mover.edit(OTHER, HEAD + TOTAL, HEAD + TOTAL + TAIL + TOTAL)
     assert story.authors(OTHER) == "- - ~A ~A ~A M M M M M M M M"
 
