@@ -32,11 +32,14 @@ from projections.queries.explain import explain_change
 from projections.queries.logs import list_terminal_logs
 from projections.queries.recall import recall_file
 from projections.queries.replies import Status
+from projections.queries.review.lines import trace_diff
+from projections.queries.review.requests import describe_requests
 from projections.queries.scope import Views
 from projections.queries.search import search_terminal_logs
 from projections.queries.session_diff import get_session_diff
 from projections.queries.sessions import get_session_id, list_sessions
 from projections.queries.survey import recorded_edits, survey_files
+from projections.queries.text_history import find_text_changes
 from projections.queries.timeline import get_timeline
 from projections.queries.undo.choosing import plan_undo
 from projections.queries.versions import list_checkpoints, list_file_versions, reconstruct_file
@@ -66,6 +69,9 @@ OPERATIONS = [
     Operation("GET", explain_change, "/code-changes/explain", tool=True),
     Operation("GET", get_exchange, "/code-changes/conversation"),
     Operation("POST", blame_file, "/files/blame", tool=True),
+    Operation("POST", find_text_changes, "/code-changes/search"),
+    Operation("POST", trace_diff, "/review/lines"),
+    Operation("POST", describe_requests, "/review/requests"),
     Operation("POST", store_commit, "/git-commits"),
     Operation("GET", list_git_commits, "/git-commits/list", tool=True),
     Operation("POST", store_checkpoint, "/file-checkpoints"),

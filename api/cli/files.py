@@ -1,27 +1,44 @@
 """`log` and `show`: one file's edits, and its recorded versions."""
 
 import sys
+from itertools import groupby
+from operator import attrgetter
+from typing import Annotated
 
 import msgspec
+from cyclopts import Parameter
 
 from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, local_time, one_line, plain, print_json
 from api.client.connection import connect_in, whole_session_id
-from api.client.file_history import chosen_version, file_histories, unlinked_hint
+from api.client.file_history import chosen_version, file_histories, text_history, unlinked_hint
 from ingest.events.files import UNDO_TOOLS
 from projections.queries.replies import Diff, EditGroup, Reconstruction
 from projections.queries.wording import follow_up
 from sql.errors import BackstoryError
 
 
-def log(file: str, /, *, limit: Limit = 50, json: JsonFlag = False) -> None:
-    """List a file's edits under the prompts that caused them, newest first and across renames.
+def log(
+    file: str | None = None,
+    /,
+    *,
+    text: Annotated[str | None, Parameter(name=("-S", "--text"), allow_leading_hyphen=True)] = None,
+    limit: Limit = 50,
+    json: JsonFlag = False,
+) -> None:
+    """List a file's edits under the requests that they served, newest first and across renames.
 
-    Example: `backstory log src/auth.ts`
+    Example: `backstory log src/auth.ts`, or `backstory log -S retry_count`
 
     Args:
         file: A file here, or the end of a recorded path.
+        text: Only the edits that added or removed this text: in FILE, or in any file of this repository.
         limit: The most edits to list.
     """
+    if text is not None:
+        _log_text(text, file, limit, json)
+        return
+    if file is None:
+        raise BackstoryError("Give a file, or a text with -S, as in `backstory log -S retry_count`.")
     with connect_in() as client:
         present, *earlier = histories = file_histories(client, file, limit)
     if json:
@@ -38,6 +55,28 @@ def log(file: str, /, *, limit: Limit = 50, json: JsonFlag = False) -> None:
             subject = one_line(commit.message.partition("\n")[0])
             print(f"commit {plain(commit.id[:7])}  {local_time(commit.timestamp)}  {subject}")
     if histories[-1].has_more:
+        print("There are older edits; raise --limit to see them.")
+
+
+def _log_text(text: str, file: str | None, limit: int, json: bool) -> None:
+    if not text.strip():
+        raise BackstoryError("The text after -S is blank; give a name or a piece of a line.")
+    with connect_in(file or ".") as client:
+        history = text_history(client, text, file, limit)
+    if json:
+        print_json(history)
+        return
+    if not history.changes:
+        print(plain(f"No recorded edit {f'of {file} ' if file else ''}added or removed {text!r}."))
+    for (session, request), group in groupby(history.changes, attrgetter("session_id", "request")):
+        edits = list(group)
+        print(one_line(f"session {session or 'unknown'} ({edits[0].ai_tool or 'unknown agent'})", 300))
+        print(f"  > {one_line(request or NO_PROMPT)}")
+        for edit in edits:
+            what = one_line(f"{edit.action} in {edit.file_path}", 300)
+            print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {what}")
+            print(f"      {'+' if edit.action == 'added' else '-'} {one_line(edit.line)}")
+    if history.has_more:
         print("There are older edits; raise --limit to see them.")
 
 

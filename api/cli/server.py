@@ -1,10 +1,12 @@
-"""`serve`, `stop` and `status` for the server, and `mcp` for an agent's way to it."""
+"""`serve`, `stop` and `status` for the server, `mcp` for agents, and `lsp` for editors."""
 
 import gc
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
+from cyclopts import Parameter
 from msgspec.structs import asdict
 
 from api.cli.terminal import JsonFlag, Switch, local_time, one_line, print_columns, print_json
@@ -114,3 +116,16 @@ def mcp() -> None:
     gc.enable()
     with suppress(KeyboardInterrupt):
         serve_stdio()
+
+
+def lsp(*, stdio: Annotated[Switch, Parameter(show=False)] = True) -> None:
+    """Run a language server on stdin and stdout, which shows a line's request on hover. Editors start it.
+
+    Example: `backstory lsp`
+
+    Args:
+        stdio: Some editors add this flag to every server's command.
+    """
+    from api.lsp import serve_lsp
+
+    serve_lsp()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import textwrap
 from typing import Annotated
 
 import msgspec
@@ -14,12 +13,15 @@ from api.cli.terminal import (
     DIM,
     NO_PROMPT,
     SHORT_ID,
+    WIDTH,
     JsonFlag,
     Switch,
+    labelled,
     local_time,
     one_line,
     plain,
     print_json,
+    quoted,
     styled,
 )
 from api.client.connection import connect_in
@@ -28,7 +30,7 @@ from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
 from projections.queries.replies import Exchange, Form, LogEntry
-from projections.queries.wording import agent_of, counted, said_after_request, without_middle
+from projections.queries.wording import agent_of, counted, said_after_request
 from sql.errors import BackstoryError
 
 _PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?:[-,\u2013]([1-9][0-9]{0,8})|:[0-9]+)?:?", re.DOTALL)
@@ -39,8 +41,6 @@ _SPEAKERS = {
     "plan_approved": "approved",
     "plan_rejected": "rejected",
 }
-_WIDTH = 100
-_MARGIN = 12  # for a label
 
 Rev = Annotated[str | None, Parameter(help="Ask about the file at this commit, such as HEAD~1.")]
 
@@ -75,7 +75,7 @@ def why(
     for index, lines in enumerate(groups):
         print(end="\n" * bool(index))
         for line in lines:
-            print(styled(plain(f"{file}:{line.line}"), BOLD), one_line(line.text, 3 * _WIDTH), sep="  ")
+            print(styled(plain(f"{file}:{line.line}"), BOLD), one_line(line.text, 3 * WIDTH), sep="  ")
         print()
         if lines[0].evidence == "none":
             these = "this line" if len(lines) == 1 else "these lines"
@@ -110,8 +110,12 @@ def blame(file: str, /, *, rev: Rev = None, json: JsonFlag = False) -> None:
     requests = _print_lines(lines)
     print()
     for number, line in enumerate(requests, 1):
-        print(styled(f"{f'[{number}]':>6}", CYAN), one_line(line.request or NO_PROMPT, _WIDTH - 7))
-        facts = (agent_of(line), local_time(line.timestamp), f"session {line.session_id or 'unknown'}")
+        print(styled(f"{f'[{number}]':>6}", CYAN), one_line(line.request or NO_PROMPT, WIDTH - 7))
+        facts = (
+            agent_of(line.ai_tool, line.model),
+            local_time(line.timestamp),
+            f"session {line.session_id or 'unknown'}",
+        )
         print(" " * 6, styled(one_line(" · ".join(facts), 300), DIM))
     if traced := [line.evidence for line in lines if line.evidence != "none"]:
         inferred = f"; {traced.count('inferred'):,} inferred (~)" if "inferred" in traced else ""
@@ -157,18 +161,18 @@ def _print_lines(lines: list[LineOnDisk]) -> list[LineOnDisk]:
 
 def _story(line: LineOnDisk) -> list[str]:
     facts = {
-        "agent": agent_of(line),
+        "agent": agent_of(line.ai_tool, line.model),
         "when": f"{local_time(line.timestamp)}, for {line.author}",
         "session": line.session_id or "unknown",
         "edit": f"{(line.change_id or '')[:SHORT_ID]} ({line.evidence})",
         "commit": f"{line.commit[:7]} {line.commit_subject or ''}" if line.commit else "not committed",
     }
-    said = [row for label, text in said_after_request(line) for row in _labelled(label, text, 8)]
+    said = [row for label, text in said_after_request(line) for row in labelled(label, text, 8)]
     return [
-        *(styled(f"  > {row}", CYAN) for row in _wrapped(line.request or NO_PROMPT, _WIDTH - 4, 12)),
+        *quoted(line.request or NO_PROMPT),
         *(["", *said] if said else []),
         "",
-        *(row for name, value in facts.items() for row in _labelled(name, one_line(value, 300), 4)),
+        *(row for name, value in facts.items() for row in labelled(name, one_line(value, 300), 4)),
     ]
 
 
@@ -177,7 +181,7 @@ def _conversation(exchange: Exchange) -> list[str]:
         return [
             row
             for log in logs
-            for row in _labelled(_SPEAKERS.get(log.role or log.event_type, "user"), log.content, 40)
+            for row in labelled(_SPEAKERS.get(log.role or log.event_type, "user"), log.content, 40)
         ]
 
     left_out = f", after {counted(exchange.left_out, 'more message')} from the agent" * bool(
@@ -186,24 +190,10 @@ def _conversation(exchange: Exchange) -> list[str]:
     return [*rows(exchange.before), styled(f"  [the edit{left_out}]", CYAN), *rows(exchange.after)]
 
 
-def _labelled(label: str, text: str, most_rows: int) -> list[str]:
-    first, *rest = _wrapped(text, _WIDTH - _MARGIN, most_rows) or [""]
-    return [f"  {styled(label.ljust(_MARGIN - 3), DIM)} {first}", *(" " * _MARGIN + row for row in rest)]
-
-
-def _wrapped(text: str, width: int, most_rows: int) -> list[str]:
-    """A long text loses its middle: a request often follows a pasted log, and an offer ends a reply."""
-    text = plain(without_middle(text, 4 * width * most_rows))
-    rows = [row for line in text.splitlines() for row in textwrap.wrap(line, width, break_on_hyphens=False)]
-    if len(rows) > most_rows:
-        rows[most_rows // 2 - 1 : -(most_rows // 2)] = ["…"]
-    return rows
-
-
 def _form(form: Form) -> list[str]:
     if form.change_id:
         cause = f"{local_time(form.timestamp)}  {form.action} by {form.ai_tool or 'an agent'}"
         cause += f": {form.request}" if form.request else ""
     else:
         cause = f"{form.action}, with no agent recorded"
-    return [f"  {one_line(form.text, _WIDTH - 2)}", styled(f"      {one_line(cause, _WIDTH - 6)}", DIM)]
+    return [f"  {one_line(form.text, WIDTH - 2)}", styled(f"      {one_line(cause, WIDTH - 6)}", DIM)]

@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.clones.linking import link_on_arrival
@@ -31,7 +31,7 @@ def connect(destination: Destination | None = None) -> Client:
 def whole_session_id(client: Client, start: str) -> str:
     """The id that a person means by its start. One that no session has comes back as it is."""
     try:
-        return str(client.get("/api/v1/sessions/id", start=start.strip())["session_id"])
+        return str(client.get("/api/v1/sessions/id", session_id=start.strip())["session_id"])
     except ServerRefusedError as error:
         if error.status != 404:
             raise
@@ -43,6 +43,12 @@ def connect_in(path: str = ".") -> Client:
     client = connect(destination_of(path))
     link_on_arrival(client, path)
     return client
+
+
+def page_of_edit(client: Client, session: str, change_id: str) -> str:
+    """The address of the session's page, opened at the edit."""
+    query = {"space": client.space, "id": session, "event": change_id}
+    return f"{client.url}/session?{urlencode({name: value for name, value in query.items() if value})}"
 
 
 def _listening(url: str) -> bool:

@@ -14,10 +14,10 @@ from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
 from ingest.capture.preferences import is_paused
 from ingest.capture.quick_json import Json
-from ingest.capture.worktree import find_worktree
+from ingest.capture.worktree import find_worktree, place_fields
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
-from projections.queries.replies import Blame, EarlierName, Explanation, FileVersion, Versions
+from projections.queries.replies import Blame, EarlierName, Explanation, FileVersion, TextHistory, Versions
 from sql.errors import BackstoryError
 
 _EXPLAIN = "/api/v1/code-changes/explain"
@@ -52,7 +52,7 @@ def _names_of(client: Client, file: str) -> list[Name]:
     path = _recorded_name(client, file)
     earlier: list[EarlierName] = []
     with suppress(ServerRefusedError):  # blame cannot follow this file, but its own edits can be listed
-        question = as_on_disk(file) if _may_send(client, file) else _as_last_recorded(client, path)
+        question = as_on_disk(file) if may_send(client, file) else _as_last_recorded(client, path)
         earlier = client.post_as(Blame, BLAME, question | {"end_line": 1}).earlier_names
     worktree = find_worktree(os.path.abspath(file))
     folder = worktree.root if worktree else os.getcwd()
@@ -74,7 +74,7 @@ def _recorded_name(client: Client, file: str) -> str:
     return spelled if is_recorded else path
 
 
-def _may_send(client: Client, file: str) -> bool:
+def may_send(client: Client, file: str) -> bool:
     """Asking for a file's history sends a server no content that capture would not."""
     path = os.path.abspath(file)
     if os.path.islink(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
@@ -125,6 +125,17 @@ def file_histories(client: Client, file: str, limit: int) -> list[Explanation]:
         if history.has_more:
             break
     return histories
+
+
+def text_history(client: Client, text: str, file: str | None, limit: int) -> TextHistory:
+    """In a clone, only that repository's edits. A file counts under its earlier names too."""
+    paths = [] if file is None else [os.path.abspath(file)]
+    if file is not None and not os.path.isdir(file):
+        paths += [name.path for name in _names_of(client, file)] if os.path.lexists(file) else [file]
+    worktree = find_worktree(paths[0] if paths else os.getcwd())
+    place = place_fields(os.getcwd(), worktree) if worktree else None
+    question = {"text": text, "file_paths": paths, "place": place, "limit": limit}
+    return client.post_as(TextHistory, "/api/v1/code-changes/search", question)
 
 
 def chosen_version(client: Client, file: str, start: str | None, session: str | None) -> FileVersion:

@@ -13,8 +13,13 @@ from sql.errors import BackstoryError
 class Revision(NamedTuple):
     worktree: Worktree
     hash: str
-    made_by: datetime  # the end of its second, since git keeps whole seconds
+    made_at: datetime
     parents: list[str]
+
+    @property
+    def made_by(self) -> datetime:
+        """Git keeps whole seconds."""
+        return self.made_at + timedelta(seconds=1)
 
     def read(self, path: str) -> bytes:
         name = self.worktree.relative(path)
@@ -43,4 +48,4 @@ def revision_named(worktree: Worktree, name: str) -> Revision:
         time, commit, *parents = facts.decode().split()
     except (GitError, ValueError):
         raise BackstoryError(f"This clone has no revision {name!r}; check the name, or fetch it.") from None
-    return Revision(worktree, commit, datetime.fromtimestamp(int(time), UTC) + timedelta(seconds=1), parents)
+    return Revision(worktree, commit, datetime.fromtimestamp(int(time), UTC), parents)

@@ -18,6 +18,7 @@ from ingest.capture.worktree import Worktree, find_worktree, place_fields
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.replies import Blame, BlamedLine, Cause
+from projections.queries.review.replies import WrittenLine
 from sql.errors import BackstoryError
 
 BLAME = "/api/v1/files/blame"
@@ -131,7 +132,7 @@ def _take_commit(line: LineOnDisk, commit: Json) -> None:
 
 
 def copied_lines(
-    lines: Sequence[BlamedLine], content: bytes, root: str, read: Callable[[str], bytes]
+    lines: Sequence[BlamedLine | WrittenLine], content: bytes, root: str, read: Callable[[str], bytes]
 ) -> set[int]:
     """Text that is still in the file where it was written did not move: someone copied or retyped it.
 

@@ -7,7 +7,9 @@ from typing import Annotated
 import asyncpg
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
+from ingest.content.diffs import parse_hunks
 from ingest.content.patches import unified_diff
 from ingest.events.fields import Id
 from ingest.events.files import Edit
@@ -45,6 +47,26 @@ class StoredChange(msgspec.Struct, gc=False):
     def diff(self, scope: Scope) -> str | None:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)
         return None if diff is None else scope.reveal(diff, self.actor).decode(errors="replace")
+
+    def sides(self, scope: Scope, *, with_neighbours: bool = False) -> tuple[bytes, bytes]:
+        """The lines that the edit added and those that it removed, as the reader may see them."""
+        if self.edit.patch is None:
+            hunks = parse_hunks((self.edit.diff or b"").decode(errors="replace"))
+            lines = [line.encode() for hunk in hunks for line in hunk.lines]
+            signs = (b"+ ", b"- ") if with_neighbours else (b"+", b"-")
+            sides = [b"".join(line[1:] + b"\n" for line in lines if line[0] in own) for own in signs]
+        else:
+            patch = (
+                self.edit.patch
+                if with_neighbours
+                else [replace(h, above=b"", below=b"") for h in self.edit.patch]
+            )
+            sides = [
+                b"".join(hunk.above + hunk.added + hunk.below for hunk in patch),
+                b"".join(hunk.above + hunk.removed + hunk.below for hunk in patch),
+            ]
+        added, removed = (scope.reveal(side, self.actor).replace(b"\r\n", b"\n") for side in sides)
+        return added, removed
 
 
 async def changes_by_id(scope: Scope, ids: Sequence[str]) -> dict[str, StoredChange]:

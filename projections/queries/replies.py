@@ -242,6 +242,24 @@ class PromptedChange(Change, kw_only=True):
     request: str | None = None
 
 
+class TextChange(Change, kw_only=True):
+    action: Literal["added", "removed"]
+    line: str  # the first that holds the text
+    prompt: str | None
+    request: str | None
+    proposal: str | None
+    explanation: str | None
+    answers: list[Reply] | None
+    author: str
+    ai_tool: str | None
+
+
+class TextHistory(Answer, kw_only=True):
+    text: str
+    changes: list[TextChange]
+    has_more: bool
+
+
 class EditGroup(Struct, kw_only=True):
     session_id: str | None
     immorterm_id: str | None

@@ -90,16 +90,18 @@ async def session_starting_with(scope: Scope, start: str) -> str:
 
 
 class SessionStart(Question, kw_only=True):
-    start: Annotated[Id, Meta(description="A session's id, or any start of it that no other has.")]
+    session_id: Annotated[Id, Meta(description="A session's id, or any start of it that no other has.")]
 
 
 class SessionName(Answer, kw_only=True):
     session_id: str
+    title: str | None
 
 
 async def get_session_id(scope: Scope, question: SessionStart) -> SessionName:
     """Get a session's whole id from its start."""
-    return SessionName(session_id=await session_starting_with(scope, question.start))
+    session = await session_by_id(scope, await session_starting_with(scope, question.session_id))
+    return SessionName(session_id=session.session_id, title=session.title)
 
 
 async def sessions_in_terminal(scope: Scope, terminal: str | None) -> list[str]:

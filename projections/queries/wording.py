@@ -1,5 +1,8 @@
 """Shortening texts and counting things, for answers that people read."""
 
+import re
+from decimal import Decimal
+
 from projections.queries.replies import Cause
 
 
@@ -27,8 +30,21 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def agent_of(cause: Cause) -> str:
-    return f"{cause.ai_tool or 'unknown agent'}{f' ({cause.model})' if cause.model else ''}"
+def dollars(cost: Decimal) -> str:
+    """With two to six decimal places."""
+    text = f"{cost:.6f}"
+    return text[:-4] + text[-4:].rstrip("0")
+
+
+def code_span(text: str) -> str:
+    """The text on one line of Markdown, where it cannot format, link, mention anyone or close an issue."""
+    line = " ".join(text.split())
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+
+
+def agent_of(ai_tool: str | None, model: str | None) -> str:
+    return f"{ai_tool or 'unknown agent'}{f' ({model})' if model else ''}"
 
 
 def follow_up(request: str | None, prompt: str | None) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from decimal import Decimal
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta
@@ -27,6 +26,7 @@ from projections.queries.replies import Chronicle, Session
 from projections.queries.repositories import project_filter
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
+from projections.queries.wording import dollars
 from projections.views.files import repository_name
 
 _KEPT = Kept[Chronicle]()
@@ -83,18 +83,13 @@ def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
         if "unfinished_work" in written
         else drafts.unfinished_work(facts),
         token_usage=facts.tokens,
-        cost=None if facts.cost is None else _dollars(facts.cost),
+        cost=None if facts.cost is None else dollars(facts.cost),
         duration_seconds=written.get("duration_seconds", facts.seconds),
         tags=written.get("tags", []),
         parent_chronicle_id=stored.parent,
         created_at=stored.created_at,
         updated_at=stored.last_change(session),
     )
-
-
-def _dollars(cost: Decimal) -> str:
-    text = f"{cost:.6f}"
-    return text[:-4] + text[-4:].rstrip("0")
 
 
 class ChroniclesQuestion(Question, kw_only=True):

@@ -25,7 +25,7 @@ SQL = queries_beside(__file__)
 LATEST_PROMPTS = 5
 _FIRST_PROMPTS = 2
 
-_decode_todos = msgspec.msgpack.Decoder(TodoList).decode
+decode_todos = msgspec.msgpack.Decoder(TodoList).decode
 
 
 class Conversation(NamedTuple):
@@ -139,7 +139,9 @@ def _facts(stretch: Stretch, work: Work, conversation: Conversation, row: asyncp
         work=work,
         conversation=conversation,
         last_command=_last_command(row),
-        open_todos=_open_todos(row),
+        open_todos=open_todos(
+            [decode_todos(body) for body in (*row["subagents_todos"], row["todos"]) if body]
+        ),
         todos_at=row["todos_at"] or stretch.until,
         tokens=int(row["reported_tokens"] if reported else row["tokens"] + row["posted_tokens"]),
         cost=row["cost"] if row["reported_cost"] is None else row["reported_cost"],
@@ -147,10 +149,10 @@ def _facts(stretch: Stretch, work: Work, conversation: Conversation, row: asyncp
     )
 
 
-def _open_todos(row: asyncpg.Record) -> list[str]:
-    """The main agent's, but for those that a subagent completed."""
-    done = {item.text for body in row["subagents_todos"] for item in _decode_todos(body).items if item.done}
-    items = _decode_todos(row["todos"]).items if row["todos"] else []
+def open_todos(lists: Sequence[TodoList]) -> list[str]:
+    """Those of the main agent's last list, but for those that a subagent completed."""
+    done = {item.text for todos in lists if todos.agent_id for item in todos.items if item.done}
+    items = next((todos.items for todos in reversed(lists) if not todos.agent_id), [])
     return [item.text for item in items if not item.done and item.text not in done]
 
 

@@ -1,0 +1,107 @@
+"""A change as the requests that made it, for a terminal."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from api.cli.terminal import (
+    BOLD,
+    CYAN,
+    DIM,
+    GREEN,
+    NO_PROMPT,
+    RED,
+    JsonFlag,
+    labelled,
+    local_time,
+    one_line,
+    plain,
+    print_json,
+    quoted,
+    styled,
+)
+from api.client.connection import connect_in, page_of_edit
+from api.client.revisions import required_worktree
+from api.review.assembly import Hunk, Review, ReviewedRequest, changed_files, line_count, review_of
+from api.review.diff import span_named
+from api.review.formats import agent_trace, markdown, totals
+from projections.queries.wording import agent_of
+
+
+def review(
+    span: Annotated[str | None, Parameter(name="BASE..HEAD")] = None,
+    /,
+    *,
+    form: Annotated[Literal["text", "json", "markdown", "agent-trace"], Parameter(name="--format")] = "text",
+    json: JsonFlag = False,
+) -> None:
+    """Show a change as the requests that made it, and then the lines that no agent wrote.
+
+    Example: `backstory review main..HEAD --format markdown`
+
+    Args:
+        span: A range, a branch or one commit. By default, this branch and its uncommitted work.
+        form: `markdown` suits a pull request's description, and `agent-trace` follows that open format.
+    """
+    worktree = required_worktree(os.getcwd())
+    ends = span_named(worktree, span)
+    files = changed_files(worktree, ends)
+    with connect_in() as client:
+        found = review_of(client, worktree, ends, files)
+    if form == "agent-trace":
+        print_json(agent_trace(found, partial(page_of_edit, client)))
+    elif json or form == "json":
+        print_json(found)
+    else:
+        print(plain(markdown(found)) if form == "markdown" else "\n".join(_rows(found)))
+
+
+def _rows(found: Review) -> Iterator[str]:
+    head = "the working tree" if found.uncommitted else (found.head or "")[:7]
+    yield f"From {(found.base or 'nothing')[:7]} to {head}. {totals(found)}"
+    for number, request in enumerate(found.requests, 1):
+        yield from _heading(f"Request {number}", request.hunks, request.removed)
+        yield from quoted(request.request or NO_PROMPT)
+        yield ""
+        yield from (row for label, text in _facts(request) if text for row in labelled(label, text, 6))
+        yield from _diff(request.hunks, request.removed)
+    if found.unattributed or found.unattributed_removed:
+        yield from _heading("By no recorded agent", found.unattributed, found.unattributed_removed)
+        yield from _diff(found.unattributed, found.unattributed_removed)
+    for index, name in enumerate(found.binary_files):
+        yield "\n" * (index == 0) + f"{one_line(name, 300)} is a binary file, which has no lines to trace."
+
+
+def _heading(title: str, added: Sequence[Hunk], removed: Sequence[Hunk]) -> list[str]:
+    return ["", styled(f"{title}  +{line_count(added):,} -{line_count(removed):,}", BOLD)]
+
+
+def _facts(request: ReviewedRequest) -> list[tuple[str, str | None]]:
+    tests = [f"{run.outcome}: {run.command}" for run in request.tests]
+    spent = [f"${float(request.cost):,.2f}"] if request.cost else []
+    return [
+        ("proposed", request.proposal),
+        ("then", "\n".join(request.prompts)),
+        *(("asked", f"{reply.question}\n→ {reply.answer}") for reply in request.answers),
+        ("by", f"{request.author}, {local_time(request.timestamp)}"),
+        ("agent", agent_of(request.ai_tool, request.model)),
+        ("session", request.session_id),
+        ("tests", "\n".join(tests) or "none on record"),
+        ("cost", ", ".join([*spent, f"{request.tokens:,} tokens"]) if request.tokens else None),
+        ("left", "\n".join(request.unfinished)),
+    ]
+
+
+def _diff(added: Sequence[Hunk], removed: Sequence[Hunk]) -> Iterator[str]:
+    """For each file what went, numbered as in the base, and then what came."""
+    signed = [*(("-", RED, hunk) for hunk in removed), *(("+", GREEN, hunk) for hunk in added)]
+    path = None
+    for sign, colour, hunk in sorted(signed, key=lambda each: each[2].file_path):
+        if path != (path := hunk.file_path):
+            yield "\n  " + styled(one_line(path, 300), CYAN)
+        texts = hunk.lines or ["(private)"] * line_count([hunk])
+        for number, text in enumerate(texts, hunk.start_line):
+            yield styled(f"  {number:>5} ", DIM) + styled(f"{sign} {plain(text)}", colour)

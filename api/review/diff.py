@@ -1,0 +1,163 @@
+"""The change that a range names, as git shows it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from api.client.revisions import Revision, revision_named
+from api.client.working_file import is_binary, read_file
+from ingest.capture.git import fields, git, read_blobs
+from ingest.capture.worktree import Worktree
+from ingest.content.paths import unquote_name
+from ingest.limits import MAX_FILE_BYTES
+from sql.errors import BackstoryError
+
+_USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_DIFF = (
+    *("diff", "-U0", "--inter-hunk-context=0", "-M", "--full-index", "--no-color", "--no-ext-diff"),
+    *("--no-textconv", "--no-relative", "--ignore-submodules", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+_SECTION = re.compile(rb"^diff --git ", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n", re.MULTILINE)
+_NAMES = re.compile(rb"^--- (.*?)\t?\n\+\+\+ (.*?)\t?$|^Binary files (.*) and (.*) differ$", re.MULTILINE)
+_NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
+
+
+class Span(NamedTuple):
+    base: Revision | None  # None is the empty tree
+    head: Revision | None  # None is the working tree
+
+
+class Passage(NamedTuple):
+    start: int
+    lines: list[str]
+
+
+@dataclass
+class FileDiff:
+    name: str
+    added: list[Passage] = field(default_factory=list)
+    removed: list[Passage] = field(default_factory=list)  # numbered as in the base
+    content: bytes | None = b""  # after the change; None if it is too large or a link
+    is_binary: bool = False
+
+
+def span_named(worktree: Worktree, typed: str | None) -> Span:
+    """As a pull request does, a range starts where its two ends parted."""
+    if typed is None:
+        head = current_commit(worktree)
+        return Span(head and (_fork_from_default(worktree, head, worktree.branch()) or head), None)
+    left, dots, right = re.split(r"(\.\.\.?)", typed, maxsplit=1) if ".." in typed else ("", "", typed)
+    head = revision_named(worktree, (right or "HEAD").removesuffix("^!"))
+    if dots:
+        base = revision_named(worktree, left or "HEAD")
+        if not (fork := _merge_base(worktree, head, [base.hash])):
+            _refuse_if_shallow(worktree)
+        return Span(fork or base, head)
+    if _is_topic_branch(worktree, typed) and (fork := _fork_from_default(worktree, head, typed)):
+        return Span(fork, head)
+    if not head.parents:
+        _refuse_if_shallow(worktree)
+    return Span(revision_named(worktree, head.parents[0]) if head.parents else None, head)
+
+
+def current_commit(worktree: Worktree) -> Revision | None:
+    with suppress(BackstoryError):
+        return revision_named(worktree, "HEAD")
+    return None
+
+
+def _refuse_if_shallow(worktree: Worktree) -> None:
+    if os.path.exists(f"{worktree.common_dir}/shallow"):
+        raise BackstoryError("This clone is too shallow to hold the base; run `git fetch --unshallow`.")
+
+
+def _default_branches(worktree: Worktree) -> list[str]:
+    """The default branch, here and on each remote."""
+    listing = git(
+        worktree.root, "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes"
+    )
+    refs = dict(line.partition(" ")[::2] for line in os.fsdecode(listing).splitlines())
+    stated = refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
+    # A clone of a local folder states whichever branch was checked out there.
+    for name in (stated, *_USUAL_DEFAULTS) if stated != worktree.branch() else (*_USUAL_DEFAULTS, stated):
+        if found := [
+            ref for ref in refs if re.fullmatch(f"refs/(heads|remotes/[^/]+)/{re.escape(name)}", ref)
+        ]:
+            return found
+    return []
+
+
+def _is_topic_branch(worktree: Worktree, name: str) -> bool:
+    ref = os.fsdecode(
+        git(worktree.root, "rev-parse", "--symbolic-full-name", name.removesuffix("^!"))
+    ).strip()
+    is_branch = ref.startswith(("refs/heads/", "refs/remotes/")) and ref.endswith(f"/{name}")
+    return is_branch and ref not in _default_branches(worktree)
+
+
+def _fork_from_default(worktree: Worktree, head: Revision, branch: str | None) -> Revision | None:
+    others = [ref for ref in _default_branches(worktree) if ref != f"refs/heads/{branch}"]
+    return _merge_base(worktree, head, others) if others else None
+
+
+def _merge_base(worktree: Worktree, head: Revision, others: list[str]) -> Revision | None:
+    found = git(worktree.root, "merge-base", head.hash, *others, accept=(0, 1)).decode().strip()
+    return revision_named(worktree, found) if found else None
+
+
+def file_diffs(worktree: Worktree, span: Span) -> list[FileDiff]:
+    """In the working tree, files that git does not track yet count as added."""
+    root = worktree.root
+    base = span.base.hash if span.base else git(root, "hash-object", "-t", "tree", "--stdin").decode().strip()
+    output = git(root, *_DIFF, base, *([span.head.hash] if span.head else []), "--", timeout=120)
+    parsed = list(_parsed(output))
+    blobs = read_blobs(root, [blob for _, blob in parsed if blob], MAX_FILE_BYTES) if span.head else {}
+    for file, blob in parsed:
+        if blob is not None:
+            file.content = blobs.get(blob) if span.head else _on_disk(root, file.name)
+    files = [file for file, _ in parsed]
+    if not span.head:
+        untracked = fields(git(root, "ls-files", "-z", "--others", "--exclude-standard"))
+        files += (_as_added(name, _on_disk(root, name)) for name in untracked if not name.endswith("/"))
+    return sorted(files, key=lambda file: file.name)
+
+
+def _parsed(output: bytes) -> Iterator[tuple[FileDiff, str | None]]:
+    """Each file whose content changed, with its new blob, which is None if it was deleted."""
+    for section in _SECTION.split(output)[1:]:
+        header, *hunks = _HUNK.split(section)
+        if not (names := _NAMES.search(header)):
+            continue
+        old, new = (names[3], names[4]) if names[3] else (names[1], names[2])
+        is_deleted = new == b"/dev/null"
+        name = unquote_name(os.fsdecode(old if is_deleted else new))[2:]
+        file = FileDiff(name, is_binary=bool(names[3]))
+        for old_start, new_start, body in zip(hunks[::3], hunks[1::3], hunks[2::3], strict=True):
+            for sign, start, passages in ((b"-", old_start, file.removed), (b"+", new_start, file.added)):
+                if lines := [_text(line[1:]) for line in body.split(b"\n") if line.startswith(sign)]:
+                    passages.append(Passage(int(start), lines))
+        blob = _NEW_BLOB.search(header)
+        yield file, blob[1].decode() if blob and not is_deleted else None
+
+
+def _on_disk(root: str, name: str) -> bytes | None:
+    path = os.path.join(root, name)
+    with suppress(BackstoryError):
+        return None if os.path.islink(path) else read_file(path)
+    return None
+
+
+def _as_added(name: str, content: bytes | None) -> FileDiff:
+    if not content or is_binary(content):
+        return FileDiff(name, content=content, is_binary=bool(content))
+    return FileDiff(
+        name, [Passage(1, list(map(_text, content.removesuffix(b"\n").split(b"\n"))))], [], content
+    )
+
+
+def _text(line: bytes) -> str:
+    return line.decode(errors="replace").removesuffix("\r")

@@ -1,0 +1,62 @@
+"""What a review's client and the server tell each other. The command line imports this, so it is light."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from ingest.events.fields import FilePath
+from projections.queries.replies import Answer, Reply
+
+
+class ChangedFile(Struct, kw_only=True):
+    file_path: FilePath
+    content_base64: bytes = b""  # after the change
+    added: list[int] = []  # line numbers
+    removed: list[list[str]] = []  # the lines of each passage
+
+
+class WrittenLine(Struct):
+    line: int
+    change_id: str
+    seen_in: str | None  # as in a blame
+
+
+class TracedFile(Struct):
+    file_path: str
+    added: list[WrittenLine]  # those that an agent wrote
+    removed: list[list[str | None]]  # for each removed line, an edit's id
+
+
+class TracedDiff(Answer, kw_only=True):
+    files: list[TracedFile]
+
+
+class RunOfTests(Struct, kw_only=True):
+    command: str
+    outcome: Literal["passed", "failed", "unknown"]
+    exit_code: int | None
+    last_line: str
+    timestamp: datetime
+
+
+class Request(Struct, kw_only=True):
+    request: str | None
+    prompts: list[str]  # the later ones that led to these edits, such as "yes"
+    proposal: str | None
+    answers: list[Reply]
+    session_id: str | None
+    author: str
+    actor: str
+    ai_tool: str | None
+    model: str | None
+    timestamp: datetime
+    change_ids: list[str]
+    tests: list[RunOfTests]
+    tokens: int
+    cost: str | None
+    unfinished: list[str]
+
+
+class Requests(Answer, kw_only=True):
+    requests: list[Request]  # oldest first

@@ -1,0 +1,142 @@
+"""`backstory review` on a real repository, recorded by the real hook."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+from markdown_it import MarkdownIt
+
+from ingest.events.base import Place
+from ingest.events.conversation import Command, Todo, TodoList, Usage
+from tests.harness.history import Recording
+from tests.harness.project import Project
+
+KEY = "ghp_" + "k" * 36
+HOSTILE = f"Drop `fetch` <img src=x> [a](http://example.com) @team\n\n# Closes #1 \x1b[2J {KEY}"
+
+
+@pytest.fixture
+def project(server, tmp_path):
+    """On a branch: two requests' work and a person's line, all uncommitted."""
+    project = Project(server, tmp_path / "shop")
+    project.run("git checkout -qb retry")
+    project.agent.prompt(HOSTILE)
+    project.agent.edit("net.py", "def fetch(url):\n    return get(url)\n", "")
+    project.agent.write("naïve notes.md", "Calls are retried.\n")
+    project.run("echo 'TIMEOUT = 5' > settings.py && printf '\\0' > logo.png")
+    return project
+
+
+def review(project, *arguments, cwd=None):
+    return project.server.cli_json("review", *arguments, cwd=cwd or project.folder)
+
+
+def ranges(hunks):
+    return [(hunk["file_path"], hunk["start_line"], hunk["end_line"]) for hunk in hunks]
+
+
+def shape(found):
+    requests = [
+        (each["request"][:10], ranges(each["hunks"]), ranges(each["removed"])) for each in found["requests"]
+    ]
+    return found["added_lines"], found["agent_lines"], requests, ranges(found["unattributed"])
+
+
+def test_a_change_is_the_same_uncommitted_as_a_branch_and_squashed_in_another_clone(project, tmp_path):
+    expected = (
+        8,
+        7,
+        [
+            ("Retry fail", [("net.py", 1, 6)], []),
+            ("Drop `fetc", [("naïve notes.md", 1, 1)], [("net.py", 1, 2)]),
+        ],
+        [("settings.py", 1, 1)],
+    )
+    uncommitted = review(project)
+    assert (shape(uncommitted), uncommitted["binary_files"]) == (expected, ["logo.png"])
+    assert uncommitted["requests"][1]["removed"][0]["lines"] == ["def fetch(url):", "    return get(url)"]
+
+    project.run("git add net.py && git commit -qm one && git add . && git commit -qm two")
+    project.run("git checkout -q main && echo later > later.txt && git add . && git commit -qm later")
+    assert [shape(review(project, span)) for span in ("main..retry", "retry")] == [expected] * 2
+    assert review(project, "retry~1")["added_lines"] == 6
+
+    project.run(f"git merge -q --squash retry && git commit -qm squashed && git clone -q . {tmp_path}/other")
+    assert shape(review(project, "HEAD", cwd=tmp_path / "other")) == expected
+
+
+def test_recorded_text_stays_text_in_every_format(project):
+    text, markdown = (project.cli("review", "--format", form).stdout for form in ("text", "markdown"))
+    assert [word in text + markdown for word in ("\x1b", KEY, "Closes #1")] == [False, False, True]
+    assert text.index("> Retry failed") < text.index("- def fetch(url):") < text.index("+ TIMEOUT = 5")
+    assert "logo.png is a binary file" in text
+    spans = [child for token in MarkdownIt().parse(markdown) for child in token.children or ()]
+    assert {span.type for span in spans} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert [span.type for span in spans if "@team" in span.content] == ["code_inline"]
+
+
+def test_an_agent_trace_gives_each_range_its_conversation(project):
+    project.run("git add . && git commit -qm work")
+    trace = json.loads(project.cli("review", "--format", "agent-trace").stdout)
+    assert trace["vcs"] == {"type": "git", "revision": project.run("git rev-parse HEAD")}
+    files = {file["path"]: file["conversations"] for file in trace["files"]}
+    [agents], [persons] = files["net.py"], files["settings.py"]
+    assert (agents["contributor"]["type"], agents["ranges"]) == ("ai", [{"start_line": 1, "end_line": 6}])
+    assert persons == {"contributor": {"type": "unknown"}, "ranges": [{"start_line": 1, "end_line": 1}]}
+    assert "Retry failed requests" in project.server.http.get(agents["url"]).text
+    if not (schema := os.environ.get("BACKSTORY_TEST_AGENT_TRACE_SCHEMA")):
+        return
+    checker = Draft202012Validator.FORMAT_CHECKER
+    Draft202012Validator(json.loads(Path(schema).read_text()), format_checker=checker).validate(trace)
+
+
+def test_a_request_has_its_own_tests_cost_and_unfinished_work(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("git commit -qam retry && echo 'rate = 1' > a.py && echo 'limit = 2' > b.py")
+    work = Recording(place=Place(root=str(project.folder)), model="gpt-5")
+    work.prompt("Add the tax rate")
+    work.add(Command, command="pytest -k before", exit_code=1)
+    work.add(Usage, message_id="1", output_tokens=10, cost="0.25")
+    work.reply("Shall I put it in a module of its own?")
+    work.prompt("yes")
+    work.add(TodoList, items=[Todo("Round it"), Todo("Document it")])
+    work.edit(f"{project.folder}/a.py", None, b"rate = 1\n")
+    work.add(Command, command="cd src && uv run pytest -q 2>&1 | tail -1", output="1 failed", exit_code=0)
+    work.add(Usage, message_id="2", output_tokens=20, cost="0.5")
+    work.prompt("Add the credit limit")
+    work.edit(f"{project.folder}/b.py", None, b"limit = 2\n")
+    work.add(Command, command="grep test b.py", exit_code=1)
+    for exit_code in (1, 0):
+        work.add(Command, command="go test ./...", exit_code=exit_code)
+    work.add(TodoList, agent_id="helper", items=[Todo("Round it", done=True)])
+    work.add(Usage, message_id="3", output_tokens=5, model="unheard-of")
+    work.send(server.api())
+
+    def facts(request):
+        tests = [(run["command"], run["outcome"]) for run in request["tests"]]
+        return request["prompts"], tests, request["tokens"], request["cost"], request["unfinished"]
+
+    assert list(map(facts, review(project)["requests"])) == [
+        (["yes"], [("pytest -q", "failed")], 30, "0.75", ["To do: Document it"]),
+        ([], [("go test ./...", "passed")], 5, None, []),
+    ]
+
+
+def test_a_private_file_is_counted_but_not_shown(project):
+    project.run("echo PASSWORD=hunter2 > .env")
+    assert (".env", 1, 1) in ranges(review(project)["unattributed"])
+    assert "hunter2" not in project.cli("review").stdout
+
+
+def test_what_cannot_be_reviewed_gets_one_sentence(project, tmp_path):
+    project.run(f"git add . && git commit -qm work && git clone -q --depth 1 file://$PWD {tmp_path}/shallow")
+    for folder, span, cause in [
+        (project.folder, "main..nowhere", "no revision 'nowhere'"),
+        (project.folder, "HEAD..HEAD", "No line changed"),
+        (tmp_path, "HEAD", "not in a git repository"),
+        (tmp_path / "shallow", "HEAD", "too shallow"),
+    ]:
+        done = project.server.cli("review", span, cwd=folder)
+        assert (done.returncode, done.stderr.count("\n"), cause in done.stderr) == (1, 1, True), done.stderr
