@@ -2,6 +2,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from enum import IntEnum
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 import asyncpg
@@ -40,6 +41,13 @@ VALUES_REJECTED = (
     asyncpg.IntegrityConstraintViolationError,
     asyncpg.ProgramLimitExceededError,
 )
+_TIME_LIMITS = (
+    "statement_timeout",
+    "lock_timeout",
+    "transaction_timeout",
+    "idle_in_transaction_session_timeout",
+    "idle_session_timeout",
+)
 
 
 class Lock(IntEnum):
@@ -76,9 +84,10 @@ async def fetch_planned(connection: Connection, statement: str, *arguments: obje
 @asynccontextmanager
 async def open_pool(url: str, size: int = 4, *, replica: bool = False) -> AsyncIterator[Pool]:
     """For a job that ends if Postgres cannot be reached."""
-    async with _pool_of(Connector(url, replica=replica), size) as pool:
+    connector = Connector(url, replica=replica)
+    async with _pool_of(connector, size, patient=True) as pool:
         try:
-            await pool.release(await pool.acquire())
+            await connector.require_own_sessions()
         except (*DATABASE_AWAY, asyncpg.PostgresError) as error:
             setting = "BACKSTORY_REPLICA_URL" if replica else "BACKSTORY_DATABASE_URL"
             raise BackstoryError(f"Cannot connect to Postgres ({error}); check {setting}.") from error
@@ -86,10 +95,15 @@ async def open_pool(url: str, size: int = 4, *, replica: bool = False) -> AsyncI
 
 
 @asynccontextmanager
-async def standing_pool(url: str, size: int = 4, *, replica: bool = False) -> AsyncIterator[Pool]:
-    """For a server: it opens without Postgres, and its statements fail promptly when their host is gone."""
+async def standing_pool(
+    url: str, size: int = 4, *, replica: bool = False, patient: bool = False
+) -> AsyncIterator[Pool]:
+    """For a server: it opens without Postgres, and its statements fail promptly when their host is gone.
+
+    A `patient` pool is for work that must finish, whatever time limits the database sets.
+    """
     connector = Connector(url, replica=replica)
-    async with _pool_of(connector, size) as pool:
+    async with _pool_of(connector, size, patient=patient) as pool:
         watching = asyncio.create_task(connector.watch(pool))
         try:
             yield pool
@@ -99,13 +113,14 @@ async def standing_pool(url: str, size: int = 4, *, replica: bool = False) -> As
 
 
 @asynccontextmanager
-async def _pool_of(connector: Connector, size: int) -> AsyncIterator[Pool]:
+async def _pool_of(connector: Connector, size: int, *, patient: bool) -> AsyncIterator[Pool]:
+    settings = connector.address.settings | dict.fromkeys(_TIME_LIMITS if patient else (), "0")
     pool = await asyncpg.create_pool(
         min_size=0,
         max_size=size,
         connect=connector.connect,
         connection_class=_Session,
-        init=_prepare_session,
+        init=partial(_prepare_session, settings),
         reset=connector.note_release,
         statement_cache_size=400,
         max_cached_statement_lifetime=0,
@@ -127,7 +142,9 @@ async def lone_connection(pool: Pool) -> AsyncIterator[Connection]:
                 connection.terminate()
 
 
-async def _prepare_session(connection: Connection) -> None:
+async def _prepare_session(settings: dict[str, str], connection: Connection) -> None:
+    if settings:
+        await connection.execute(SQL["apply_settings"], *zip(*settings.items(), strict=True))
     await connection.execute(SQL["prepare_session"])
     await connection.set_type_codec(
         "tsvector", schema="pg_catalog", encoder=bytes, decoder=bytes, format="binary"

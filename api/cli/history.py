@@ -24,7 +24,7 @@ def sessions(
         since: Only sessions that were active on or after this date.
         agent: Only this agent's, such as claude-code.
     """
-    start = since and parse_time(since, "--since").isoformat()
+    start = since and parse_time(since, "--since", zone=None).isoformat()
     with connect_in() as client:
         reply = client.get_as(
             Sessions, "/api/v1/sessions", hours_ago=0, limit=limit, start_date=start, ai_tool=agent

@@ -42,6 +42,7 @@ _DAY = 86_400
 _DAYS_KEPT = {
     "calls": 1,
     "open": 1,
+    "listings": 30,
     "worktrees": 3,
     "sessions": 30,
     "clocks": 30,

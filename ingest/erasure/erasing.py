@@ -19,6 +19,7 @@ from ingest.log.reader import Recorded, decode_all, read_log, read_positions
 from ingest.log.sink import Sink
 from ingest.log.writer import Writer
 from sql.connections import Connection, Pool
+from sql.errors import BackstoryError
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
@@ -53,6 +54,7 @@ class Target:
 class Tally(NamedTuple):
     events: Counter[str]  # by space
     names: list[str]  # of the spaces and actors that hold the text, and keep it
+    sessions: set[str]  # that lose whole events
 
 
 async def count_matches(connection: Connection, target: Target) -> Tally:
@@ -68,6 +70,24 @@ async def erase(connection: Connection, target: Target) -> Tally:
         )
         await connection.execute(SQL["end"])
     return tally
+
+
+async def close_sessions(pool: Pool, target: Target, sessions: set[tuple[str, str]]) -> None:
+    """Keeps an import from bringing what was erased from these sessions before it reached the log."""
+    marker = _FROM_TRANSCRIPT if target.text else b""
+    await pool.executemany(SQL["close_session"], [(*session, marker, target.before) for session in sessions])
+
+
+async def whole_session_id(pool: Pool, start: str, space: str | None, waiting: set[str]) -> str:
+    """The session that a user means by the start of its id. Those `waiting` are only in the spool."""
+    if await pool.fetchval(SQL["was_closed"], start):  # once it is erased, its id must not name another
+        return start
+    found = {row[0] for row in await pool.fetch(SQL["sessions_from"], space, start)}
+    found |= {session for session in waiting if session.startswith(start)}
+    if len(found) > 1 and start not in found:
+        listed = ", ".join(sorted(found))
+        raise BackstoryError(f"Several sessions start with {start}; give more of the id: {listed}")
+    return min(found, default=start)
 
 
 async def record_erasures(pool: Pool) -> None:
@@ -93,21 +113,22 @@ async def _tally(connection: Connection, target: Target, *, erasing: bool) -> Ta
         if erasing:
             await connection.execute(SQL["close_chosen"], *chosen)
             await connection.execute(SQL["erase_chosen"], *chosen, _ERASED)
-        return Tally(Counter({row["space"]: row["count"] for row in counts}), [])
+        sessions = {session for row in counts for session in row["sessions"] if session}
+        return Tally(Counter({row["space"]: row["count"] for row in counts}), [], sessions)
     search = TextSearch(connection, target.text, target.space)
     events: Counter[str] = Counter()
     async for rewrites in search.rewrites():
         events.update(rewrite.old["space"] for rewrite in rewrites)
         if erasing:
             await _apply(connection, rewrites)
-    return Tally(events, sorted(search.names))
+    return Tally(events, sorted(search.names), set())
 
 
 async def _apply(connection: Connection, rewrites: Sequence[Rewrite]) -> None:
     # An import would bring what a hook recorded again, under other keys.
     live = [old for old, _, _ in rewrites if old["session"] and _FROM_TRANSCRIPT not in old["body"]]
     await connection.executemany(
-        SQL["close_session"], {(old["space"], old["session"], _FROM_TRANSCRIPT) for old in live}
+        SQL["close_session"], {(old["space"], old["session"], _FROM_TRANSCRIPT, None) for old in live}
     )
     await connection.executemany(
         SQL["rewrite"], [(old["position"], session, body) for old, session, body in rewrites if body]
@@ -174,10 +195,7 @@ class TextSearch:
         session = self._needle.scrubbed(row["session"])
         if event is None:
             return Rewrite(row, None, None) if self._needle.is_in(row["body"]) else None
-        clean = event
-        if hasattr(event, "without_content") and (dependent or self._needle.is_in_content(event)):
-            clean = event.without_content()
-        body = msgspec.msgpack.encode(self._needle.scrubbed(clean))
+        body = msgspec.msgpack.encode(self._needle.scrubbed(self._needle.without_content(event, dependent)))
         if body == msgspec.msgpack.encode(event) and session == row["session"]:
             return None
         try:

@@ -13,7 +13,7 @@ SELECT id::text, space, erased_by, events, before FROM state.erasures ORDER BY s
 
 -- name: chosen
 ($1::text IS NULL OR space = $1)
-AND (session = $2 OR least(happened_at, recorded_at) < $3)
+AND ($2 IN (session, actor || ':' || session) OR least(happened_at, recorded_at) < $3)
 AND kind NOT IN ('erased', 'erasure')
 
 -- name: only_keys
@@ -23,7 +23,7 @@ kind = 'erased', version = 1, actor = '', session = NULL, happened_at = 'epoch',
 ON CONFLICT (space, session_hash, marker) DO UPDATE SET until = greatest(closed.until, excluded.until)
 
 -- name: count
-SELECT space, count(*) FROM log.events WHERE @chosen GROUP BY space;
+SELECT space, count(*), array_agg(DISTINCT session) AS sessions FROM log.events WHERE @chosen GROUP BY space;
 
 -- name: close_chosen
 INSERT INTO log.closed (space, session_hash, marker, until)
@@ -37,8 +37,17 @@ GROUP BY space, session
 UPDATE log.events SET @only_keys, body = $4 WHERE @chosen;
 
 -- name: close_session
-INSERT INTO log.closed (space, session_hash, marker, until) VALUES ($1, log.session_hash($2), $3, now())
+INSERT INTO log.closed (space, session_hash, marker, until) VALUES ($1, log.session_hash($2), $3, least($4, now()))
 @keep_latest;
+
+-- name: was_closed
+SELECT EXISTS (SELECT FROM log.closed WHERE session_hash = log.session_hash($1));
+
+-- name: sessions_from
+SELECT DISTINCT session FROM log.events
+WHERE ($1::text IS NULL OR space = $1) AND starts_with(session, $2)
+ORDER BY session
+LIMIT 10;
 
 -- name: rewrite
 UPDATE log.events SET session = $2, body = $3 WHERE position = $1;

@@ -16,6 +16,7 @@ from ingest.content.patches import (
     split_lines,
     unified_diff,
 )
+from ingest.events.base import Event
 from ingest.events.files import ABSENT, Checkpoint, Edit
 from sql.errors import BackstoryError
 
@@ -43,14 +44,16 @@ class Needle:
     def has_clue_in(self, encoded: bytes) -> bool:
         """A quick test of an encoded event. If no event of a file passes, no version of it held the text."""
         number = self._packed_number
-        return bool(self._clue.search(encoded)) or (number is not None and number in encoded)
+        return _finds(self._clue, encoded) or (number is not None and number in encoded)
 
     def is_in(self, value: str | bytes) -> bool:
-        return bool(self._in_text.search(value) if isinstance(value, str) else self._in_bytes.search(value))
+        return bool(self._in_text.search(value)) if isinstance(value, str) else _finds(self._in_bytes, value)
 
-    def is_in_content(self, value: Any) -> bool:
-        """Whether any `bytes` within the value hold it."""
-        return any(map(self.is_in, _contents(value)))
+    def without_content(self, event: Event, is_dependent: bool) -> Any:
+        """An edit or checkpoint loses all of its content if that holds the text, or depends on what did."""
+        if isinstance(event, Edit | Checkpoint) and (is_dependent or any(map(self.is_in, _contents(event)))):
+            return event.without_content()
+        return event
 
     def scrubbed(self, value: Any) -> Any:
         """The value with a mark where its strings held the text, and without the `bytes` that held it."""
@@ -77,6 +80,11 @@ class Needle:
         while self.is_in(text):  # the mark and its neighbours spell the text again
             text = self._in_text.sub("*", text)
         return text
+
+
+def _finds(pattern: re.Pattern[bytes], content: bytes) -> bool:
+    """In UTF-16 too, where each ASCII character has a NUL beside it."""
+    return bool(pattern.search(content) or (b"\0" in content and pattern.search(content.replace(b"\0", b""))))
 
 
 def _in_any_case(line: str) -> str:

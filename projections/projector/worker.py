@@ -31,7 +31,7 @@ EVICTION_INTERVAL_SECONDS = 60
 
 
 async def run_projector(database_url: str, stop: asyncio.Event) -> None:
-    async with standing_pool(database_url, size=8) as pool, asyncio.TaskGroup() as tasks:
+    async with standing_pool(database_url, size=8, patient=True) as pool, asyncio.TaskGroup() as tasks:
         jobs = (
             Projector(pool).run(),
             rebuild_outdated(pool),

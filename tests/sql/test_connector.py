@@ -3,16 +3,18 @@ import time
 
 import pytest
 
-from sql import connector
 from sql.connections import open_pool
 from sql.errors import BackstoryError
 from tests.harness.postgres import with_name
 
 
-async def test_a_process_that_was_busy_does_not_blame_postgres(database_url, monkeypatch):
-    monkeypatch.setattr(connector, "CONNECT_SECONDS", 1)
+def with_parameters(url, parameters):
+    return f"{url}{'&' if '?' in url else '?'}{parameters}"
+
+
+async def test_a_process_that_was_busy_does_not_blame_postgres(database_url):
     asyncio.get_running_loop().call_later(0.001, time.sleep, 1.1)
-    async with open_pool(database_url) as pool:
+    async with open_pool(with_parameters(database_url, "connect_timeout=1")) as pool:
         assert await pool.fetchval("SELECT 1") == 1
 
 

@@ -73,7 +73,8 @@ def add_change(
     edit.mode_before, edit.mode_after = before.mode or None, after.mode or None
     queue = Queue(source.destination).key
     hunks, left = [], None
-    if _is_withheld(path) or _is_withheld(edit.moved_from or ""):
+    holds_secret = any(map(source.secrets.forbids, (before.content, after.content, edit.diff)))
+    if holds_secret or _is_withheld(path) or _is_withheld(edit.moved_from or ""):
         edit.withheld, edit.diff = True, None
     else:
         edit.before = change.before_hash

@@ -8,6 +8,7 @@ from ingest.capture.hook.clock import Clock
 from ingest.capture.hook.events import Deliverable, Log, Observation
 from ingest.capture.private_files import random_id
 from ingest.capture.quick_json import encode
+from ingest.capture.secret_values import KnownSecrets
 from ingest.capture.spool import EVENTS_PATH, Answer, Queue, all_queues
 from ingest.capture.worktree import Worktree, earlier_roots, place_fields
 from ingest.private_imports import sockets
@@ -23,6 +24,7 @@ class Source:
     def __init__(self, cwd: str, worktree: Worktree | None, session_id: str | None) -> None:
         self.worktree, self.session_id = worktree, session_id
         self.destination = capture_destination(worktree)
+        self.secrets = KnownSecrets(worktree.root if worktree else cwd, is_shared=self.destination.is_shared)
         place = place_fields(cwd, worktree)
         earlier_roots(worktree.real_root if worktree else os.path.realpath(cwd), worktree)
         self.shared = Observation(source="hook", place=place, branch=worktree.branch() if worktree else None)
@@ -37,7 +39,7 @@ class Outbox:
     def add(self, source: Source, event_id: str, event: Deliverable, at: float | None = None) -> None:
         # No two events of a run share a time, so a checkpoint stays ahead of its edit.
         whole, micros = divmod(self.clock.tick(source.session_id, at), 1_000_000)
-        fields = vars(source.shared) | vars(event)
+        fields = vars(source.shared) | source.secrets.masked(vars(event))
         delivery = {
             "id": event_id,
             "session_id": source.session_id,

@@ -1,10 +1,16 @@
+from datetime import timedelta
 from itertools import pairwise
 
 import pytest
 
 from ingest.content.patches import content_hash
-from tests.harness.history import Recording
-from tests.harness.postgres import run_client
+from ingest.events.conversation import Log
+from tests.harness.agent import Agent
+from tests.harness.history import Recording, long_ago
+from tests.harness.postgres import fetch, run_client
+from tests.harness.server import free_port
+from tests.ingest.capture.repositories import Repository
+from tests.ingest.capture.spooled import Spool
 from tests.ingest.capture.transcripts.builders import Claude
 
 SECRET = "-zq9xwalrus"
@@ -20,7 +26,7 @@ def test_a_forgotten_text_is_in_no_dump_and_no_answer_and_the_rest_stays(start_s
     changes = [work.edit("/w/a.py", *pair) for pair in pairwise(versions)]
     work.send(api)
     transcript = Claude("imported")
-    transcript.user(f"the password is {SECRET}")
+    transcript.user(f"the word is {SECRET}")
     server.cli_json("import", transcript.save(tmp_path / "first.jsonl"))
     traces = [SECRET[1:], *map(content_hash, versions[2:4])]
 
@@ -44,6 +50,44 @@ def test_a_forgotten_text_is_in_no_dump_and_no_answer_and_the_rest_stays(start_s
     assert (
         api.post("/file-checkpoints/revert", session_id=work.session)["files"][0]["content"] == BODY.decode()
     )
+
+
+@pytest.mark.parametrize("by", ["text", "session"])
+def test_nothing_returns_from_the_spool_or_through_redo(start_server, tmp_path, by):
+    server = start_server()
+    root = Repository.create(tmp_path / "shop", {"app.py": "one\n"}).root
+    agent = Agent(root, server.env)
+    agent.prompt("first")
+    agent.write("new.py", f"key = '{SECRET}'\n")
+    assert server.cli("undo", "--apply", cwd=root).returncode == 0
+    agent.env = server.env | {"BACKSTORY_URL": f"http://127.0.0.1:{free_port()}"}
+    agent.prompt(f"then {SECRET}")
+    agent.write("waits.py", f"key = '{SECRET}'\n")
+    Agent(root, agent.env).prompt("unrelated")
+
+    done = server.cli_json("forget", f"--{by}", SECRET if by == "text" else agent.session_id[:8], "--yes")
+    assert (done["spooled_events"], done["undos"], done["kept_files"]) == (2, 1, [])
+    spool = Spool(server.folder / "backstory/spool")
+    assert (spool.holds(SECRET), spool.events(Log)[-1].content) == (False, "unrelated")
+    redone = server.cli("redo", cwd=root)
+    assert (redone.returncode, (root / "new.py").exists()) == (1, False)
+    transcript = Claude(agent.session_id)
+    transcript.user(f"then {SECRET}")
+    assert server.cli_json("import", transcript.save(tmp_path / "t.jsonl"))["new_events"] == 0
+
+
+def test_a_time_is_local_and_a_statement_timeout_stops_nothing(start_server, database_url):
+    server = start_server()
+    for hours in (3, 1):
+        work = Recording(f"{hours} hours ago", start=long_ago(hours=hours))
+        work.prompt("words " * 100_000)
+        work.send(server.api())
+    [(name,)] = fetch(database_url, "SELECT current_database()")
+    fetch(database_url, f"ALTER DATABASE {name} SET statement_timeout = '5ms'")
+    in_tokyo = (long_ago(hours=2) + timedelta(hours=9)).strftime("%Y-%m-%d %H:%M")
+    assert server.cli_json("forget", "--before", in_tokyo, "--yes", env={"TZ": "Asia/Tokyo"})["events"] == 1
+    assert server.cli("rebuild").returncode == 0
+    assert server.api().get("/status")["unfinished_erasure"] is False
 
 
 @pytest.mark.parametrize(

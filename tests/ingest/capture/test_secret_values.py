@@ -85,6 +85,21 @@ def test_only_values_that_are_secret_and_odd_are_masked(repository, monkeypatch)
     assert masked == f"{text} [masked] [masked]"
 
 
+@pytest.mark.parametrize("token", ["", "a-team-token"])
+def test_the_hook_sends_no_known_value_and_no_copy(agent, repository, spool, monkeypatch, token):
+    monkeypatch.setenv("BACKSTORY_TOKEN", token)
+    monkeypatch.setenv("DEPLOY_TOKEN", RANDOM)
+    agent.write("api/.env", f"DB_PASSWORD={VALUE}\n")
+    agent.prompt(f"log in with {VALUE}")
+    agent.shell("cp api/.env notes.txt")
+    agent.write("app.py", f"import db\n\ndb.connect('app', '{VALUE}')\n")
+    assert spool.events(Log)[0].content == "log in with [masked]"
+    agent.shell("echo $DEPLOY_TOKEN; grep -rho 'Jun.*' api")
+    assert spool.events(Command)[-1].output.split() == ["[masked]"] * 2
+    edits = spool.edits()
+    assert (edits["notes.txt"].withheld, edits["app.py"].withheld) == (True, bool(token))
+
+
 @pytest.mark.parametrize("is_shared", [False, True])
 def test_an_import_leaves_out_known_values_and_copies(repository, is_shared):
     settings = f"HOST=db\nDB_PASSWORD={VALUE}\n".encode()

@@ -1,0 +1,2 @@
+-- name: backend
+SELECT pg_backend_pid();
