@@ -5,7 +5,7 @@ from getpass import getpass
 
 from api.access.caller import Caller
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
-from ingest.capture.client import Client, ServerRefusedError, UnreachableError
+from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import Destination, keep_token, normal_url
 from ingest.capture.spool import Queue, all_queues, deliver_spool
 from projections.queries.wording import counted
@@ -78,8 +78,6 @@ def who_am_i(destination: Destination) -> Caller:
     try:
         with Client(url, destination.token, patience=10) as client:
             return client.get_as(Caller, "/api/v1/whoami")
-    except UnreachableError as error:
-        raise BackstoryError(f"No Backstory server answers at {url} ({error.__cause__}).") from error
     except ServerRefusedError as error:
         if error.status != 401:
             raise

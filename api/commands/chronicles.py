@@ -2,6 +2,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from api.access.caller import Caller
 from ingest.events.chronicles import (
     ChronicleDeleted,
     ChronicleEdited,
@@ -12,7 +13,7 @@ from ingest.events.chronicles import (
 from ingest.events.fields import Id, Seconds
 from ingest.events.sessions import SessionDescribed
 from ingest.log.sink import Sink
-from ingest.refusals import InvalidError
+from ingest.refusals import ForbiddenError, InvalidError
 from projections.queries.chronicles.answers import OneChronicle, OneSession, get_chronicle
 from projections.queries.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
 from projections.queries.replies import Chronicle
@@ -80,9 +81,12 @@ async def update_chronicle(scope: Scope, sink: Sink, edit: ChronicleEdit) -> Chr
     return await _as_it_stands(scope, stored)
 
 
-async def delete_chronicle(scope: Scope, sink: Sink, request: OneChronicle) -> None:
-    """Delete a chronicle. Its session's record stays, and so do the chains that passed through it."""
+async def delete_chronicle(scope: Scope, sink: Sink, caller: Caller, request: OneChronicle) -> None:
+    """Delete a chronicle of your own. Its session's record stays, and so do the chains through it."""
     stored = await stored_chronicle(scope, request.chronicle_id)
+    owner = (await session_by_id(scope, stored.session)).actor
+    if caller.actor != owner and caller.role != "admin":
+        raise ForbiddenError(f"this chronicle is {owner}'s; only its owner or an admin may delete it")
     await sink.record(ChronicleDeleted(number=stored.number), stored.session, own_id=(stored.id,))
 
 

@@ -1,16 +1,15 @@
-"""The HTTP client of every command and of import. It is on `http.client`, which loads five times as
-fast as httpx."""
+"""The HTTP client of every command and of import."""
 
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any, Self, TypeVar
-from urllib.parse import SplitResult, urlencode, urlsplit
+from http.client import HTTPConnection, HTTPException
+from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
 
 import msgspec
 
-from ingest.capture.destination import DEFAULT_PORT
+from ingest.capture.destination import DEFAULT_PORT, loopback_address
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.ids import derived_id
 from sql.errors import BackstoryError
@@ -38,6 +37,89 @@ def _address_of(url: str) -> SplitResult:
     raise BackstoryError(f"{url!r} is not a server address; write it like http://127.0.0.1:{DEFAULT_PORT}.")
 
 
+class _Reply(NamedTuple):
+    status: int
+    retry_after: str
+    location: str
+    body: bytes
+
+
+class _Loopback:
+    """Plain HTTP to this machine needs no proxy or TLS, and `http.client` loads 50 ms sooner than httpx2."""
+
+    def __init__(self, address: SplitResult, patience: float) -> None:
+        self._url, self._connection = address.geturl(), HTTPConnection(address.netloc, timeout=patience)
+        self.close = self._connection.close
+
+    def send(self, method: str, target: str, payload: bytes | None, headers: Mapping[str, str]) -> _Reply:
+        reused = self._connection.sock is not None
+        try:
+            self._connection.request(method, target, payload, headers)
+            reply = self._connection.getresponse()
+            return _Reply(
+                reply.status,
+                reply.getheader("Retry-After", ""),
+                reply.getheader("Location", ""),
+                reply.read(),
+            )
+        except (OSError, HTTPException) as error:
+            self.close()
+            if reused and isinstance(error, ConnectionError):  # the server closed an idle connection
+                return self.send(method, target, payload, headers)
+            raise UnreachableError(
+                f"No Backstory server answers at {self._url} ({error}); "
+                "start one with `backstory serve --detach`."
+            ) from error
+
+
+class _Network:
+    """It obeys HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE, and trusts the system's authorities."""
+
+    def __init__(self, address: SplitResult, patience: float) -> None:
+        import httpx2
+
+        self._url, self._origin = address.geturl(), f"{address.scheme}://{address.netloc}"
+        try:
+            self._http = httpx2.Client(timeout=patience)
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            raise UnreachableError(
+                f"Cannot reach {self._url} ({type(error).__name__}); SSL_CERT_FILE must name a file of "
+                "certificates, and HTTPS_PROXY or ALL_PROXY a proxy like http://host:3128."
+            ) from error
+        self.close = self._http.close
+
+    def send(self, method: str, target: str, payload: bytes | None, headers: Mapping[str, str]) -> _Reply:
+        import httpx2
+
+        try:
+            reply = self._http.request(method, self._origin + target, content=payload, headers=headers)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise UnreachableError(self._explained(error)) from error
+        found = reply.headers
+        return _Reply(
+            reply.status_code, found.get("Retry-After", ""), found.get("Location", ""), reply.content
+        )
+
+    def _explained(self, error: Exception) -> str:
+        from urllib.request import getproxies, proxy_bypass
+
+        if "certificate" in str(error).lower():
+            return (
+                f"The certificate of {self._url} is not trusted ({error}); "
+                "if your company issued it, name its authority's certificate in SSL_CERT_FILE."
+            )
+        address, proxies = urlsplit(self._url), getproxies()
+        proxy = not proxy_bypass(address.hostname or "") and (
+            proxies.get(address.scheme) or proxies.get("all")
+        )
+        if proxy:
+            return (
+                f"Cannot reach {self._url} through the proxy {proxy.rpartition('@')[2]} ({error}); "
+                "check HTTPS_PROXY, or add the server to NO_PROXY."
+            )
+        return f"No Backstory server answers at {self._url} ({error}); check the address and your network."
+
+
 class Client:
     """One connection to one space of one server. A busy server is retried for `patience` seconds."""
 
@@ -51,8 +133,8 @@ class Client:
         )  # the same for clients that see the same
         self._prefix = address.path.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        connection = HTTPSConnection if address.scheme == "https" else HTTPConnection
-        self._connection = connection(address.netloc, timeout=patience)
+        is_near = address.scheme == "http" and loopback_address(url)
+        self._connection = (_Loopback if is_near else _Network)(address, patience)
 
     def __enter__(self) -> Self:
         return self
@@ -120,20 +202,15 @@ class Client:
     def _exchange(
         self, method: str, target: str, payload: bytes | None, headers: Mapping[str, str]
     ) -> tuple[int, float, bytes]:
-        reused = self._connection.sock is not None
-        try:
-            self._connection.request(method, target, payload, headers)
-            reply = self._connection.getresponse()
-            pause = reply.getheader("Retry-After", "")
-            return reply.status, int(pause) if pause.isdecimal() else 1, reply.read()
-        except (OSError, HTTPException) as error:
-            self._connection.close()
-            if reused and isinstance(error, ConnectionError):  # the server closed an idle connection
-                return self._exchange(method, target, payload, headers)
+        reply = self._connection.send(method, target, payload, headers)
+        if reply.location and 300 <= reply.status < 400:  # to follow it could hand the token to a stranger
+            path = target.partition("?")[0].removeprefix(self._prefix)
+            elsewhere = urljoin(self.url, reply.location).partition("?")[0]
             raise UnreachableError(
-                f"No Backstory server answers at {self.url} ({error}); "
-                "start one with `backstory serve --detach`."
-            ) from error
+                f"{self.url} redirects to {elsewhere.removesuffix(path)!r}; "
+                "if that is your Backstory server, use that address."
+            )
+        return reply.status, int(reply.retry_after) if reply.retry_after.isdecimal() else 1, reply.body
 
     def _decoded(self, status: int, answer: bytes) -> Any:
         try:

@@ -212,7 +212,9 @@ def _attempt(queue: Queue) -> bool:
 
     try:
         return queue.deliver(post)
-    except UnreachableError:
+    except UnreachableError as error:
+        if queue.destination.url.startswith("https://") or queue.destination.is_remote:
+            note_problem(str(error))  # unlike a stopped local server, this may not mend by itself
         return False
 
 

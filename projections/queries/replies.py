@@ -304,6 +304,8 @@ class Chronicle(Struct, kw_only=True, frozen=True):
     cost: str | None
     duration_seconds: int
     tags: list[str]
+    actor: str  # its owner, who recorded the session
+    written_by: dict[str, str]  # who last wrote each field that is not derived
     parent_chronicle_id: str | None
     created_at: datetime
     updated_at: datetime

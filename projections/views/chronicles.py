@@ -19,7 +19,7 @@ from ingest.events.sessions import SessionEnded
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 
-_WRITTEN_FIELDS = ("summary", "key_changes", "unfinished_work", "tags", "duration_seconds")
+_WRITTEN_FIELDS = ("summary", "key_changes", "unfinished_work", "tags", "status", "duration_seconds")
 
 
 def chronicle_id(session: str, number: int) -> str:
@@ -86,10 +86,11 @@ def _fields(chronicle: str, recorded: Recorded[ChronicleText]) -> Iterator[tuple
                 chronicle,
                 name,
                 by_person,
+                recorded.actor,
                 recorded.dated,
                 msgspec.msgpack.encode(value),
                 tags,
             )
 
 
-VIEW = View("chronicles", __file__, version=1, kinds=(ChronicleEvent, Observation), project=project)
+VIEW = View("chronicles", __file__, version=2, kinds=(ChronicleEvent, Observation), project=project)

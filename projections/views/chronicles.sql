@@ -20,6 +20,7 @@ CREATE TABLE chronicle_fields (
     chronicle text COLLATE "C" NOT NULL,
     field text COLLATE "C" NOT NULL,
     by_person boolean NOT NULL,
+    actor text NOT NULL,
     dated timestamptz NOT NULL,
     value bytea NOT NULL,
     tags text[],
@@ -46,7 +47,7 @@ ON CONFLICT (space, id) DO UPDATE SET
 
 -- name: write_fields
 INSERT INTO chronicle_fields
-SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::boolean[]), unnest($5::timestamptz[]),
-       unnest($6::bytea[]), string_to_array(unnest($7::text[]), ',')
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::boolean[]), unnest($5::text[]),
+       unnest($6::timestamptz[]), unnest($7::bytea[]), string_to_array(unnest($8::text[]), ',')
 ON CONFLICT (space, chronicle, field, by_person) DO UPDATE
-SET (dated, value, tags) = (excluded.dated, excluded.value, excluded.tags);
+SET (actor, dated, value, tags) = (excluded.actor, excluded.dated, excluded.value, excluded.tags);

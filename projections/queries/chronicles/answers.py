@@ -86,6 +86,8 @@ def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
         cost=None if facts.cost is None else dollars(facts.cost),
         duration_seconds=written.get("duration_seconds", facts.seconds),
         tags=written.get("tags", []),
+        actor=session.actor,
+        written_by=dict(zip(stored.fields, stored.writers, strict=True)),
         parent_chronicle_id=stored.parent,
         created_at=stored.created_at,
         updated_at=stored.last_change(session),

@@ -56,6 +56,7 @@ def _setting(chronicle: Chronicle) -> str:
         "Repository": chronicle.repo,
         "Branch": chronicle.branch,
         "Folder": chronicle.folder,
+        "Chronicle edited by": ", ".join(sorted(set(chronicle.written_by.values()) - {chronicle.actor})),
     }
     return "\n".join(f"{name}: {excerpt(value, 200)}" for name, value in known.items() if value)
 

@@ -25,6 +25,7 @@ class StoredChronicle(NamedTuple):
     parent: str | None  # its nearest ancestor that was not deleted
     fields: list[str]
     values: list[bytes]
+    writers: list[str]
 
     def written(self) -> dict[str, Any]:
         """A person's value comes after a program's, and so takes its place."""

@@ -12,7 +12,8 @@ CASE WHEN c.parent IS NOT NULL THEN (
     SELECT id FROM above WHERE NOT deleted
 ) END,
 array(SELECT field FROM visible.chronicle_fields f WHERE chronicle = c.id ORDER BY field, by_person),
-array(SELECT value FROM visible.chronicle_fields f WHERE chronicle = c.id ORDER BY field, by_person)
+array(SELECT value FROM visible.chronicle_fields f WHERE chronicle = c.id ORDER BY field, by_person),
+array(SELECT actor FROM visible.chronicle_fields f WHERE chronicle = c.id ORDER BY field, by_person)
 
 -- name: page
 SELECT @columns

@@ -90,3 +90,19 @@ def test_another_writer_changes_nothing_of_a_session(team, api):
     assert as_it_stands() == before
     [own] = bob.get("/sessions", actor=bob.name)["sessions"]
     assert (own["session_id"], own["edit_count"]) == (f"{bob.name}:{session}", 1)
+
+
+def test_teammates_edit_and_reforge_a_chronicle_but_cannot_delete_it(team, api):
+    ada, bob, admin = (
+        team.member(api.space, role=role).at(api.space) for role in ("writer", "writer", "admin")
+    )
+    ada.post("/sessions", session_id="s")
+    path = f"/volundr/chronicles/{ada.post('/volundr/chronicles', session_id='s')['id']}"
+    ada.request("PATCH", path, json={"tags": ["pay"], "summary": "Hers"})
+    edited = bob.request("PATCH", path, json={"summary": "His"}).json()
+    assert (edited["actor"], edited["written_by"]) == (ada.name, {"summary": bob.name, "tags": ada.name})
+    reforged = bob.post(f"{path}/reforge")
+    assert f"edited by: {bob.name}" in reforged["briefing"]
+    child = f"/volundr/chronicles/{reforged['chronicle_id']}"
+    attempts = [(bob, path), (ada, child), (ada, path), (admin, child)]
+    assert [member.request("DELETE", one).status_code for member, one in attempts] == [403, 403, 204, 204]
