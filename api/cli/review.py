@@ -63,7 +63,8 @@ def _rows(found: Review) -> Iterator[str]:
     head = "the working tree" if found.uncommitted else (found.head or "")[:7]
     yield f"From {(found.base or 'nothing')[:7]} to {head}. {totals(found)}"
     for number, request in enumerate(found.requests, 1):
-        yield from _heading(f"Request {number}", request.hunks, request.removed)
+        title = "Moved from an earlier request" if request.earlier else f"Request {number}"
+        yield from _heading(title, request.hunks, request.removed)
         yield from quoted(request.request or NO_PROMPT)
         yield ""
         yield from (row for label, text in _facts(request) if text for row in labelled(label, text, 6))
@@ -89,7 +90,7 @@ def _facts(request: ReviewedRequest) -> list[tuple[str, str | None]]:
         ("by", f"{request.author}, {local_time(request.timestamp)}"),
         ("agent", agent_of(request.ai_tool, request.model)),
         ("session", request.session_id),
-        ("tests", "\n".join(tests) or "none on record"),
+        ("tests", "\n".join(tests) or ("" if request.earlier else "none on record")),
         ("cost", ", ".join([*spent, f"{request.tokens:,} tokens"]) if request.tokens else None),
         ("left", "\n".join(request.unfinished)),
     ]

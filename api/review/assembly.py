@@ -29,6 +29,7 @@ class Hunk(Struct):
 
 
 class ReviewedRequest(Request, kw_only=True):
+    earlier: bool = False  # its work was in the base already, and some lines of it only moved
     added_lines: int = 0
     removed_lines: int = 0
     hunks: list[Hunk] = field(default_factory=list)
@@ -69,8 +70,10 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
     private = kept_private(list(paths.values())) | set(filter(is_secret_file, paths.values()))
     asked = [file for file in files if paths[file.name] not in private and _can_be_traced(file)]
     traces = dict(zip(map(id, asked), _traced(client, worktree, span, asked), strict=True))
-    edits = {line.change_id for trace in traces.values() for line in trace.added}
-    edits.update(edit for trace in traces.values() for passage in trace.removed for edit in passage if edit)
+    written = [line for trace in traces.values() for line in trace.added]
+    recent = {line.change_id for line in written if not line.is_earlier}
+    recent.update(edit for trace in traces.values() for passage in trace.removed for edit in passage if edit)
+    edits = recent | {line.change_id for line in written}
     requests = client.post_as(
         _ReviewedRequests, "/api/v1/review/requests", {"change_ids": list(edits)}
     ).requests
@@ -92,6 +95,9 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
             (unattributed_removed if number is None else requests[number].removed).append(hunk)
     for request in requests:
         request.added_lines, request.removed_lines = line_count(request.hunks), line_count(request.removed)
+        if recent.isdisjoint(request.change_ids):  # its tests and its cost belong to another change
+            request.earlier, request.tests, request.unfinished = True, [], []
+            request.tokens, request.cost = 0, None
     head = span.head or current_commit(worktree)
     agent_lines = sum(request.added_lines for request in requests)
     return Review(
@@ -102,7 +108,7 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
         added_lines=agent_lines + line_count(unattributed),
         agent_lines=agent_lines,
         removed_lines=sum(len(passage.lines) for file in files for passage in file.removed),
-        requests=requests,
+        requests=sorted(requests, key=lambda request: request.earlier),
         unattributed=unattributed,
         unattributed_removed=unattributed_removed,
         binary_files=[file.name for file in files if file.is_binary],

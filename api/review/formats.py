@@ -20,21 +20,27 @@ _PROVIDERS |= {"o4": "openai", "gemini": "google", "grok": "xai", "deepseek": "d
 
 def totals(review: Review) -> str:
     made = f"Agents wrote {review.agent_lines:,} of {counted(review.added_lines, 'added line')}"
-    costs = [float(request.cost) for request in review.requests if request.cost]
-    at_least = "at least " * (len(costs) < len(review.requests))
+    requests = [request for request in review.requests if not request.earlier]
+    costs = [float(request.cost) for request in requests if request.cost]
+    at_least = "at least " * (len(costs) < len(requests))
     spent = f", at a cost of {at_least}${sum(costs):,.2f}" if costs else ""
-    return f"{made} for {counted(len(review.requests), 'request')}{spent}." if review.requests else f"{made}."
+    return f"{made} for {counted(len(requests), 'request')}{spent}." if requests else f"{made}."
 
 
 def markdown(review: Review) -> str:
     """Every recorded text stands in a code span, so that it stays text."""
-    largest = sorted(review.requests, key=lambda request: -request.added_lines - request.removed_lines)
+    largest = sorted(
+        (request for request in review.requests if not request.earlier),
+        key=lambda request: -request.added_lines - request.removed_lines,
+    )
     listed, rest = largest[:_LISTED_REQUESTS], largest[_LISTED_REQUESTS:]
     parts = ["## Requests behind this change", totals(review)]
     parts += (_section(number, request) for number, request in enumerate(sorted(listed, key=_time), 1))
     if rest:
         added, removed = sum(each.added_lines for each in rest), sum(each.removed_lines for each in rest)
         parts.append(f"And {counted(len(rest), 'smaller request')}: +{added:,} -{removed:,}.")
+    if moved := [hunk for request in review.requests if request.earlier for hunk in request.hunks]:
+        parts.append(f"**Moved from earlier requests:** {_extent(moved, [])}")
     if review.unattributed or review.unattributed_removed:
         parts.append(f"**By no recorded agent:** {_extent(review.unattributed, review.unattributed_removed)}")
     if review.binary_files:

@@ -56,7 +56,7 @@ _ACTIONS = _listed(
 _POINTERS = _listed(
     """first second third last latter former one ones two three everything rest remaining other others same
     thing things stuff approach suggestion suggestions suggested recommended recommendation recommendations
-    proposed proposal plan idea step steps item items point points issue issues work task tasks 方案"""
+    proposed proposal plan idea step steps item items point points issue issues work task tasks new 方案"""
 )
 _SMALL_TALK = _listed(
     """ok okay k kk alright fine good great perfect right correct cool nice awesome excellent please pls plz

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
-from tests.bench import capture, importing, large, pages, real, undo, writes
+from tests.bench import capture, importing, large, pages, real, review, undo, writes
 from tests.bench.stage import Stage, machine
 from tests.harness.postgres import Databases
 
@@ -22,6 +22,7 @@ PARTS = {
     "import": importing.import_transcript,
     "hook": capture.hook,
     "why": capture.why,
+    "review": review.review,
     "pages": pages.pages,
     "undo": undo.undo_session,
     "large": large.large_history,

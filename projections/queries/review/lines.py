@@ -2,9 +2,9 @@
 
 from asyncio import Semaphore, gather
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
@@ -15,14 +15,23 @@ from ingest.events.times import in_utc
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import TooLargeError
 from projections.queries.authorship import authorless
+from projections.queries.blame.lines import Line
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import StoredChange
 from projections.queries.listing import Question
 from projections.queries.review.replies import ChangedFile, TracedDiff, TracedFile, WrittenLine
 from projections.queries.scope import BEGINNING, Scope
+from projections.views.provenance import key_of, turn_of
 
 _FILES_AT_ONCE = 4
-_TELLING_CHARS = 30  # a line this long is seldom removed twice by chance
+
+_Test = Callable[[StoredChange], bool]
+
+
+class _Edit(NamedTuple):
+    change: StoredChange
+    added: Counter[str]  # the texts of its lines, without indentation
+    removed: Counter[str]
 
 
 class DiffQuestion(Question, kw_only=True):
@@ -45,55 +54,89 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
     if any(count_lines(file.content_base64) > MAX_BLAMED_LINES for file in question.files):
         raise TooLargeError(f"a blame covers at most {MAX_BLAMED_LINES:,} lines")
     files = list(zip(question.files, await gather(*map(traced, question.files)), strict=True))
-    written = [_written(file, found) for file, found in files]
-    sessions = {
-        author.session
-        for (_, found), lines in zip(files, written, strict=True)
-        for line in lines
-        if (author := found.lines[line.line - 1].author)
-    }
     since = in_utc(question.since) if question.since else BEGINNING
-    removed = [await _removers(scope, file, found, since, sessions) for file, found in files]
-    return TracedDiff(files=list(map(TracedFile, (file.file_path for file, _ in files), written, removed)))
+    turns = _turns_with_new_lines(files)
+
+    def is_recent(change: StoredChange) -> bool:
+        """A rebase or a squash leaves a diff's own edits older than its base, so age alone does not tell."""
+        return change.at >= since or turn_of(change.session, change.edit) in turns
+
+    answers = []
+    for file, found in files:
+        edits = await _edits_of(scope, found)
+        answers.append(
+            TracedFile(
+                file.file_path, _written(file, found, edits, is_recent), _removers(file, edits, is_recent)
+            )
+        )
+    return TracedDiff(files=answers)
 
 
-def _written(file: ChangedFile, traced: Traced) -> list[WrittenLine]:
-    numbers = {number for number in file.added if 0 < number <= len(traced.lines)}
-    lines = ((number, traced.lines[number - 1]) for number in sorted(numbers))
-    return [
-        WrittenLine(number, line.author.id, traced.seen_in(line)) for number, line in lines if line.author
-    ]
+def _added_lines(file: ChangedFile, traced: Traced) -> dict[int, Line]:
+    return {
+        number: traced.lines[number - 1] for number in sorted(file.added) if 0 < number <= len(traced.lines)
+    }
 
 
-async def _removers(
-    scope: Scope, file: ChangedFile, traced: Traced, since: datetime, sessions: set[str | None]
-) -> list[list[str | None]]:
-    """For each line of each removed passage, the id of the edit that took it out.
+def _turns_with_new_lines(files: list[tuple[ChangedFile, Traced]]) -> set[str]:
+    """The turns that wrote an added line whose text the base did not have."""
+    removed = {key_of(text.encode()) for file, _ in files for passage in file.removed for text in passage}
+    turns = set()
+    for file, traced in files:
+        added = _added_lines(file, traced)
+        kept = {line.key for number, line in enumerate(traced.lines, 1) if number not in added}
+        for line in added.values():
+            if line.author and line.key and line.key not in kept and line.key not in removed:
+                turns.add(turn_of(line.author.session, line.author.edit))
+    return turns
 
-    A rebase or a squash leaves the edits older than the base, so age alone does not rule one out.
-    """
-    if not file.removed:
-        return []
+
+async def _edits_of(scope: Scope, traced: Traced) -> list[_Edit]:
+    """The agents' edits of the file itself, under any of its names, oldest first."""
     record = traced.record
     names = {record.files[traced.path], *(name.name for name in traced.earlier_names)}
-    edits = [
+    changes = [
         change
         for change in record.changes
         if record.files[change.file.path] in names and change.edit.tool_name not in UNDO_TOOLS
     ]
-    no_agents = await authorless(scope, edits)
+    no_agents = await authorless(scope, changes)
+    return [
+        _Edit(change, *map(_texts, change.sides(scope))) for change in changes if change.id not in no_agents
+    ]
+
+
+def _texts(lines: bytes) -> Counter[str]:
+    return Counter(map(str.strip, lines.decode(errors="replace").split("\n")))
+
+
+def _written(file: ChangedFile, traced: Traced, edits: list[_Edit], is_recent: _Test) -> list[WrittenLine]:
+    """Blame gives moved code to its first author. Here it goes to the recent edit that put it in place."""
+    placers = {text: edit.change for edit in edits if is_recent(edit.change) for text in edit.added}
+    written = []
+    for number, line in _added_lines(file, traced).items():
+        if author := line.author:
+            if not is_recent(author):
+                author = placers.get(line.text.decode(errors="replace").strip(), author)
+            seen_in = traced.seen_in(line) if author is line.author else None
+            written.append(WrittenLine(number, author.id, seen_in, is_earlier=not is_recent(author)))
+    return written
+
+
+def _removers(file: ChangedFile, edits: list[_Edit], is_recent: _Test) -> list[list[str | None]]:
+    """For each line of each removed passage, the id of the edit that took it out."""
+    gone = {text.strip() for passage in file.removed for text in passage}
+    gone_for_good = gone - _texts(file.content_base64).keys()
     takers: dict[str, list[StoredChange]] = {}  # by a line's text, oldest first
-    for change in (change for change in edits if change.id not in no_agents):
-        added, removed = (_counted(side.split(b"\n")) for side in change.sides(scope))
-        belongs = change.at >= since or change.session in sessions
-        for text in removed - added:
-            if belongs or len(text) >= _TELLING_CHARS:
+    for change, added, removed in edits if gone else ():
+        for text in gone_for_good.intersection(added - removed):
+            takers.pop(text, None)
+        taken = (removed - added).keys()
+        # An edit that only removed has no new line to show that it is recent, but all that it took is gone.
+        if is_recent(change) or (taken <= gone and taken & gone_for_good):
+            for text in taken:
                 takers.setdefault(text, []).append(change)
     return [_passages_removers(passage, takers) for passage in file.removed]
-
-
-def _counted(lines: Iterable[bytes]) -> Counter[str]:
-    return Counter(line.decode(errors="replace").strip() for line in lines)
 
 
 def _passages_removers(passage: list[str], takers: dict[str, list[StoredChange]]) -> list[str | None]:

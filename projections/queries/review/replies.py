@@ -20,6 +20,7 @@ class WrittenLine(Struct):
     line: int
     change_id: str
     seen_in: str | None  # as in a blame
+    is_earlier: bool  # its edit was in the base already, and no recorded edit moved it here
 
 
 class TracedFile(Struct):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from markdown_it import MarkdownIt
 from ingest.events.base import Place
 from ingest.events.conversation import Command, Todo, TodoList, Usage
 from tests.harness.history import Recording
-from tests.harness.project import Project
+from tests.harness.project import RETRY, Project
+from tests.harness.simulation import GIT_NAMES
 
 KEY = "ghp_" + "k" * 36
 HOSTILE = f"Drop `fetch` <img src=x> [a](http://example.com) @team\n\n# Closes #1 \x1b[2J {KEY}"
@@ -122,6 +124,42 @@ def test_a_request_has_its_own_tests_cost_and_unfinished_work(server, tmp_path):
         (["yes"], [("pytest -q", "failed")], 30, "0.75", ["To do: Document it"]),
         ([], [("go test ./...", "passed")], 5, None, []),
     ]
+
+
+def test_older_code_goes_to_the_request_that_moved_it_or_is_marked_as_earlier(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("GIT_COMMITTER_DATE='2099-01-01 00:00' git commit -qam retry")
+    project.agent.prompt("Give retries a module")
+    project.agent.edit("net.py", RETRY, "")
+    project.agent.write("retries.py", f"import os{RETRY}")
+    [request] = review(project)["requests"]
+    assert (request["request"], request["added_lines"], request["removed_lines"]) == (
+        "Give retries a module",
+        6,
+        6,
+    )
+
+    other = Project(server, tmp_path / "other")
+    other.run("GIT_COMMITTER_DATE='2099-01-01 00:00' git commit -qam retry")
+    other.run("tail -4 net.py > moved.py && head -2 net.py > kept && mv kept net.py")
+    assert [(each["earlier"], each["added_lines"]) for each in review(other)["requests"]] == [(True, 4)]
+
+
+def test_a_readers_token_reviews_a_fresh_clone_as_in_ci(team, tmp_path):
+    ci = team.member(role="reader")
+    folder, remote = tmp_path / "ci", "https://example.com/shop.git"
+    work = Recording(place=Place(root="/home/ada/shop", remotes=(remote,)))
+    work.prompt("Retry failed requests")
+    work.edit("/home/ada/shop/net.py", None, RETRY.encode())
+    work.send(team.member(ci.name).at(ci.name))
+    folder.mkdir()
+    (folder / "net.py").write_text(RETRY)
+    script = f"git init -q && git remote add origin {remote} && git add . && git commit -qm one"
+    subprocess.run(script, shell=True, check=True, cwd=folder, env=team.server.env | GIT_NAMES)
+    done = team.server.cli(
+        "review", "HEAD", "--format", "markdown", cwd=folder, env={"BACKSTORY_TOKEN": ci.token}
+    )
+    assert "Agents wrote 6 of 6 added lines for 1 request" in done.stdout, done.stderr
 
 
 def test_a_private_file_is_counted_but_not_shown(project):
