@@ -15,7 +15,7 @@ from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.linking import LINKS
 from ingest.capture.destination import destination_of
 from ingest.capture.import_rules import ImportRules
-from ingest.capture.transcripts.discovery import usual_folders
+from ingest.capture.transcripts.discovery import usual_paths
 from ingest.capture.transcripts.importing import import_transcripts
 from ingest.capture.transcripts.sending import Report
 from ingest.capture.worktree import find_worktree
@@ -31,7 +31,7 @@ _LONGEST_AUTHOR = 256
 def run(
     *paths: Annotated[Path, Parameter(name="PATH")], author: str | None = None, json: JsonFlag = False
 ) -> None:
-    """Load the history in Claude Code and Codex transcripts. Running it again adds only what is new.
+    """Load the history in the agents' transcripts. Running it again adds only what is new.
 
     Example: backstory import ~/.claude/projects
 
@@ -43,7 +43,7 @@ def run(
     author
         Whose work it is, if not yours or that of a checkpoint's own author.
     """
-    sources = list(paths) or [folder for folder in usual_folders() if folder.is_dir()]
+    sources = list(paths) or [path for path in usual_paths() if path.exists()]
     if author is not None and not 0 < len(author := author.strip()) <= _LONGEST_AUTHOR:
         raise BackstoryError(f"--author takes a name of 1 to {_LONGEST_AUTHOR} characters.")
     destination = destination_of(str(paths[0]) if len(paths) == 1 and Clone.at(paths[0]) else os.getcwd())
@@ -56,7 +56,7 @@ def run(
     if json:
         print_json(report)
     else:
-        print(plain(_summary(report, list(paths) or usual_folders())))
+        print(plain(_summary(report, list(paths) or usual_paths())))
 
 
 def link(folder: str, /, *, json: JsonFlag = False) -> None:
@@ -117,7 +117,7 @@ def _nothing_found(sources: list[Path], report: Report) -> str:
     if report.passed_over:
         return report.passed_over[0]
     return (
-        f"Found no Claude Code or Codex session in {', '.join(map(str, sources))}; "
+        f"Found no agent's session in {', '.join(map(str, sources))}; "
         "name a .jsonl transcript, or a folder that holds some."
     )
 

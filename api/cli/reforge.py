@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated
 from uuid import uuid4
 
 from cyclopts import Parameter
@@ -15,34 +15,14 @@ from api.cli.chronicles import CHRONICLES, ChronicleName, find_chronicle
 from api.cli.terminal import JsonFlag, one_line, plain, print_json
 from api.client.connection import connect
 from api.commands.reforge import ReforgePlan, new_session_id
+from ingest.capture.agents import AGENTS, setup_of
+from ingest.capture.aliases import await_session
+from ingest.capture.setup.agent_settings import Start
 from sql.errors import BackstoryError
 
 # To an agent, `@path` in a prompt means "attach this file". In quoted history it must not.
 _MENTION = re.compile(r"(?<![\w\\])@")
-
-
-class _Agent(NamedTuple):
-    program: str
-    session_flag: str | None = None
-    prompt_flag: str | None = None
-
-    def command(self, session: str, model: str | None, briefing: str) -> list[str]:
-        """A briefing begins with `#` and a model follows `=`, so neither can pass for an option."""
-        return [
-            self.program,
-            *([self.session_flag, session] if self.session_flag else []),
-            *([f"--model={model}"] if model else []),
-            *([self.prompt_flag] if self.prompt_flag else []),
-            _MENTION.sub(r"\\@", briefing),
-        ]
-
-
-_AGENTS = {
-    "claude-code": _Agent("claude", session_flag="--session-id"),
-    "codex": _Agent("codex"),
-    "gemini": _Agent("gemini", prompt_flag="--prompt-interactive"),
-    "cursor": _Agent("cursor-agent"),
-}
+_AGENT_HELP = f"One of {', '.join(AGENTS)}; by default the one that did the work, else Claude Code."
 
 
 def reforge(
@@ -50,7 +30,7 @@ def reforge(
     /,
     *,
     only_print: Annotated[bool, Parameter(name="--print", negative="")] = False,
-    agent: Literal["claude-code", "codex", "gemini", "cursor"] | None = None,
+    agent: Annotated[str | None, Parameter(help=_AGENT_HELP)] = None,
     model: str | None = None,
     json: JsonFlag = False,
 ) -> None:
@@ -61,7 +41,6 @@ def reforge(
     Args:
         name: A chronicle's or a session's id, or the start of one.
         only_print: Show the briefing and the command; start nothing and record nothing.
-        agent: The agent to start; by default the one that did the work, else Claude Code.
         model: The model to use; by default the same as before, if the agent is the same.
         json: As --print, in JSON.
     """
@@ -69,30 +48,45 @@ def reforge(
         path = f"{CHRONICLES}/{find_chronicle(client, name).id}"
         plan = client.get_as(ReforgePlan, f"{path}/briefing")
         tool = agent or plan.ai_tool or "claude-code"
-        if tool not in _AGENTS:
-            raise BackstoryError(f"Backstory cannot start {tool}; choose an agent with --agent.")
-        model = model or (plan.model if plan.ai_tool in (tool, None) else None)
+        if tool not in AGENTS:
+            raise BackstoryError(
+                f"Backstory cannot start {tool}; choose one of {', '.join(AGENTS)} with --agent."
+            )
+        start = setup_of(tool).start
+        model = model or (plan.model if plan.ai_tool in (tool, None) and start.takes_recorded_model else None)
         folder = _folder(plan.folder)
         if only_print or json:
-            command = _AGENTS[tool].command("NEW_SESSION", model, plan.briefing)
+            command = _command(start, "NEW_SESSION", model, plan.briefing)
             _show(plan.briefing, folder, command, json=json)
             return
-        if not (program := shutil.which(_AGENTS[tool].program)):
+        if not (program := shutil.which(start.program)):
             raise BackstoryError(
-                f"`{_AGENTS[tool].program}` is not on the PATH; install it, or choose another with --agent."
+                f"`{start.program}` is not on the PATH; install it, or choose another with --agent."
             )
         key = str(uuid4())
         session = new_session_id(plan.parent_chronicle_id, client.get("/api/v1/whoami")["actor"], key)
         if plan.folder and folder != Path(plan.folder):
             print(f"{one_line(plan.folder, 200)} is not a folder here, so this one is used.", file=sys.stderr)
         print(f"Starting {tool} in {plain(str(folder))} as session {session}.", file=sys.stderr, flush=True)
-        process = _start(program, _AGENTS[tool].command(session, model, plan.briefing), folder, session)
+        await_session(session, plan.briefing)
+        process = _start(program, _command(start, session, model, plan.briefing), folder, session)
         try:  # only now, so that an agent that cannot be started leaves no empty session
             body = {"ai_tool": tool, "model": model, "folder": str(folder)}
             client.request("POST", f"{path}/reforge", body=body, headers={"Idempotency-Key": key})
         finally:
             code = process.wait()
     sys.exit(code if code >= 0 else 128 - code)
+
+
+def _command(start: Start, session: str, model: str | None, briefing: str) -> list[str]:
+    """A briefing begins with `#` and a model follows `=`, so neither can pass for an option."""
+    return [
+        start.program,
+        *([start.session_flag, session] if start.session_flag else []),
+        *([f"--model={model}"] if model else []),
+        *([start.prompt_flag] if start.prompt_flag else []),
+        _MENTION.sub(r"\\@", briefing),
+    ]
 
 
 def _folder(recorded: str | None) -> Path:

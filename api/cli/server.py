@@ -109,6 +109,8 @@ def mcp() -> None:
 
     Example: `claude mcp add backstory -- backstory mcp`
     """
+    with suppress(OSError):  # an editor with no folder open leaves its variable as it is
+        os.chdir(os.environ.get("BACKSTORY_FOLDER") or ".")
     gc.disable()  # the SDK builds hundreds of classes as it loads, and none is garbage
     from api.mcp.stdio import serve_stdio
 

@@ -5,16 +5,16 @@ from functools import cache, lru_cache
 
 import msgspec
 
+from ingest.capture.aliases import recorded_id
 from ingest.capture.command_output import PRIVATE_OUTPUT, names_in_text, withheld_output
 from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.git import GitError
-from ingest.capture.hook.session import recorded_id
 from ingest.capture.ignoring import IGNORE_FILE, has_private_rules, ignored, kept_private
 from ingest.capture.preferences import pauses_at
 from ingest.capture.secret_values import KnownSecrets, settings_files
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.events.base import Observation
-from ingest.events.conversation import ERROR, Command, Log
+from ingest.events.conversation import ERROR, PROMPT, Command, Log
 from ingest.events.delivery import Delivery, Observed
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.sessions import SessionDescribed
@@ -54,6 +54,7 @@ class ImportRules:
     def select(self, deliveries: list[Delivery]) -> list[Delivery]:
         """This may also take secrets out of an event, and move it to another session."""
         allowed: list[tuple[Delivery, str]] = []
+        self._find_reforged(deliveries)
         for delivery in deliveries:
             event = delivery.event
             assert isinstance(event, Observation)
@@ -79,6 +80,13 @@ class ImportRules:
             allowed.append((delivery, path))
         self._learn_ignored({path for _, path in allowed if path})
         return [delivery for delivery, path in allowed if not (path and self._is_ignored[path])]
+
+    def _find_reforged(self, deliveries: list[Delivery]) -> None:
+        """A session that `reforge` started is known by its briefing, also where no hook saw it."""
+        for delivery in deliveries:
+            event, session_id, at = delivery.event, delivery.session_id, delivery.timestamp
+            if isinstance(event, Log) and event.event_type == PROMPT and session_id and at:
+                recorded_id(session_id, prompt=event.content, at=at.timestamp())
 
     def _withhold_output(self, command: Command, cwd: _Folder) -> None:
         """The commands of one script have ids like `call:0`, and the last may hold the output of all."""

@@ -10,6 +10,15 @@ _CONTEXT = (
     "<environment_context",
     "<user_instructions",
     "<additional_data",
+    "<attached_files",
+    "<recommended_plugins",
+    "<in-app-browser-context",
+    "<session_context",
+    "<hook_context",
+    "<current_datetime",
+    "<system_reminder",
+    "<skill>",
+    "<skill-context",
 )
 # Elements that make up a whole message, along with any text after them.
 _NOTICES = (
@@ -21,6 +30,12 @@ _NOTICES = (
     "<teammate-message",
     "<user-prompt-submit-hook",
     "<turn_aborted",
+    "<subagent_notification",
+    "<codex_internal_context",
+    "<goal_context",
+    "<user_shell_command",
+    "<system_notification",
+    "<state_snapshot",
 )
 _NOT_TYPED = (
     *_NOTICES,
@@ -29,11 +44,22 @@ _NOT_TYPED = (
     "This session is being continued from a previous conversation",
     "Base directory for this skill:",
     "Stop hook feedback:",
+    "System: Please continue.",
+    "Here is the user's editor context as a JSON object",
+    "Here is a summary of changes in the user's editor context",
     "Caveat: The messages below were generated",
 )
 _SLASH_COMMAND = ("<command-name>", "<command-message>")
 _LOCAL_COMMAND_NOTICE = ("<local-command-caveat>", "Caveat: The messages below were generated")
-_CODEX_CONTEXT, _CODEX_REQUEST = "# Context from my IDE setup:", "## My request for Codex:"
+# Codex's editors put sections above the request, and Gemini puts mentioned files below it.
+_SECTIONS = (
+    "# Context from my IDE setup",
+    "# Files mentioned by the user",
+    "# In app browser",
+    "# Selected text",
+)
+_REQUEST_HEADING = "\n## My request"
+_MENTIONED_FILES = "--- Content from referenced files ---"
 
 
 def typed_text(texts: list[str], *, local: bool = False) -> str:
@@ -72,9 +98,11 @@ def _unwrapped(text: str) -> str:
     text = without_reminders(text).strip()
     if text.endswith("</user_query>"):
         text = _between(text, "user_query")
-    if text.startswith(_CODEX_CONTEXT):
-        text = text.partition(_CODEX_REQUEST)[2]
-    return "\n\n".join(filter(None, map(str.strip, _around(_CONTEXT, text))))
+    pieces = _around(_CONTEXT, text.partition(_MENTIONED_FILES)[0])
+    text = "\n\n".join(filter(None, map(str.strip, pieces)))
+    if text.startswith(_SECTIONS) and _REQUEST_HEADING in text:
+        return text.partition(_REQUEST_HEADING)[2].partition(":")[2].strip()
+    return text
 
 
 def _around(openings: tuple[str, ...], text: str) -> list[str]:

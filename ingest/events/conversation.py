@@ -13,6 +13,7 @@ REPLY = "assistant_output"
 ERROR = "error"
 INTERRUPTION = "interruption"  # the user stopped the agent in mid-task
 COMMAND_TEXT = "command_text"  # the start of the instructions that a slash command stands for
+SUBAGENT_TASK = "subagent_task"  # what a subagent was asked to do
 ANSWER = "user_answer"  # a question or a tool call of the agent's, and what the user said to it
 PLAN_APPROVED = "plan_approved"
 PLAN_REJECTED = "plan_rejected"  # the plan, and what the user said to it
@@ -59,6 +60,7 @@ class Command(Observation, tag="command", kw_only=True):
     tool_use_id: Id | None = None
     duration: Seconds | None = None
     background: bool = False
+    has_unshared_id: bool = False  # the hook is not told this `tool_use_id`, so reports match by their text
     folder: FilePath | None = None  # where it ran, if not in the session's folder
 
 
@@ -70,6 +72,8 @@ class Usage(Observation, tag="usage", kw_only=True):
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
+    hour_cache_write_tokens: Count = 0  # the part of `cache_write_tokens` that is kept for an hour
+    service_tier: Id | None = None  # such as fast or flex, where the price depends on it
     cost: Dollars | None = None
 
     @property
@@ -88,6 +92,8 @@ class Usage(Observation, tag="usage", kw_only=True):
             output=self.output_tokens,
             cache_read=self.cache_read_tokens,
             cache_write=self.cache_write_tokens,
+            hour_cache_write=min(self.hour_cache_write_tokens, self.cache_write_tokens),
+            tier=self.service_tier,
         )
         return replace(self, cost=cost)
 

@@ -1,5 +1,6 @@
 """List prices, from the table that genai-prices ships. Loading it takes a third of a second."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
@@ -11,10 +12,19 @@ _TABLE = get_snapshot()
 
 
 def list_price(
-    model: str, at: datetime, *, fresh: int, output: int, cache_read: int, cache_write: int
+    model: str,
+    at: datetime,
+    *,
+    fresh: int,
+    output: int,
+    cache_read: int,
+    cache_write: int,
+    hour_cache_write: int,
+    tier: str | None,
 ) -> str | None:
     """Dollars for one reply, as `calc_price` gives them without checking its table anew each time."""
-    prices = found.get_prices(at) if (found := _model_named(model)) else None
+    variant = {"speed": tier, "service_tier": tier} if tier else None  # Anthropic's word, and OpenAI's
+    prices = found.get_prices(at, variant) if (found := _model_named(model)) else None
     if prices is None or prices.input_mtok is None:
         return None
     context = fresh + cache_read + cache_write
@@ -22,7 +32,8 @@ def list_price(
     for price, tokens in (
         (prices.input_mtok, fresh),
         (prices.cache_read_mtok, cache_read),
-        (prices.cache_write_mtok, cache_write),
+        (prices.cache_write_mtok, cache_write - hour_cache_write),
+        (prices.cache_write_1h_mtok or prices.cache_write_mtok, hour_cache_write),
     ):
         if tokens:
             cost += calc_unit_price(prices.input_mtok if price is None else price, tokens, context, _PER)
@@ -31,7 +42,9 @@ def list_price(
 
 @lru_cache(maxsize=256)
 def _model_named(model: str) -> ModelInfo | None:
-    try:
-        return _TABLE.find_provider_model(model, None, None, None)[1]
-    except LookupError:
-        return None
+    """A gateway puts its own names before a slash, and Bedrock its region and the maker before a dot."""
+    name = model.rpartition("/")[2]
+    for provider in (None, "aws") if "." in name else (None,):
+        with suppress(LookupError):
+            return _TABLE.find_provider_model(name, None, provider, None)[1]
+    return None

@@ -115,8 +115,10 @@ def terminal_of(event: Log | Command) -> str | None:
 
 def project(events: Events) -> Iterator[Write]:
     rows = [_row(recorded) for recorded in events]
-    yield Write("write_sightings", (row[:5] for row in rows if row[2] is not None))
+    yield Write("write_sightings", (row[:6] for row in rows if row[2] is not None))
     yield Write("write", (row[1:] for row in rows))
+    completing = (row for row in rows if row[3] and row[4] and row[9] == COMMAND and not row[5])
+    yield Write("drop_completed", ((row[0], row[4]) for row in completing))
 
 
 def turn_keys(turn: Log, session: str | None) -> tuple[int | None, int | None]:
@@ -132,23 +134,26 @@ def turn_keys(turn: Log, session: str | None) -> tuple[int | None, int | None]:
 def _row(recorded: Recorded[Log | Command]) -> tuple[Any, ...]:
     event, session = recorded.event, recorded.session
     text = text_of(event)
-    fact = same_prompt = prompt_id = speaker = session_name = None
+    fact = same_id = incomplete_at = prompt_id = speaker = session_name = None
     if isinstance(event, Command):
         event_type = COMMAND
         if event.tool_use_id:
-            fact = digest(event.tool_use_id)
+            fact = digest(f"{session}\0{COMMAND}\0{event.command.strip()}")
+            same_id = None if event.has_unshared_id else digest(event.tool_use_id)
+            incomplete_at = recorded.at if event.exit_code is None else None
     else:
         event_type, session_name = event.event_type, event.session_name
         speaker = event.speaker if text else None
         if speaker:
-            fact, same_prompt = turn_keys(event, session)
+            fact, same_id = turn_keys(event, session)
             prompt_id = event.prompt_id if speaker == "user" else None
     return (
         recorded.space,
         recorded.position,
         fact,
         event.source == "transcript",
-        same_prompt,
+        same_id,
+        incomplete_at,
         terminal_of(event),
         session_name,
         canonical_tool(event.ai_tool),
@@ -171,4 +176,4 @@ def _tsvector(text: str, *tags: str) -> bytes:
     return b"%b%b\0\0\0" % (len(words).to_bytes(4), listed)
 
 
-VIEW = View("logs", __file__, version=2, kinds=(Log, Command), project=project)
+VIEW = View("logs", __file__, version=3, kinds=(Log, Command), project=project)

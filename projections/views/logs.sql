@@ -23,12 +23,13 @@ ALTER TABLE logs ALTER words SET STORAGE MAIN, ALTER body SET STORAGE MAIN;
 CREATE TABLE sightings (
     position bigint NOT NULL,
     fact bigint NOT NULL,
-    prompt bigint,
+    same_id bigint,  -- a hash of the agent's own id for the prompt or the command
+    incomplete_at timestamptz,  -- the time of a command that has no exit code
     imported boolean NOT NULL,
     space text COLLATE "C" NOT NULL
 );
 CREATE INDEX sightings_by_fact ON sightings (space, imported, fact, position);
-CREATE INDEX sightings_by_prompt ON sightings (space, prompt) WHERE prompt IS NOT NULL;
+CREATE INDEX sightings_by_id ON sightings (space, same_id) WHERE same_id IS NOT NULL;
 
 -- name: indexes
 CREATE INDEX logs_by_time ON logs (space, at, position);
@@ -50,11 +51,12 @@ INSERT INTO views.logs SELECT * FROM views.logs LIMIT 1;
 ROLLBACK;
 
 -- name: write_sightings
-INSERT INTO sightings (space, position, fact, imported, prompt)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::boolean[]), unnest($5::bigint[]);
+INSERT INTO sightings (space, position, fact, imported, same_id, incomplete_at)
+SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::boolean[]), unnest($5::bigint[]),
+       unnest($6::timestamptz[]);
 
 -- name: write
--- A report is left out if the other source made it first: by prompt id, else by occurrence.
+-- A report is left out if the other source made it first: by the agent's id, else by occurrence.
 INSERT INTO logs (
     space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
     agent_id, words, body
@@ -62,17 +64,18 @@ INSERT INTO logs (
 SELECT space, position, at, dated, key, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
        agent_id, words, body
 FROM (
-    SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]), unnest($5::text[]),
-           unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]),
-           unnest($11::text[]), unnest($12::tsvector[])
-) new (position, fact, imported, prompt, terminal, session_name, ai_tool, event_type, speaker, prompt_id, agent_id, words)
+    SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]), unnest($5::timestamptz[]),
+           unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]), unnest($11::text[]),
+           unnest($12::text[]), unnest($13::tsvector[])
+) new (position, fact, imported, same_id, incomplete_at, terminal, session_name, ai_tool, event_type, speaker, prompt_id, agent_id, words)
 JOIN log.recorded USING (position)
 WHERE CASE
     WHEN fact IS NULL THEN true
-    WHEN prompt IS NOT NULL AND (
+    WHEN same_id IS NOT NULL AND (
         SELECT true FROM sightings s
-        WHERE s.space = recorded.space AND s.prompt = new.prompt AND s.imported <> new.imported
+        WHERE s.space = recorded.space AND s.same_id = new.same_id AND s.imported <> new.imported
           AND s.position < new.position
+          AND NOT (new.imported AND new.incomplete_at IS NULL AND s.incomplete_at IS NOT NULL)
         LIMIT 1
     ) THEN false
     ELSE (
@@ -83,6 +86,15 @@ WHERE CASE
         ) END
         FROM sightings s
         WHERE s.space = recorded.space AND s.imported = (NOT new.imported) AND s.fact = new.fact
-          AND s.position < new.position AND (s.prompt IS NULL OR new.prompt IS NULL)
+          AND s.position < new.position AND (s.same_id IS NULL OR new.same_id IS NULL)
     )
 END;
+
+-- name: drop_completed
+-- Codex tells its hooks no exit code, so their report of a command gives way to the transcript's.
+DELETE FROM logs USING unnest($1::text[], $2::bigint[]) new (space, same_id), LATERAL (
+    SELECT position, incomplete_at FROM sightings
+    WHERE space = new.space AND same_id = new.same_id AND NOT imported AND incomplete_at IS NOT NULL
+    LIMIT 1
+) hooks
+WHERE logs.space = new.space AND logs.at = hooks.incomplete_at AND logs.position = hooks.position;

@@ -18,18 +18,33 @@ if TYPE_CHECKING:
     from ingest.capture.transcripts.adapter import Adapter
 
     class Hook(Protocol):
-        """It may also have `ANSWERS`: what to print for each kind of step, and under None for the others."""
+        """A `hook.py` may also have:
+
+        - `ANSWERS`: what to print for each kind of step, and under None for the others
+        - `event_of(payload)`, if its payloads do not name their event
+        - `is_own(payload)`, if the agent runs another's hooks
+        - `may_be_anothers(payload)`, if other agents run its hooks
+        """
 
         KINDS: dict[str, int]  # the kind of step that each of the agent's events is
 
         def read(self, kind: int, payload: Json) -> Step: ...
 
 
-AGENTS = ("claude-code", "codex", "gemini", "cursor")
+AGENTS = ("claude-code", "codex", "gemini", "cursor", "opencode", "copilot")
 
 
 def hook_of(agent: str) -> "Hook":
     return _module(agent, "hook")
+
+
+def hook_for(payload: "Json", named: str) -> "Hook":
+    """Agents run each other's hooks, so the payload may be another's than the `named` agent's."""
+    hook = hook_of(named)
+    others = map(
+        hook_of, AGENTS if hasattr(hook, "may_be_anothers") and hook.may_be_anothers(payload) else ()
+    )
+    return next((other for other in others if hasattr(other, "is_own") and other.is_own(payload)), hook)
 
 
 def setup_of(agent: str) -> "Setup":
@@ -51,13 +66,3 @@ def _module(agent: str, part: str) -> "ModuleType":
 
 def _name(agent: str, part: str) -> str:
     return f"{__name__}.{agent.replace('-', '_')}.{part}"
-
-
-def adapter(agent: str) -> "ModuleType":
-    """The agent's hook, with `SETUP.answer` to give what it prints."""
-    hook = _module(agent, "hook")
-    answers = getattr(hook, "ANSWERS", {})
-    vars(hook)["SETUP"] = type(
-        "Setup", (), {"answer": lambda kind: answers.get(kind, answers.get(None, b""))}
-    )
-    return hook

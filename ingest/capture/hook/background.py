@@ -73,7 +73,7 @@ def _import_transcript(session: Session) -> None:
         return
     time.sleep(_TRANSCRIPT_LAG)
     transcript = session.absolute(os.path.expanduser(session.step.transcript))
-    if not os.path.isfile(transcript):
+    if not any(map(os.path.isfile, (transcript, transcript.rpartition("#")[0]))):
         return
     from ingest.capture.client import Client, UnreachableError
     from ingest.capture.import_rules import ImportRules

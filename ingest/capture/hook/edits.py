@@ -18,7 +18,7 @@ Replacement = tuple[bytes, bytes, bool]
 
 def before_edit(session: Session, call: ToolCall) -> None:
     files = {path: vars(_version(path, named)) for path, named in _wanted_files(session, call).items()}
-    OpenCall(session, call).open({"files": files})
+    OpenCall(session, call).open({"files": files, "asked": list(map(session.absolute, call.paths))})
     for path in files:
         if worktree := find_worktree(path):
             Activity(worktree, session.id).mark(EDITING, digest(path), {"path": path})
@@ -30,6 +30,12 @@ def after_edit(session: Session, call: ToolCall) -> None:
     seen = OpenCall(session, call).close()
     if seen is None or call.failed:
         return
+    if "asked" in seen and seen["asked"] != list(map(session.absolute, call.paths)):
+        del seen["files"]  # the agent corrected the path, so another file was read beforehand
+    if call.is_unfamiliar and "files" not in seen:
+        return
+    if session.step.numbers_edits and seen.get("files", True):
+        seen["id"] = session.numbered_id(call)
     names = {path: named for named in call.paths for path in _files_behind(session.absolute(named))}
     for path in seen["files"] if "files" in seen else _wanted_files(session, call):
         worktree, named = find_worktree(path), names.get(path, path)

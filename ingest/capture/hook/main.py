@@ -3,7 +3,8 @@
 import os
 import sys
 
-from ingest.capture.agents import AGENTS, adapter
+from ingest.capture.agents import AGENTS, hook_for
+from ingest.capture.aliases import add_alias, recorded_id
 from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
 from ingest.capture.hook.outbox import Outbox
@@ -11,6 +12,7 @@ from ingest.capture.hook.reflog import has_stirred
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
 from ingest.capture.preferences import is_paused
 from ingest.capture.private_files import note_problem
+from ingest.capture.prompts import typed_text
 from ingest.capture.quick_json import Json, decode_object
 from ingest.capture.worktree import worktrees_at
 from ingest.private_imports import signals
@@ -80,18 +82,30 @@ def _input() -> bytes:
     return received
 
 
-def _record_agent(agent: str, outbox: Outbox) -> Session | None:
+def _read_step(agent: str) -> steps.Step | None:
+    """The agent gets its answer even if the payload cannot be read."""
     payload: Json = {}
     try:
         payload = decode_object(_input())
     finally:
-        # Cursor also runs the hooks in Claude Code's settings.
-        speaker = adapter("cursor" if "cursor_version" in payload else agent)
-        kind = speaker.KINDS.get(steps.text(payload, "hook_event_name") or "")
-        os.write(1, speaker.SETUP.answer(kind))
-    step = None if kind is None else speaker.read(kind, payload)
-    session_id = step and (os.environ.get("BACKSTORY_SESSION") or step.session_id)
-    if not step or not session_id:
+        hook = hook_for(payload, agent)
+        event = (
+            hook.event_of(payload) if hasattr(hook, "event_of") else steps.text(payload, "hook_event_name")
+        )
+        kind, answers = hook.KINDS.get(event or ""), getattr(hook, "ANSWERS", {})
+        os.write(1, answers.get(kind, answers.get(None, b"")))
+    return None if kind is None else hook.read(kind, payload)
+
+
+def _record_agent(agent: str, outbox: Outbox) -> Session | None:
+    step, given = _read_step(agent), os.environ.get("BACKSTORY_SESSION")
+    if not step or not (agents_id := step.session_id or given):
+        return None
+    if step.kind == steps.PROMPT:
+        step.text = typed_text([step.text or ""])
+    session_id = recorded_id(agents_id, given, (step.kind == steps.PROMPT and step.text) or "")
+    if step.agent_id and not step.call:  # a subagent's task and report are not the session's
+        add_alias(step.agent_id, session_id)
         return None
     session = Session(step, session_id, outbox)
     if probe := os.environ.get("BACKSTORY_PROBE"):

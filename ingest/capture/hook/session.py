@@ -3,6 +3,7 @@
 import marshal
 import os
 
+from ingest.capture.aliases import is_any_awaited
 from ingest.capture.hook import steps
 from ingest.capture.hook.events import Deliverable, Log, SessionDescribed, SessionEnded
 from ingest.capture.hook.outbox import Outbox, Source
@@ -70,6 +71,14 @@ class Session:
     def record(self, event_id: str, event: Deliverable, at: float | None = None) -> None:
         self.outbox.add(self.source(self.worktree), f"{digest(self.id)}:{event_id}", event, at)
 
+    def numbered_id(self, call: ToolCall) -> str:
+        """The id that the importer gives the same edit. Each time that it is made leaves an empty file."""
+        fingerprint, count = call.fingerprint(self.step.agent_id or self.step.session_id or ""), 1
+        while os.path.exists(made := spool_path("sessions", f"{fingerprint}-{count}")):
+            count += 1
+        write_private(made, b"")
+        return f"{fingerprint}-{count}"
+
     def absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, path))
 
@@ -109,24 +118,13 @@ def record_conversation(session: Session) -> None:
         session.remember(turns=[*session.memory.get("turns", [])[-_TURNS_KEPT:], step.prompt_id])
     if step.model and step.model != session.memory.get("model"):
         session.remember(model=step.model)
-    if step.session_id and step.session_id != session.id:
-        save(_alias_file(step.session_id), {"session_id": session.id})
     if step.kind == steps.START:
-        session.record(random_id(), SessionDescribed())
+        if session.id != step.session_id or not is_any_awaited():
+            session.record(random_id(), SessionDescribed())
     elif step.kind == steps.END:
         session.record(random_id(), SessionEnded(reason=step.text))
     elif step.text:
         (record_prompt if step.kind == steps.PROMPT else _record_reply)(session, step.text)
-
-
-def recorded_id(agents_id: str) -> str:
-    """The id under which a session is recorded: its own, unless BACKSTORY_SESSION gave it another."""
-    session_id: str = load(_alias_file(agents_id)).get("session_id", agents_id)
-    return session_id
-
-
-def _alias_file(agents_id: str) -> str:
-    return spool_path("aliases", digest(agents_id))
 
 
 def record_prompt(session: Session, prompt: str) -> None:
@@ -134,7 +132,7 @@ def record_prompt(session: Session, prompt: str) -> None:
     turn = session.step.prompt_id
     is_same_turn = turn is not None and turn == session.memory.get("turn")
     if not (is_same_turn and digest(prompt) == session.memory.get("prompt")):
-        prompt_id = turn if turn and not is_same_turn else random_id()
+        prompt_id = turn if turn and not is_same_turn else digest(session.step.moment or random_id(), prompt)
         session.remember(
             turn=turn, prompt_id=prompt_id, prompt=digest(prompt), reply=None, has_unseen_prompt=False
         )

@@ -3,8 +3,10 @@
 import json
 import re
 import tomllib
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
+from string import Template
 from typing import Any, NamedTuple
 
 from ingest.capture.agents import setup_of
@@ -24,17 +26,30 @@ from sql.errors import BackstoryError
 
 SERVER = "backstory"
 TIMEOUT_SECONDS = 30
+_PLUGIN_HOOK = re.compile(r'^const HOOK = (".*")', re.MULTILINE)
+
+
+class Start(NamedTuple):
+    """How to start an agent on a prompt."""
+
+    program: str
+    session_flag: str | None = None
+    prompt_flag: str | None = None
+    takes_recorded_model: bool = True
 
 
 class Setup(NamedTuple):
     """Where an agent keeps hooks and MCP servers. A pair is a repository's file, then the user's."""
 
+    start: Start
     events: dict[str, str | None]  # with the tools to match
     prompt_event: str
     hooks: tuple[str, str]
     servers: tuple[str, str]
-    timeout: int = TIMEOUT_SECONDS
+    timeouts: Mapping[str, int] = {}  # by event, where it is not TIMEOUT_SECONDS
     nested: bool = True  # handlers are grouped under their matcher
+    server: Mapping[str, object] = {}  # more fields of the MCP server's entry
+    plugin: Path | None = None  # the template of a file that is all Backstory's, in place of settings
     advice: str | None = None
 
 
@@ -58,10 +73,13 @@ class AgentSettings:
         return changed
 
     def commands(self) -> dict[str, str]:
+        if self.setup.plugin:
+            found = _PLUGIN_HOOK.search(read_text(self.hooks_file) or "")
+            return dict.fromkeys(self.setup.events, json.loads(found[1])) if found else {}
         return our_commands(self._hook_settings())
 
     def has_hooks_disabled(self) -> bool:
-        return bool(self._hook_settings().get("disableAllHooks"))
+        return not self.setup.plugin and bool(self._hook_settings().get("disableAllHooks"))
 
     def _hook_settings(self) -> Json:
         return self._parsed(self.hooks_file, read_text(self.hooks_file) or "")
@@ -69,21 +87,24 @@ class AgentSettings:
     def _with_backstory(self, path: Path, text: str) -> str:
         shared = self._scope.is_shared(path)
         command = "backstory" if shared else program("backstory")
+        server = {"command": command, "args": ["mcp"], **self.setup.server}
+        if self.setup.plugin:
+            hook = json.dumps(hook_command(self.agent, shared))
+            return Template(self.setup.plugin.read_text()).substitute(hook=hook, server=json.dumps(command))
         if path.suffix == ".toml":
             text = without_block(text)
             if SERVER in self._parsed(path, text).get("mcp_servers", {}):
                 return text
-            table = (
-                f'[mcp_servers.{SERVER}]\ncommand = {json.dumps(command, ensure_ascii=False)}\nargs = ["mcp"]'
-            )
+            fields = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in server.items())
+            table = "\n".join([f"[mcp_servers.{SERVER}]", *fields])
             self._parsed(path, ended(text) + block(table))
             return ended(text) + block(table)
         before = self._parsed(path, text)
-        settings = stripped(before)
+        settings = stripped(before, self.setup)
         if path == self.hooks_file:
             self._add_hooks(settings, hook_command(self.agent, shared))
         if path == self.servers_file:
-            settings.setdefault("mcpServers", {}).setdefault(SERVER, {"command": command, "args": ["mcp"]})
+            settings.setdefault("mcpServers", {}).setdefault(SERVER, server)
         return text if settings == before else formatted(settings, like=text)
 
     def _add_hooks(self, settings: Json, command: str) -> None:
@@ -91,18 +112,20 @@ class AgentSettings:
             settings.setdefault("version", 1)
         for event, tools in self.setup.events.items():
             matcher = {"matcher": tools} if tools else {}
-            handler = {"command": command, "timeout": self.setup.timeout}
+            handler = {"command": command, "timeout": self.setup.timeouts.get(event, TIMEOUT_SECONDS)}
             group = {"hooks": [{"type": "command", **handler}]} if self.setup.nested else handler
             settings.setdefault("hooks", {}).setdefault(event, []).append(matcher | group)
 
     def _without_backstory(self, path: Path, text: str) -> str | None:
         """The very text that was there before, if nothing else has changed since."""
+        if self.setup.plugin:
+            return None
         original = original_text(path)
         if path.suffix == ".toml":
             remainder = without_block(text)
             return original if remainder == ended(without_block(original or "")) != original else remainder
         current = self._parsed(path, text)
-        settings, earlier = stripped(current), self._parsed(path, original or "")
+        settings, earlier = stripped(current, self.setup), self._parsed(path, original or "")
         if settings == current:
             return text
         if essence(settings) == essence(earlier):
@@ -144,7 +167,7 @@ def our_commands(settings: Json) -> dict[str, str]:
     }
 
 
-def stripped(settings: Json) -> Json:
+def stripped(settings: Json, setup: Setup) -> Json:
     """A copy without Backstory's entries, or the containers that held only them."""
     settings = deepcopy(settings)
     hooks, servers = settings.get("hooks", {}), settings.get("mcpServers", {})
@@ -158,7 +181,8 @@ def stripped(settings: Json) -> Json:
                 del hooks[event]
             if not hooks:
                 del settings["hooks"]
-    if isinstance(server := servers.get(SERVER), dict) and server.keys() == {"command", "args"}:
+    server = servers[SERVER] if isinstance(servers.get(SERVER), dict) else {}
+    if {name for name in server if server[name] != setup.server.get(name)} == {"command", "args"}:
         del servers[SERVER]  # one with more fields is the user's own
         if not servers:
             del settings["mcpServers"]

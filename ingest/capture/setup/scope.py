@@ -44,8 +44,7 @@ class Scope:
         if text is None:
             path.resolve().unlink()
             self._exclude(path, False)
-            if path.parent.name.startswith(".") and not any(path.parent.iterdir()):
-                path.parent.resolve().rmdir()
+            _remove_empty_settings_folders(path)
         else:
             replace_text(path, text)
         remove(_original_file(path))
@@ -64,6 +63,16 @@ class Scope:
                 replace_text(exclude, text.replace(entry, "", 1))
             else:  # once for each sibling worktree that has the file
                 replace_text(exclude, ended(text) + entry)
+
+
+def _remove_empty_settings_folders(path: Path) -> None:
+    """Up to the nearest whose name begins with a dot. Git's own folders stay."""
+    near = path.parents[:3]
+    last = next((index for index, folder in enumerate(near) if folder.name.startswith(".")), None)
+    for folder in () if last is None or near[last].name == ".git" else near[: last + 1]:
+        if any(folder.iterdir()):
+            return
+        folder.resolve().rmdir()
 
 
 def read_text(path: Path) -> str | None:

@@ -1,6 +1,8 @@
 """Finding transcripts, telling whose they are, and putting them in the order to import."""
 
+import fnmatch
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -36,8 +38,8 @@ class Transcript(Struct, frozen=True):
     kept_in: Place | None = None  # the clone whose checkpoints hold it
 
 
-def usual_folders() -> list[Path]:
-    return [folder for adapter in ADAPTERS for folder in adapter.usual_folders()]
+def usual_paths() -> list[Path]:
+    return [path for adapter in ADAPTERS for path in adapter.usual_paths()]
 
 
 def find_sessions(
@@ -52,9 +54,9 @@ def find_sessions(
     for path in paths:
         if os.path.isdir(path):
             # A repository's own data files are not meant to be transcripts.
-            found += _identify_all(path.rglob("*.jsonl*"), [] if Clone.at(path) else passed_over)
-        elif transcript := identify(path):
-            named.append(transcript)
+            found += _identify_all(_files_in(path), [] if Clone.at(path) else passed_over)
+        else:
+            named += _transcripts_in(path)
     found += named + _subagents_of([each for each in named if not each.header.agent_id])
     return _by_session({each.path: each for each in found}.values())
 
@@ -82,11 +84,27 @@ def _identify_all(paths: Iterable[Path], passed_over: list[str]) -> list[Transcr
     transcripts = []
     for path in sorted(paths):
         try:
-            if path.name.endswith((".jsonl", ".jsonl.zst")) and (transcript := identify(path)):
-                transcripts.append(transcript)
+            transcripts += _transcripts_in(path)
         except NoTranscriptError as error:
             passed_over.append(str(error))
     return transcripts
+
+
+def _files_in(folder: Path) -> list[Path]:
+    patterns = {pattern for adapter in ADAPTERS for pattern in adapter.FILE_NAMES}
+    is_wanted = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in filter(is_wanted, names)]
+
+
+def _transcripts_in(path: Path) -> list[Transcript]:
+    for adapter in ADAPTERS:
+        try:
+            sessions = adapter.sessions_in(path)
+        except FILE_ERRORS as error:
+            raise NoTranscriptError(unreadable(path, error)) from error
+        if sessions is not None:
+            return [Transcript(h.path, stamp[0], adapter, h, h.path, stamp) for h, stamp in sessions]
+    return list(filter(None, [identify(path)]))
 
 
 def identify(path: Path) -> Transcript | None:
@@ -98,7 +116,7 @@ def identify(path: Path) -> Transcript | None:
         familiar, foreign = False, 0
         with closing(read_lines(path)) as lines:
             for line in lines:
-                adapter, verdict = _recognise(line)
+                adapter, verdict = _recognise(line, path.resolve())
                 if adapter and isinstance(verdict, Header):
                     real, stamp = path.resolve(), (status.st_size, status.st_mtime_ns)
                     return Transcript(real, status.st_size, adapter, verdict, real, stamp)
@@ -109,14 +127,14 @@ def identify(path: Path) -> Transcript | None:
     except FILE_ERRORS as error:
         raise NoTranscriptError(unreadable(path, error)) from error
     if foreign and not familiar:
-        raise NoTranscriptError(_about(path, "is not a Claude Code or Codex transcript"))
+        raise NoTranscriptError(_about(path, "is not the transcript of an agent that Backstory knows"))
     return None
 
 
-def _recognise(line: bytes) -> tuple[type[Adapter] | None, Header | bool]:
+def _recognise(line: bytes, path: Path) -> tuple[type[Adapter] | None, Header | bool]:
     for adapter in ADAPTERS:
         with suppress(*LINE_ERRORS):
-            if verdict := adapter.recognises(line):
+            if verdict := adapter.recognises(line, path):
                 return adapter, verdict
     return None, False
 

@@ -22,7 +22,7 @@ from ingest.capture.transcripts.discovery import (
     identify,
     unreadable,
 )
-from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
+from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS
 from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
 from ingest.capture.worktree import find_worktree
 from ingest.events.base import Observation
@@ -167,7 +167,7 @@ class _Reading:
         sent = self._bookmarks.lines_sent(transcript)
         lines = checksum = position = marked = 0
         adapter.begin_file(transcript.header)
-        for line in read_lines(transcript.path):
+        for line in transcript.adapter.lines(transcript.path):
             is_new, is_whole = lines >= sent, line.endswith(b"\n")
             try:
                 adapter.read(line)

@@ -6,10 +6,21 @@ from collections.abc import Mapping
 from datetime import datetime
 from operator import itemgetter
 
-from ingest.capture.command_output import kept_output
+from ingest.capture.command_output import head_and_tail, kept_output
 from ingest.capture.transcripts.shell import commits_made
 from ingest.events.base import Place
-from ingest.events.conversation import ANSWER, ERROR, INTERRUPTION, PROMPT, Command, Log, with_answer
+from ingest.events.conversation import (
+    ANSWER,
+    ERROR,
+    INTERRUPTION,
+    PROMPT,
+    REPLY,
+    SUBAGENT_TASK,
+    Command,
+    Log,
+    Usage,
+    with_answer,
+)
 from ingest.events.delivery import Delivery, Observed
 
 
@@ -50,6 +61,12 @@ class Recorder:
         event.branch = event.branch or self.branch
         return Delivery(event=event, id=delivery_id, session_id=self.session_id, timestamp=self.now)
 
+    def stamped_usage(self, usage: Usage, model: str | None = None) -> Delivery:
+        """A count that has grown is delivered again. `model` is the billed one, if not the agent's."""
+        delivery = self.stamped(f"{usage.message_id}:{usage.tokens}", usage)
+        usage.model = model or usage.model
+        return delivery
+
     def add(self, delivery_id: str, event: Observed) -> None:
         self._out.append(self.stamped(delivery_id, event))
 
@@ -59,6 +76,16 @@ class Recorder:
         self.prompt_id = agents_id or delivery_id
         prompts.add(self.now, self.prompt_id)
         self.add(delivery_id, Log(event_type=PROMPT, content=text, made_up_id=not agents_id, queued=queued))
+
+    def task(self, delivery_id: str, text: str, prompts: Prompts) -> None:
+        """A subagent was given work, on behalf of the session's present prompt."""
+        self.prompt_id = prompts.current_at(self.now)
+        if text:
+            self.add(delivery_id, Log(event_type=SUBAGENT_TASK, content=head_and_tail(text)))
+
+    def reply(self, delivery_id: str, text: str) -> None:
+        if text.strip():
+            self.add(delivery_id, Log(event_type=REPLY, content=text.strip()))
 
     def interruption(self, delivery_id: str) -> None:
         self.add(f"{delivery_id}:interruption", Log(event_type=INTERRUPTION, content="Stopped by the user"))
@@ -73,15 +100,10 @@ class Recorder:
         content = f"{tool} failed: {subject}\n{kept_output(subject, reason)}"
         self.add(call_id, Log(event_type=ERROR, content=content))
 
-    def command(
-        self, call_id: str, command: str, output: str, exit_code: int | None, *, background: bool = False
-    ) -> None:
-        kept = kept_output(command, output)
-        self.add(
-            call_id,
-            Command(
-                command=command, output=kept, exit_code=exit_code, tool_use_id=call_id, background=background
-            ),
-        )
-        for commit in commits_made(command, output):
+    def command(self, call_id: str, event: Command) -> None:
+        """`event` has the whole output."""
+        commits = list(commits_made(event.command, event.output))
+        event.output, event.tool_use_id = kept_output(event.command, event.output), call_id
+        self.add(call_id, event)
+        for commit in commits:
             self.add(f"{call_id}:{commit.hash}", commit)

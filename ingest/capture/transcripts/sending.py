@@ -13,7 +13,6 @@ import msgspec
 from ingest.capture.client import Client
 from ingest.capture.private_files import home_folder, write_private
 from ingest.capture.transcripts.discovery import Transcript
-from ingest.capture.transcripts.lines import read_lines
 from ingest.events.conversation import PROMPT, Log
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.files import Edit
@@ -21,7 +20,7 @@ from ingest.events.ids import derived_id
 from ingest.limits import MAX_REQUEST_BYTES
 
 # Raise this when the adapters learn to find more in a transcript, so that every file is read again.
-_ADAPTERS_VERSION = "1"
+_ADAPTERS_VERSION = "2"
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 2 * 1024 * 1024
@@ -78,7 +77,7 @@ class Bookmarks:
     def lines_sent(self, transcript: Transcript) -> int:
         """How many lines need not be sent again: none, if the file no longer begins as it did."""
         bookmark, checksum = self._load(transcript.name), 0
-        with closing(read_lines(transcript.path)) as lines:
+        with closing(transcript.adapter.lines(transcript.path)) as lines:
             for line in islice(lines, max(bookmark.lines, 0)):
                 checksum = zlib.crc32(line, checksum)
         return bookmark.lines if checksum == bookmark.checksum else 0

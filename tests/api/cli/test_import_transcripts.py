@@ -6,7 +6,7 @@ from tests.ingest.capture.transcripts.builders import busy_claude, busy_codex
 def test_with_no_path_the_agents_usual_folders_are_read(server, tmp_path):
     home = {"HOME": str(tmp_path), "CODEX_HOME": str(tmp_path / "moved")}
     done = server.cli("import", env=home)
-    assert (done.returncode, "Found no Claude Code or Codex session" in done.stdout) == (0, True)
+    assert (done.returncode, "Found no agent's session" in done.stdout) == (0, True)
     path = busy_claude("usual").save(tmp_path / ".claude/projects/-repo/usual.jsonl")
     path.write_text(path.read_text() + '{"type":"\\u001b[2J"}\n')
     busy_codex().save(tmp_path / "moved/archived_sessions/rollout.jsonl")
@@ -28,7 +28,7 @@ def test_with_no_path_the_agents_usual_folders_are_read(server, tmp_path):
     ("name", "cause"),
     [
         ("missing.jsonl", "No such file"),
-        ("notes.txt", "is not a Claude Code or Codex"),
+        ("notes.txt", "is not the transcript of an agent"),
         ("empty", "Found no"),
     ],
 )

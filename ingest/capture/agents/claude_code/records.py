@@ -1,6 +1,7 @@
 """The fields of Claude Code's records that matter here. The decoder skips all others unread."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
@@ -24,11 +25,20 @@ class Block(Struct):
     is_error: bool | None = None
 
 
+class CacheWrites(Struct):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
 class Tokens(Struct):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
+    cache_creation: CacheWrites | None = None
+    speed: str | None = None
+    iterations: "list[Tokens] | None" = None  # the model calls behind one reply, each with `type` and `model`
+    type: str | None = None
+    model: str | None = None
 
 
 class Message(Struct):
@@ -47,6 +57,9 @@ class Attachment(Struct, rename="camel"):
     command_mode: str | None = None
     prompt: Raw = _NULL
     origin: Origin | None = None
+    source: Raw = _NULL  # of a `model_call`, which is a record of what was `sent` and one of what `came`
+    sent: Raw = _EMPTY
+    came: Raw = _EMPTY
 
 
 class Progress(Struct, rename="camel"):
@@ -139,6 +152,7 @@ class GitOperation(Struct):
 
 class BashResult(Struct, rename="camel"):
     interrupted: bool | None = None
+    persisted_output_path: str | None = None
     background_task_id: str | None = None
     return_code_interpretation: str | None = None
     git_operation: GitOperation | None = None
@@ -154,6 +168,8 @@ class Decision(Struct):
 DECISION: Decoder[Decision | str | None] = Decoder(Decision | str | None)
 RECORD = Decoder(Record)
 CONTENT: Decoder[str | list[Block] | None] = Decoder(str | list[Block] | None)
+MESSAGE = Decoder(Message)
+ANY_INPUT = Decoder(dict[str, Any])
 TOOL_INPUT = Decoder(ToolInput)
 EDIT_RESULT: Decoder[EditResult | str | None] = Decoder(EditResult | str | None)
 BASH_RESULT: Decoder[BashResult | str | None] = Decoder(BashResult | str | None)

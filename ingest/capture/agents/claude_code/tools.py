@@ -5,7 +5,9 @@ from typing import TypeVar
 
 from msgspec import Raw
 
+from ingest.capture.agents.claude_code.hook import EDIT_TOOLS, SHELL_TOOLS, whole_output
 from ingest.capture.agents.claude_code.records import (
+    ANY_INPUT,
     BASH_RESULT,
     CONTENT,
     DECISION,
@@ -19,34 +21,34 @@ from ingest.capture.agents.claude_code.records import (
     ToolInput,
     texts_of,
 )
-from ingest.capture.transcripts.files import Change, Files
+from ingest.capture.hook.steps import ToolCall, unfamiliar_tool
+from ingest.capture.transcripts.calls import Calls
+from ingest.capture.transcripts.files import Change
 from ingest.capture.transcripts.lines import decode_part
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.capture.transcripts.shell import commits_made
 from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
 from ingest.events.commits import Commit
-from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Log, Todo, TodoList, with_answer
+from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Command, Log, Todo, TodoList, with_answer
 from ingest.limits import MAX_FILE_BYTES
 
 T = TypeVar("T")
 
-_EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _PLANNING = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
-_READING = frozenset(
-    {"Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "ToolSearch", "TaskList", "TaskGet"}
-)
 _REFUSED = "The user doesn't want"
 _NEVER_RAN = (_REFUSED, "<tool_use_error>", "Permission to use", "[Request interrupted")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,9})\n?")
+_SAVED_OUTPUT = re.compile(r"<persisted-output>\n.*?saved to: (.*)")
 _TASK_NUMBER = re.compile(r"Task #(\S+) created")
 _STATED_ANSWER = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | \w+ \w+:|$)')
 _MAX_UNPAIRED = 256
 
 
 class Tools:
-    def __init__(self, recorder: Recorder, task_names: dict[str, str]) -> None:
+    def __init__(self, recorder: Recorder, task_names: dict[str, str], transcript: str) -> None:
         self._recorder, self._task_names = recorder, task_names
-        self.files = Files(recorder)
+        self._transcript, self._others = transcript, Calls(recorder)
+        self.files = self._others.files
         self._calls: dict[str, Block] = {}
         self._early_results: dict[str, tuple[Block, Raw]] = {}  # a result can be written before its call
         self._tasks: dict[str, Todo] = {}
@@ -70,15 +72,19 @@ class Tools:
             self._note_objection(call, answer)
         elif call.name == "AskUserQuestion":
             self._questions_answered(call, answer, details)
-        if call.name in _EDITING:
+        if call.name in EDIT_TOOLS:
             self._edited(call, answer, details)
-        elif call.name == "Bash":
+        elif call.name in SHELL_TOOLS:
             self._ran(call, answer, details)
         elif call.name in _PLANNING:
             if not answer.is_error:
                 self._planned(call, decode_part(TOOL_INPUT, call.input), _text(answer))
-        elif call.name not in _READING:
-            self.files.forget_contents()
+        else:
+            other = ToolCall(call.name, call.id)
+            if call.name.startswith("mcp__"):
+                other.failed, other.output = bool(answer.is_error), _text(answer)
+                unfamiliar_tool(other, decode_part(ANY_INPUT, call.input))
+            self._others.record(call.id, other)
 
     def _edited(self, call: Block, answer: Block, details: Raw) -> None:
         given, result = decode_part(TOOL_INPUT, call.input), decode_part(EDIT_RESULT, details)
@@ -101,17 +107,22 @@ class Tools:
         given, result = decode_part(TOOL_INPUT, call.input), decode_part(BASH_RESULT, details)
         result = result if isinstance(result, BashResult) else BashResult()
         output = _text(answer)
+        if not given.command:  # Monitor can watch a socket instead
+            return
         self.files.ran(given.command)
         if answer.is_error and output.startswith(_NEVER_RAN):
             self._recorder.failure(call.id, call.name, given.command, output)
             return
         background = bool(result.background_task_id) or given.run_in_background in (True, "true")
-        exit_code = None
+        background, exit_code = background or call.name == "Monitor", None
         if answer.is_error and (stated := _EXIT_CODE.match(output)):
             exit_code, output = int(stated[1]), output[stated.end() :]
         elif not (answer.is_error or background or result.interrupted or result.return_code_interpretation):
             exit_code = 0
-        self._recorder.command(call.id, given.command, output, exit_code, background=background)
+        if saved := _SAVED_OUTPUT.match(output):
+            output = whole_output(self._transcript, result.persisted_output_path or saved[1]) or output
+        event = Command(command=given.command, output=output, exit_code=exit_code, background=background)
+        self._recorder.command(call.id, event)
         noted = result.git_operation.commit if result.git_operation else None
         if noted and not any(commits_made(given.command, output)):
             self._recorder.add(f"{call.id}:{noted.sha}", Commit(hash=noted.sha, branch=noted.branch or None))
@@ -134,7 +145,7 @@ class Tools:
 
     def _note_objection(self, call: Block, answer: Block) -> None:
         if call.name != "AskUserQuestion" and (objection := _objection(_text(answer))):
-            path = decode_part(TOOL_INPUT, call.input).file_path if call.name in _EDITING else ""
+            path = decode_part(TOOL_INPUT, call.input).file_path if call.name in EDIT_TOOLS else ""
             question = f"Allow {call.name}{path and f' of {path}'}?"
             self._recorder.answers(call.id, {question: f"No. {objection}"})
 

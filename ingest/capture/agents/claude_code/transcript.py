@@ -1,45 +1,69 @@
 """Claude Code's transcripts: where they are, and the conversations in them."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ingest.capture.agents.claude_code.records import CONTENT, RECORD, Attachment, Message, Record, texts_of
+from ingest.capture.agents.claude_code.forks import copied_records
+from ingest.capture.agents.claude_code.records import (
+    CONTENT,
+    MESSAGE,
+    RECORD,
+    Attachment,
+    Message,
+    Record,
+    Tokens,
+    texts_of,
+)
 from ingest.capture.agents.claude_code.tools import Tools
 from ingest.capture.command_output import head_and_tail
 from ingest.capture.prompts import announces_local_command, typed_text
-from ingest.capture.transcripts.adapter import Header, UnknownRecordError
+from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
 from ingest.capture.transcripts.lines import decode_line, decode_part
 from ingest.capture.transcripts.recorder import Prompts, Recorder
-from ingest.events.conversation import ERROR, REPLY, Log, Usage
+from ingest.events.conversation import COMMAND_TEXT, ERROR, REPLY, Log, Usage
 from ingest.events.delivery import Delivery
 from ingest.events.sessions import SessionDescribed
 from ingest.events.times import in_utc
 
 _TURNS = frozenset({"user", "assistant", "attachment", "system"})
+_SIDE_CALLS = "model-calls"  # the subagent under which compactions and the like are kept
 _TITLES = frozenset({"summary", "ai-title", "custom-title"})
 _BOOKKEEPING = frozenset(
     {"progress", "file-history-snapshot", "queue-operation", "last-prompt", "mode", "permission-mode"}
     | {"bridge-session", "pr-link", "tag", "agent-name", "agent-color", "agent-setting", "worktree-state"}
+    | {
+        "api-request",
+        "api-request-blob",
+        "api-request-route",
+        "api-request-shape",
+        "call-started",
+        "tools-used",
+    }
+    | {"atis-latch", "cost-state", "frame-link", "continued-in", "file-history-delta", "attribution-snapshot"}
+    | {"content-replacement", "speculation-accept", "task-summary", "relocated", "isolation-latch"}
+    | {"marble-origami-commit", "marble-origami-snapshot", "fork-context-ref", "started", "result"}
 )
 
 
-class Reader:
+class Reader(Adapter):
+    FILE_NAMES = (*Adapter.FILE_NAMES, "calls.jsonl.record")
+
     def __init__(self, out: list[Delivery], headers: Sequence[Header]) -> None:
-        self._out = out
+        super().__init__(out, headers)
         self._agents_with_files = {header.agent_id for header in headers if header.agent_id}
-        self._prompts = Prompts()
         self._task_names: dict[str, str] = {}  # by number; the agent and its subagents share them
 
     @staticmethod
-    def usual_folders() -> list[Path]:
+    def usual_paths() -> list[Path]:
         return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"]
 
     @staticmethod
-    def recognises(line: bytes) -> Header | bool:
+    def recognises(line: bytes, path: Path) -> Header | bool:
         for record in decode_line(RECORD, line):
             if record.uuid and record.session_id and record.timestamp:
-                return Header(record.session_id, in_utc(record.timestamp), _agent_of(record))
+                return Header(path, record.session_id, in_utc(record.timestamp), _agent_of(record))
             if record.type in _TITLES or record.type in _BOOKKEEPING:
                 return True
         return False
@@ -47,10 +71,11 @@ class Reader:
     @staticmethod
     def subagent_files(path: Path) -> list[Path]:
         own_folder = path.with_name(path.name.partition(".jsonl")[0]) / "subagents"
-        return [*own_folder.rglob("agent-*.jsonl*"), *path.parent.glob("agent-*.jsonl*")]
+        return [*own_folder.rglob("*.jsonl*"), *path.parent.glob("agent-*.jsonl*")]
 
     def begin_file(self, header: Header) -> None:
         self._header = header
+        self._copied = set() if header.agent_id else copied_records(header.path)
         self._conversations: dict[str | None, Conversation] = {}
         self._described: tuple[str | None, ...] = ()
         self._waiting_titles: dict[str | None, str] = {}  # by the record that must turn up first
@@ -83,7 +108,7 @@ class Reader:
                 self._out, "claude-code", self._header.session_id, self._header.started, agent_id
             )
             conversation = self._conversations[agent_id] = Conversation(
-                self._out, recorder, self._prompts, self._task_names
+                self._out, recorder, self._prompts, Tools(recorder, self._task_names, str(self._header.path))
             )
         recorder = conversation.recorder
         origin = record.forked_from.session_id if record.forked_from else record.session_id
@@ -91,6 +116,9 @@ class Reader:
         recorder.now = in_utc(record.timestamp or recorder.now)
         recorder.branch = None if record.git_branch in ("", "HEAD") else record.git_branch
         recorder.move_to(record.cwd)
+        if record.uuid in self._copied and recorder.session_id == self._header.session_id:
+            conversation.pass_over(record, record.uuid)
+            return
         conversation.read(record, record.uuid)
         if not agent_id:
             self._describe(recorder, record.uuid)
@@ -135,19 +163,21 @@ def _nested_in(outer: Record, inner: Record) -> Record:
 class Conversation:
     """The turns of one agent: the session's own, or a subagent."""
 
-    def __init__(
-        self, out: list[Delivery], recorder: Recorder, prompts: Prompts, task_names: dict[str, str]
-    ) -> None:
+    def __init__(self, out: list[Delivery], recorder: Recorder, prompts: Prompts, tools: Tools) -> None:
         self._out, self.recorder, self._prompts = out, recorder, prompts
-        self._tools = Tools(recorder, task_names)
+        self._tools = tools
         self._last_turn_id: str | None = None
         self._local_command_follows = False
-        self._usage: tuple[str, Delivery] | None = None
+        self._usage: tuple[str, list[Delivery]] | None = None
+        self._follows_slash_command = False
+        self._side_call_models: dict[bytes, str | None] = {}
 
     def read(self, record: Record, uuid: str) -> None:
         if self.recorder.agent_id and self.recorder.prompt_id is None:
             self._find_parents_prompt(record)
-        if record.type == "assistant" and record.message:
+        if self.recorder.agent_id == _SIDE_CALLS:
+            self._side_call(uuid, record.attachment)
+        elif record.type == "assistant" and record.message:
             self._assistant(record, uuid, record.message)
         elif record.type == "user" and record.message:
             self._user(record, uuid, record.message)
@@ -157,12 +187,21 @@ class Conversation:
             detail = head_and_tail(bytes(record.error).decode())
             self.recorder.add(uuid, Log(event_type=ERROR, content=f"API error: {detail}"))
 
+    def pass_over(self, record: Record, uuid: str) -> None:
+        """Another session made this record. A fork that goes on in mid-turn still serves its prompt."""
+        if record.type == "user":
+            kept = len(self._out)
+            self.read(record, uuid)
+            del self._out[kept:]
+            self._last_turn_id = None  # a copy can bear the id of the fork's first prompt
+
     def report_usage(self) -> None:
         if self._usage:
-            self._out.append(self._usage[1])
+            self._out += self._usage[1]
         self._usage = None
 
     def _assistant(self, record: Record, uuid: str, message: Message) -> None:
+        self._follows_slash_command = False
         synthetic = message.model == "<synthetic>"
         if not synthetic:
             self.recorder.model = message.model or self.recorder.model
@@ -183,15 +222,34 @@ class Conversation:
             return
         if self._usage and self._usage[0] != message.id:
             self.report_usage()
+        # An advisor's calls and the server's compactions are billed beside the reply's own counts.
+        extras = [
+            self._usage_of(f"{message.id}:{index}", each, each.model)
+            for index, each in enumerate(tokens.iterations or ())
+            if each.type in ("advisor_message", "compaction")
+        ]
+        self._usage = message.id, [self._usage_of(message.id, tokens), *extras]
+
+    def _side_call(self, uuid: str, attachment: Attachment | None) -> None:
+        if attachment and attachment.type == "model_call":
+            sent, came = (decode_part(MESSAGE, each) for each in (attachment.sent, attachment.came))
+            model = sent.model or self._side_call_models.get(bytes(attachment.source))
+            self._side_call_models[bytes(attachment.source)] = model
+            if came.usage:
+                self._out.append(self._usage_of(uuid, came.usage, came.model or model))
+
+    def _usage_of(self, message_id: str, tokens: Tokens, model: str | None = None) -> Delivery:
         usage = Usage(
-            message_id=message.id,
+            message_id=message_id,
             input_tokens=tokens.input_tokens or 0,
             output_tokens=tokens.output_tokens or 0,
             cache_read_tokens=tokens.cache_read_input_tokens or 0,
             cache_write_tokens=tokens.cache_creation_input_tokens or 0,
+            service_tier="fast" if tokens.speed == "fast" else None,
         )
-        total = usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
-        self._usage = message.id, self.recorder.stamped(f"{message.id}:{total}", usage)
+        if tokens.cache_creation:
+            usage.hour_cache_write_tokens = tokens.cache_creation.ephemeral_1h_input_tokens or 0
+        return self.recorder.stamped_usage(usage, model)
 
     def _user(self, record: Record, uuid: str, message: Message) -> None:
         blocks = [] if isinstance(message.content, str) else message.content
@@ -203,9 +261,17 @@ class Conversation:
         texts = texts_of(message.content)
         self._tools.files.forget_contents()
         local, self._local_command_follows = self._local_command_follows, announces_local_command(texts)
+        follows_slash_command, self._follows_slash_command = self._follows_slash_command, False
+        if record.is_meta and follows_slash_command and texts:
+            text = re.sub(r"\ABase directory for this skill:.*", "", "\n".join(texts)).strip()
+            self.recorder.add(
+                uuid,
+                Log(event_type=COMMAND_TEXT, content=text[:1000].rpartition(" ")[0] if text[1000:] else text),
+            )
         if record.is_meta or record.is_compact_summary or self._local_command_follows:
             return
         if self.recorder.agent_id:
+            self.recorder.task(uuid, typed_text(texts), self._prompts)
             self._find_parents_prompt(record)
         elif record.origin is None or record.origin.kind == "human":
             if any(text.startswith("[Request interrupted by user") for text in texts):
@@ -227,6 +293,7 @@ class Conversation:
             prompt_id = turn_id if turn_id != self._last_turn_id else None
             self._last_turn_id = turn_id or self._last_turn_id
             self.recorder.prompt(uuid, prompt_id, text, self._prompts)
+            self._follows_slash_command = text.startswith("/")
 
     def _find_parents_prompt(self, record: Record) -> None:
         self.recorder.prompt_id = self._prompts.current_at(self.recorder.now) or record.prompt_id or None

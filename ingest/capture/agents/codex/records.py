@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.json import Decoder
 
+from ingest.capture.transcripts.calls import FileChange
 from ingest.events.fields import Count, ExitCode
 
 
@@ -29,13 +30,6 @@ class TokenInfo(Struct):
     last_token_usage: Tokens
 
 
-class FileChange(Struct):
-    type: str
-    content: str | None = None
-    unified_diff: str = ""
-    move_path: str | None = None
-
-
 class Git(Struct):
     branch: str | None = None
     repository_url: str | None = None
@@ -45,11 +39,17 @@ class Payload(Struct):
     type: str = ""
     id: str | None = None
     session_id: str | None = None
+    parent_thread_id: str | None = None
+    history_mode: str | None = None
     forked_from_id: str | None = None
     source: Any = None
     git: Git | None = None
     cwd: str | None = None
     model: str | None = None
+    service_tier: str | None = None
+    thread_settings: "Payload | None" = None
+    usage: Tokens | None = None
+    response_id: str | None = None
     turn_id: str | None = None
     thread_name: str | None = None
     message: str | None = None
@@ -69,6 +69,10 @@ class Payload(Struct):
     status: Any = None
     stdout: str | None = None
     stderr: str | None = None
+    server: str = ""
+    tool: str = ""
+    invocation: "Payload | None" = None
+    result: Any = None
     item: "Payload | None" = None
 
 
@@ -98,6 +102,7 @@ class UserInput(Struct):
 
 class Arguments(Struct):
     cmd: str | None = None
+    workdir: str | None = None
     command: list[str] | str | None = None
     session_id: int | str | None = None
     cell_id: int | str | None = None

@@ -1,5 +1,15 @@
+"""What Cursor tells its hooks, by its documentation."""
+
 from ingest.capture.hook import steps
-from ingest.capture.hook.steps import Step, ToolCall, file_edit, part, seconds, text
+from ingest.capture.hook.steps import (
+    Step,
+    ToolCall,
+    file_edit,
+    part,
+    seconds,
+    text,
+    unfamiliar_tool,
+)
 from ingest.capture.quick_json import Json, decode_object
 
 INSTALLED = {
@@ -18,6 +28,10 @@ KINDS = {**INSTALLED, "beforeShellExecution": steps.BEFORE_TOOL, "afterShellExec
 
 # Cursor blocks on invalid JSON. An empty object leaves every permission to the user.
 ANSWERS = {steps.PROMPT: b'{"continue":true}', None: b"{}"}
+
+
+def is_own(payload: Json) -> bool:
+    return "cursor_version" in payload
 
 
 def read(kind: int, payload: Json) -> Step:
@@ -39,6 +53,9 @@ def _call(event: str, payload: Json) -> ToolCall | None:
     if name in ("Write", "Delete"):
         call.pairing = None  # afterFileEdit has no id
         return file_edit(call, request)
+    if call.name.startswith("MCP:"):
+        call.output = text(payload, "tool_output", "error_message") or ""
+        return unfamiliar_tool(call, request)
     if name != "Shell":
         return None
     call.command, call.folder = text(request, "command"), text(request, "working_directory", "cwd")

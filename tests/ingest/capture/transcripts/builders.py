@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from ingest.capture.transcripts.discovery import find_sessions
-from ingest.capture.transcripts.lines import read_lines
 from ingest.events.conversation import Log
 
 _ticks = count()
@@ -161,7 +160,7 @@ def read(path):
         adapter = files[0].adapter(out, [file.header for file in files])
         for file in files:
             adapter.begin_file(file.header)
-            for line in read_lines(file.path):
+            for line in file.adapter.lines(file.path):
                 adapter.read(line)
             adapter.end_file()
     return out
