@@ -1,6 +1,7 @@
 """The commands `undo` and `redo`, and how they print a plan."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -21,24 +22,23 @@ from api.cli.terminal import (
     styled,
 )
 from api.undo import engine
-from api.undo.report import ConflictReport, FileReport, Report
+from api.undo.report import ConflictReport, FileReport, LeftAloneReport, Report
 from projections.queries.wording import counted
 from sql.errors import BackstoryError
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN, "\\": DIM}
 _EXCERPT_LINES = 8  # of a whole file that comes or goes, and of each side of a conflict
+_MOST_NAMED = 20
 _UUID_CHARS, _SHORT_ID_CHARS = 36, 13  # the first eight digits of a UUIDv7 last for a minute
 
 
 def print_report(report: Report) -> None:
     blocks = [
+        _refusal(report),
         _heading(report),
         *map(_file, report.files),
         *map(_conflict, report.conflicts),
-        (
-            f"{styled('left alone', YELLOW)}  {_path(file.file_path)}: {one_line(file.reason, 500)}"
-            for file in report.left_alone
-        ),
+        _left_alone([file for file in report.left_alone if not (file.is_work and report.command == "undo")]),
     ]
     print("\n\n".join(filter(None, map("\n".join, blocks))), end="\n\n", flush=True)
 
@@ -46,6 +46,23 @@ def print_report(report: Report) -> None:
 def short_id(report: Report) -> str:
     session = report.session_id
     return one_line(session[:_SHORT_ID_CHARS] if len(session) == _UUID_CHARS else session, 256)
+
+
+def _refusal(report: Report) -> Iterator[str]:
+    if report.command == "undo" and (stuck := [file for file in report.left_alone if file.is_work]):
+        yield styled(f"{counted(len(stuck), 'file')} of this work cannot be taken back.", f"{BOLD};{YELLOW}")
+        yield from _left_alone(stuck)
+
+
+def _left_alone(files: list[LeftAloneReport]) -> Iterator[str]:
+    """Of many files with one reason, only the first are named."""
+    counts: Counter[str] = Counter()
+    for file in files:
+        counts[file.reason] += 1
+        if counts[file.reason] <= _MOST_NAMED:
+            yield f"{styled('left alone', YELLOW)}  {_path(file.file_path)}: {one_line(file.reason, 500)}"
+    if more := sum(max(count - _MOST_NAMED, 0) for count in counts.values()):
+        yield f"… and {counted(more, 'more file')}; --json lists them all."
 
 
 def _heading(report: Report) -> Iterator[str]:
@@ -131,7 +148,7 @@ def conflict_outcome(report: Report) -> str:
     conflicts = counted(len(report.conflicts), "conflict")
     if report.applied:
         return f"{conflicts} to settle by hand; markers show those that are in text."
-    flags = "--apply --markers" if report.command == "undo" else "--markers"
+    flags = f"{'--partial ' * report.refused}--apply --markers" if report.command == "undo" else "--markers"
     by_file = ", and --file picks files" if report.command == "undo" else ""
     return f"{conflicts}, so nothing was written; {flags} writes the rest and marks conflicts{by_file}."
 
@@ -142,6 +159,7 @@ def undo(
     *,
     prompt: int | None = None,
     file: Annotated[list[str] | None, Parameter(negative="", consume_multiple=False)] = None,
+    partial: Switch = False,
     apply: Switch = False,
     markers: Switch = False,
     json: JsonFlag = False,
@@ -154,10 +172,11 @@ def undo(
         session: A session's id, or its start. By default, the last prompt that changed this worktree.
         prompt: Only this prompt of the session, counted from 1.
         file: Only this file or folder. It can be repeated.
+        partial: When some of the work cannot be taken back, do the rest instead of nothing.
         apply: Write the files. Without it, only show what would change.
         markers: On a conflict, write conflict markers instead of nothing.
     """
-    report = engine.undo(session, prompt, file or [], apply=apply, markers=markers)
+    report = engine.undo(session, prompt, file or [], apply=apply, markers=markers, partial=partial)
     if report.recovered:
         print("Put back the files of an undo or redo that was cut short.", file=sys.stderr)
     _finish(report, json, undo_outcome(report))
@@ -186,7 +205,12 @@ def _finish(report: Report, as_json: bool, outcome: str) -> None:
         print_json(report)
     else:
         print_report(report)
-        if report.applied or not report.conflicts:
+        if report.applied or not (report.conflicts or report.refused):
             print(outcome, flush=True)
     if report.conflicts:
         raise BackstoryError(conflict_outcome(report))
+    if report.refused:
+        rest = (
+            f"; --partial takes back the other {counted(len(report.files), 'file')}" if report.files else ""
+        )
+        raise BackstoryError(f"Some of this work cannot be taken back, so nothing was written{rest}.")

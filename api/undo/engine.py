@@ -15,13 +15,20 @@ from api.undo.journal import Entry, Journal
 from api.undo.planning import Plan, make_plan
 from api.undo.report import Report, report_of
 from api.undo.tree import Tree
+from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree, place_fields
 from projections.queries.undo.work import FileState, FileWork, Work
 from sql.errors import BackstoryError
 
 
-def undo(session: str | None, prompt: int | None, files: list[str], *, apply: bool, markers: bool) -> Report:
+class _Reply(msgspec.Struct):
+    work: Work
+
+
+def undo(
+    session: str | None, prompt: int | None, files: list[str], *, apply: bool, markers: bool, partial: bool
+) -> Report:
     with _opened() as (tree, journal):
         cut_short = _cut_short(journal)
         if cut_short and not apply:
@@ -31,11 +38,18 @@ def undo(session: str | None, prompt: int | None, files: list[str], *, apply: bo
         work, plan = _planned_work(tree, session, prompt, files)
         report = report_of("undo", work.subject, plan, markers)
         report.already_undone, report.recovered = work.already_undone, bool(cut_short)
-        report.applied = apply and bool(plan.writes) and (markers or not plan.conflicts)
+        report.refused = not partial and any(file.is_work for file in plan.left_alone)
+        report.applied = (
+            apply and bool(plan.writes) and (markers or not plan.conflicts) and not report.refused
+        )
         if report.applied:
             folders = tree.folder_modes([write.path for write in plan.writes])
             entry = Entry(
-                subject=work.subject, writes=plan.writes, change_ids=plan.change_ids, folders=folders
+                id=journal.next_id(work.subject.session_id),
+                subject=work.subject,
+                writes=plan.writes,
+                change_ids=plan.change_ids,
+                folders=folders,
             )
             applying.apply(tree, journal, entry, folders={})
     return report
@@ -59,7 +73,7 @@ def redo(*, apply: bool, markers: bool) -> Report:
         if report.applied and cut_short:
             applying.roll_back(tree, journal, cut_short, plan, markers)
         elif report.applied:
-            applying.apply(tree, journal, _redo_entry(tree, undone, plan), undone.folders)
+            applying.apply(tree, journal, _redo_entry(tree, journal, undone, plan), undone.folders)
         report.left_to_redo = len(journal.ids("undone"))
         if report.applied and not plan.is_whole:
             report.kept_in = journal.path(undone.id, "kept")
@@ -70,7 +84,7 @@ def redo(*, apply: bool, markers: bool) -> Report:
 def _opened() -> Iterator[tuple[Tree, Journal]]:
     try:
         tree = Tree(os.getcwd())
-        journal = Journal(tree.root)
+        journal = Journal(tree.root, tree.earlier_roots)
         with journal.locked():
             applying.conclude_written(tree, journal)
             yield tree, journal
@@ -83,13 +97,18 @@ def _cut_short(journal: Journal) -> list[Entry]:
 
 
 def _last_undo(tree: Tree, journal: Journal) -> Entry:
-    if not (ids := journal.ids("undone")):
+    ids, erased = journal.ids("undone"), journal.ids("erased")
+    if erased[-1:] > ids[-1:]:
+        journal.advance(erased[-1], "erased", None)
+        raise BackstoryError("`backstory forget` erased what the last undo saved, so it cannot be redone.")
+    if not ids:
         raise BackstoryError(f"There is no undo to redo in {tree.root}.")
     return journal.load(ids[-1], "undone")
 
 
-def _redo_entry(tree: Tree, undone: Entry, plan: Plan) -> Entry:
+def _redo_entry(tree: Tree, journal: Journal, undone: Entry, plan: Plan) -> Entry:
     return Entry(
+        id=journal.next_id(undone.subject.session_id),
         subject=undone.subject,
         writes=plan.writes,
         change_ids=undone.change_ids,
@@ -104,14 +123,27 @@ def _planned_work(tree: Tree, session: str | None, prompt: int | None, files: li
     passed_over: list[str] = []
     with connect_in() as client:
         while True:
-            reply = client.post("/api/v1/undo/plan", question | {"passed_over": passed_over})
-            work = msgspec.convert(reply["work"], Work)
-            plan = make_plan(tree, _without_privileges(work.files))
-            plan.left_alone[:0] = work.left_alone
+            work = _whole_work(client, question | {"passed_over": passed_over})
+            plan = make_plan(tree, _without_privileges(work.files), work.left_alone, work.inputs)
             if session or prompt or plan.writes or plan.conflicts or not work.already_undone:
                 return work, plan
             # An earlier undo took all that can be taken of the last prompt, so the one before it is meant.
             passed_over += (change_id for file in work.files for change_id in file.change_ids)
+
+
+def _whole_work(client: Client, question: Json) -> Work:
+    """Large work comes in several replies."""
+    work = page = client.post_as(_Reply, "/api/v1/undo/plan", question).work
+    while page.next_skip:
+        page = client.post_as(_Reply, "/api/v1/undo/plan", question | {"skip": page.next_skip}).work
+        if (page.subject, page.edit_count) != (work.subject, work.edit_count):
+            raise BackstoryError(
+                "More of this work is still being recorded; try again when the agent has stopped."
+            )
+        listed = {(file.path, file.reason) for file in work.left_alone}
+        work.left_alone += [file for file in page.left_alone if (file.path, file.reason) not in listed]
+        work.files += page.files
+    return work
 
 
 def _question(tree: Tree, session: str | None, prompt: int | None, files: list[str]) -> Json:
@@ -123,7 +155,7 @@ def _question(tree: Tree, session: str | None, prompt: int | None, files: list[s
     if not all(map(_is_utf8, (tree.root, session or "", *paths))):
         raise BackstoryError("Nothing is recorded under a name that is not UTF-8.")
     return {
-        "roots": _spellings(tree),
+        "roots": [*_spellings(tree), *filter(_is_utf8, tree.earlier_roots)],
         "place": place_fields(tree.root, tree.worktree),
         "session_id": session and session.strip(),
         "prompt": prompt,

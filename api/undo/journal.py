@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -14,13 +13,15 @@ from msgspec import Struct
 
 from api.client.working_file import sync_folder
 from api.undo.planning import Write
+from ingest.capture.hook.clock import Clock
 from ingest.capture.private_files import digest, names_in, open_private, spool_path
 from projections.queries.undo.work import FileState, Subject
 from sql.errors import BackstoryError
 
 # The ending of an entry's file name. An entry is `writing` until every file is in place, then `written`
 # until its events are spooled. An undo is then `undone`; it is `kept` if redo could not restore all of it.
-Stage = Literal["writing", "written", "undone", "kept"]
+# `backstory forget` leaves an empty file that is `erased` in place of an undo that held what it erased.
+Stage = Literal["writing", "written", "undone", "kept", "erased"]
 
 _MANIFEST = "manifest.json"
 
@@ -32,7 +33,7 @@ class Entry(Struct, kw_only=True):
     folders: dict[str, int]  # the modes of those that were there above the files
     redoes: str | None = None  # the id of the undo that this reverses
     is_whole: bool = True  # whether a redo has restored all that the undo saved
-    id: str = msgspec.field(default_factory=lambda: f"{time.time_ns():020}")
+    id: str
 
     @property
     def at(self) -> datetime:
@@ -42,14 +43,23 @@ class Entry(Struct, kw_only=True):
 class Journal:
     """An entry is a zip file with `before/` and `after/`, so that it can be read without Backstory."""
 
-    def __init__(self, root: str) -> None:
-        self._folder = spool_path("undo", digest(root))
+    def __init__(self, root: str, earlier_roots: list[str]) -> None:
+        self._folder, *self._earlier = (spool_path("undo", digest(each)) for each in (root, *earlier_roots))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with open(f"{self._folder}/lock", "wb", opener=open_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            for folder in self._earlier:  # the project's folder has been renamed
+                for name in names_in(folder):
+                    if name.endswith(".zip"):
+                        self._rename(f"{folder}/{name}", f"{self._folder}/{name}")
             yield
+
+    def next_id(self, session_id: str) -> str:
+        """The time in nanoseconds, but after every earlier entry and after the session's work."""
+        earlier = (int(name.split(".")[0]) for name in names_in(self._folder) if name[:20].isdecimal())
+        return f"{max(Clock().peek(session_id) * 1000, max(earlier, default=0) + 1000):020}"
 
     def path(self, entry_id: str, stage: Stage) -> str:
         return f"{self._folder}/{entry_id}.{stage}.zip"

@@ -10,8 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from api.undo.tree import LINK_MODE, is_link
 from ingest.content.comparing import gaps_between, patience_runs, refined
+from ingest.content.diffs import ReportedHunk
 from ingest.content.patches import repeated_runs, slack, split_lines
 from projections.queries.undo.work import FileState
 
@@ -72,6 +75,31 @@ def _mode(current: FileState, before: FileState, after: FileState) -> int | None
         return current.mode
     changed = stat.S_IMODE(before.mode ^ after.mode)
     return current.mode & ~changed | before.mode & changed
+
+
+def without_fragment(content: bytes, hunks: list[ReportedHunk]) -> bytes | None:
+    """The text less an edit that is known only by its diff. None unless each hunk fits just one place."""
+    ending = "\r\n" if CRLF in content and content.count(CRLF) == content.count(LF) else "\n"
+    text = ending.encode() + content + (ending.encode() if _is_open(content) else b"")
+    for hunk in reversed(hunks):
+        old, new = next((sides for sides in _sides(hunk, ending) if sides[1] in text), (b"", b""))
+        if not new.strip() or text.find(new) != text.rfind(new):
+            return None
+        text = text.replace(new, old)
+    return text[len(ending) : -len(ending) if _is_open(content) else None]
+
+
+def _sides(hunk: ReportedHunk, ending: str) -> Iterator[tuple[bytes, bytes]]:
+    """A hunk's text before and after, with less and less of its context, since that may have changed."""
+    changed = [index for index, line in enumerate(hunk.lines) if line[0] in "+-"] or [0]
+    has_context = changed[0] > 0, changed[-1] < len(hunk.lines) - 1
+    edge = ending if hunk.is_placed else ""  # one without a place may begin and end inside a line
+    for above, below in ((len(hunk.lines),) * 2, (1, 1), (1, 0), (0, 1)):
+        if (above and has_context[0]) or (below and has_context[1]) or not any(has_context):
+            part = replace(hunk, lines=hunk.lines[max(changed[0] - above, 0) : changed[-1] + 1 + below])
+            sides = (ending.join(line.removesuffix(ending[:-1]) for line in part.side(sign)) for sign in "-+")
+            old, new = (f"{edge}{side}{edge}".encode() for side in sides)
+            yield old, new
 
 
 class Merged(NamedTuple):
@@ -143,10 +171,10 @@ class _Change(NamedTuple):
 
 def merge_lines(base: Lines, ours: Lines, theirs: Lines) -> list[bytes | Clash]:
     own, other = _changes(base, ours, is_ours=True), _changes(base, theirs, is_ours=False)
-    made = {change.text for change in own}
+    written = {line.strip() for change in own for line in change.lines}
+    made = {change.text for change in own if change.lines or not _has_moved(base, change, written)}
     other = _placed(base, [change for change in other if change.text not in made], own)
     own = _placed(base, own, other)
-    written = {line.strip() for change in own for line in change.lines}
     merged: list[bytes | Clash] = []
     copied = shift = 0
     for group in _overlapping(own + other):
@@ -157,7 +185,7 @@ def merge_lines(base: Lines, ours: Lines, theirs: Lines) -> list[bytes | Clash]:
             merged += lines
         else:
             yours = _applied(base, start, end, (change for change in group if not change.is_ours))
-            merged += mine if mine == yours else [Clash(start + shift, mine, base[start:end], yours)]
+            merged += mine if mine and mine == yours else [Clash(start + shift, mine, base[start:end], yours)]
         copied, shift = end, shift + len(mine) - (end - start)
     return merged + base[copied:]
 
@@ -236,6 +264,12 @@ def _reconciled(base: Lines, start: int, end: int, group: list[_Change], written
     if any(part.text != same[0].text for same in parts for part in same):
         return None
     return _applied(base, start, end, (same[0] for same in parts))
+
+
+def _has_moved(base: Lines, removal: _Change, written: set[bytes]) -> bool:
+    """Whether the lines that our side took out here all stand somewhere else on our side."""
+    lines = [line.strip() for line in base[removal.start : removal.end] if _has_words(line)]
+    return bool(lines) and written.issuperset(lines)
 
 
 def _line_by_line(base: Lines, change: _Change) -> list[_Change]:

@@ -3,17 +3,23 @@
 import os
 import stat
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct
 
-from api.undo.merging import Clash, UnmergeableError, is_unchanged, restored, without_step
+from api.undo.inputs import lost_inputs
+from api.undo.merging import Clash, UnmergeableError, is_unchanged, restored, without_fragment, without_step
 from api.undo.renames import Renames
 from api.undo.tree import Tree, UnreadableError
 from ingest.capture.private_files import status_of
 from ingest.content.patches import count_lines, make_patch
 from ingest.content.paths import folders_above
+from ingest.events.files import Input
 from projections.queries.undo.work import FileState, FileWork, LeftAlone, Step
+
+_DELETED = "it has been deleted since"
+_HARD_LINK = "it has another name, a hard link, under which the work would stay"
 
 
 class Write(Struct):
@@ -41,15 +47,22 @@ class Plan(Struct, kw_only=True):
 
     @property
     def is_whole(self) -> bool:
-        return not self.conflicts and not self.left_alone
+        return not self.conflicts and not any(file.is_work for file in self.left_alone)
 
 
 class _LeaveAloneError(Exception):
     pass
 
 
-def make_plan(tree: Tree, files: list[FileWork]) -> Plan:
-    plan = Plan()
+def make_plan(
+    tree: Tree,
+    files: list[FileWork],
+    left_alone: Sequence[LeftAlone] = (),
+    inputs: Mapping[str, list[Input]] | None = None,
+) -> Plan:
+    """`left_alone` are the files that the server would not give, and `inputs` what each command read."""
+    plan = Plan(left_alone=[file for file in left_alone if not (file.is_new and tree.lacks(file.path))])
+    broken = {command: file.path for file in plan.left_alone if file.is_work for command in file.commands}
     steps = [step for file in files for step in file.steps]
     if not steps:
         return plan
@@ -63,16 +76,27 @@ def make_plan(tree: Tree, files: list[FileWork]) -> Plan:
             drafts.append(draft)
         except _LeaveAloneError as reason:
             plan.left_alone.append(LeftAlone(draft.path, str(reason)))
+            broken |= dict.fromkeys(() if reason.args == (_DELETED,) else file.commands, draft.path)
         except (UnmergeableError, UnreadableError) as reason:
             plan.conflicts.append(Conflict(draft.path, str(reason)))
-    # A file can take the place of a folder, or a folder of a file, that another draft removes.
-    while blocked := _blocked(disk, drafts):
-        plan.conflicts += blocked.values()
-        drafts = [draft for draft in drafts if draft not in blocked]
+            broken |= dict.fromkeys(file.commands, draft.path)
+    # Dropping one draft can stand in the way of another, break up its command, or keep its input away.
+    while dropped := _dropped(plan, disk, drafts, broken, inputs or {}):
+        broken |= {
+            command: draft.path
+            for draft in dropped
+            for command in draft.file.commands
+            if command not in broken
+        }
+        drafts = [draft for draft in drafts if draft not in dropped]
     for draft in drafts:
         plan.writes += draft.writes()
         plan.conflicts += draft.conflicts
         plan.change_ids += draft.file.change_ids
+    plan.left_alone += (
+        LeftAlone(path, _HARD_LINK)
+        for path in tree.with_other_names([write.path for write in plan.writes if write.old and write.new])
+    )
     return plan
 
 
@@ -98,7 +122,9 @@ class _Draft:
         for step in reversed(self.file.steps):
             if not all(map(self._disk.tree.may_hold, (step.path, step.old_path))):
                 raise _LeaveAloneError("it is outside the working tree, or inside .git")
-            if step.after:
+            if step.fragment:
+                self._revert_fragment(step)
+            elif step.after:
                 self._revert(step, step.after)
             elif step.before:
                 self._restore(step.old_path, step.before)
@@ -125,7 +151,7 @@ class _Draft:
         current = self._state(path) if path else None
         if not path or not current:
             if step.before and self.file.steps[0].before:
-                raise _LeaveAloneError("it has been deleted since")
+                raise _LeaveAloneError(_DELETED)
             return
         self.path = self._on_disk.get(path, path)
         if step.before is None:
@@ -144,6 +170,16 @@ class _Draft:
             self._renamed[step.old_path] = path
         elif path != step.old_path:
             self._move(path, step.old_path)
+
+    def _revert_fragment(self, step: Step) -> None:
+        path = self._renamed.get(step.path, step.path)
+        if not (current := self._state(path)):
+            raise _LeaveAloneError(_DELETED)
+        if (content := without_fragment(current.content, step.fragment)) is None:
+            raise _LeaveAloneError(
+                "only a fragment of its edit is recorded, which does not fit exactly one place"
+            )
+        self.states[path] = FileState(content, current.mode)
 
     def _present_name(self, step: Step, after: FileState) -> str | None:
         recorded = self.file.later_names.get(step.path)
@@ -172,6 +208,36 @@ class _Draft:
         above = [hunk for hunk in make_patch(current.content, on_disk.content) if hunk.line <= clash.line]
         shift = sum(count_lines(hunk.added) - count_lines(hunk.removed) for hunk in above)
         return clash._replace(line=max(clash.line + shift, 0))
+
+
+def _dropped(
+    plan: Plan, disk: _Disk, drafts: list[_Draft], broken: dict[str, str], inputs: Mapping[str, list[Input]]
+) -> set[_Draft]:
+    """Drafts that cannot be written, noted in the plan. `broken` has the file that stops each command."""
+    if blocked := _blocked(disk, drafts):
+        plan.conflicts += blocked.values()
+        return set(blocked)
+    reasons = {
+        draft: f"the command that changed it also changed {broken[command]}, which cannot be taken back"
+        for draft in drafts
+        for command in draft.file.commands
+        if command in broken
+    }
+    is_work = (
+        not plan.conflicts
+    )  # else the conflict is what stops the undo, and --markers may go on without these
+    if not reasons:
+        lost, is_work = lost_inputs(disk.tree, [draft.file for draft in drafts], inputs), True
+        reasons = {
+            draft: f"it may hold the only copy of {lost[command]}, which is gone or has changed since"
+            for draft in drafts
+            for command in draft.file.commands
+            if command in lost and any(step.after and step.old_path == step.path for step in draft.file.steps)
+        }
+    plan.left_alone += (
+        LeftAlone(draft.path, why, is_work) for draft, why in reasons.items() if draft.writes()
+    )
+    return set(reasons)
 
 
 def _blocked(disk: _Disk, drafts: list[_Draft]) -> dict[_Draft, Conflict]:

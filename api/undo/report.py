@@ -37,11 +37,13 @@ class ConflictReport(Struct, kw_only=True):
 class LeftAloneReport(Struct):
     file_path: str
     reason: str
+    is_work: bool  # whether the undo falls short without it
 
 
 class Report(Subject, kw_only=True):
     command: Literal["undo", "redo"]
     applied: bool = False
+    refused: bool = False  # some of the work cannot be taken back, and the rest was not asked for
     files: list[FileReport]
     conflicts: list[ConflictReport]
     left_alone: list[LeftAloneReport]
@@ -57,7 +59,7 @@ def report_of(command: Literal["undo", "redo"], subject: Subject, plan: Plan, ma
         command=command,
         files=_file_reports(plan, markers),
         conflicts=[_conflict_report(conflict) for conflict in plan.conflicts],
-        left_alone=[LeftAloneReport(file.path, file.reason) for file in plan.left_alone],
+        left_alone=[LeftAloneReport(file.path, file.reason, file.is_work) for file in plan.left_alone],
     )
 
 

@@ -4,11 +4,12 @@ import errno
 import os
 import stat
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from ingest.capture.private_files import status_of
-from ingest.capture.worktree import find_worktree
+from ingest.capture.worktree import earlier_roots, find_worktree
 from ingest.content.paths import folders_above
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.undo.work import FileState
@@ -39,6 +40,7 @@ class Tree:
         self.folder = os.path.realpath(folder)
         self.worktree = find_worktree(self.folder)
         self.root = self.worktree.real_root if self.worktree else self.folder
+        self.earlier_roots = earlier_roots(self.root, self.worktree)
         own = (self.worktree.git_dir, self.worktree.common_dir) if self.worktree else ()
         self._git_folders = tuple(f"{os.path.realpath(path)}/" for path in own)
 
@@ -59,6 +61,15 @@ class Tree:
             if error.errno in _NO_FILE:
                 return None
             raise UnreadableError(f"{path} cannot be read ({error.strerror})") from None
+
+    def lacks(self, path: str) -> bool:
+        return not os.path.lexists(os.path.join(self.root, path))
+
+    def with_other_names(self, paths: list[str]) -> list[str]:
+        """Those of the files that have a hard link which is not among them."""
+        statuses = {path: status for path in paths if (status := status_of(self.absolute(path)))}
+        names = Counter(status.st_ino for status in statuses.values())
+        return [path for path, status in statuses.items() if status.st_nlink > names[status.st_ino]]
 
     def folder_modes(self, paths: list[str]) -> dict[str, int]:
         """Of the folders above these paths, those that exist."""

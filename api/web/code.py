@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from api.web.highlighting import Highlighter
-from projections.queries.changes import StoredChange
+from projections.queries.changes import StoredChange, with_patch
 from projections.queries.replies import BlamedLine
 from projections.queries.scope import Scope
 from projections.queries.session_diff import DiffLine, hunks_of
@@ -20,6 +20,7 @@ _BLOCK_LINES = 100  # a browser lays out only the blocks that are on the screen
 _CAUSE_CHARS = 60
 # Links are a third of a browser's work. In a longer file the script makes most of them on demand.
 _MOST_LINKS = 2000
+_MOST_READ_LINES = 200_000  # of one edit; a longer one is only counted
 
 Row = tuple[DiffLine, Markup]
 
@@ -49,7 +50,11 @@ async def shown_diff(highlighter: Highlighter, path: str, diff: str, most_lines:
 async def shown_edit(
     scope: Scope, highlighter: Highlighter, change: StoredChange, most_lines: int
 ) -> ShownDiff:
-    return await shown_diff(highlighter, change.edit.path, change.diff(scope) or "", most_lines)
+    edit = change.edit
+    if (lines := edit.lines_added + edit.lines_removed) > _MOST_READ_LINES:
+        return ShownDiff([], lines, edit.lines_added, edit.lines_removed)
+    diff = (await with_patch(scope, change)).diff(scope)
+    return await shown_diff(highlighter, edit.path, diff or "", most_lines)
 
 
 async def shown_around(
@@ -58,7 +63,7 @@ async def shown_around(
     """The few lines of an edit where it added this text; if it did so twice, nearest to this line."""
     places = [
         (line.content.strip() != text.strip(), abs((line.new_line or number) - number), index, hunk.lines)
-        for hunk in hunks_of(change.diff(scope) or "")
+        for hunk in hunks_of((await with_patch(scope, change)).diff(scope) or "")
         for index, line in enumerate(hunk.lines)
         if line.type == "add"
     ]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # Stands where a content hash would, for a file that does not exist. None means unknown.
 ABSENT = "absent"
 CONTEXT_LINES = 3
+_FEWEST_ROWS, _MOST_ROWS, _GROUP = 200, 200_000, 12
 
 HunkFields = tuple[int, bytes, bytes, bytes, bytes]
 # Where equal lines start in two lists, and their number. A list of runs ends in an empty one, at both ends.
@@ -36,6 +37,25 @@ def count_lines(content: bytes) -> int:
 
 
 def patience_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
+    return refined(old, new, _runs_around_unique(old, new), _runs_in_repeated_rows)
+
+
+def _runs_in_repeated_rows(old: list[bytes], new: list[bytes]) -> list[Run]:
+    """In a table no line may be unique, but a few lines together are."""
+    if not _FEWEST_ROWS <= min(len(old), len(new)) <= _MOST_ROWS or 2 * len(set(old)) > len(old):
+        return []
+    groups = ([b"".join(side[at : at + _GROUP]) for at in range(len(side))] for side in (old, new))
+    runs = _runs_around_unique(*groups)
+    # A run of groups ends where a change enters the group, which is some lines before the change.
+    longer = []
+    for (start, new_start, size), (end, new_end, _) in zip(runs, runs[1:], strict=False):  # noqa: RUF007
+        while size < min(end - start, new_end - new_start) and old[start + size] == new[new_start + size]:
+            size += 1
+        longer.append((start, new_start, size))
+    return longer
+
+
+def _runs_around_unique(old: list[bytes], new: list[bytes]) -> list[Run]:
     return [
         (start, new_start, size) for start, new_start, size in _Matcher(None, old, new).get_matching_blocks()
     ]

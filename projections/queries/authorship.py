@@ -1,19 +1,21 @@
 """Whether an edit is the agent's work, or only happened while one of its commands ran."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from ingest.events.conversation import Command
-from ingest.events.files import Edit, Evidence
-from ingest.shell.evidence import Witness
+from ingest.events.files import Edit, Evidence, Input
+from ingest.shell.evidence import PathSet, Witness, has_wildcard
 from ingest.shell.reach import Reach, reach_of
 from projections.queries.changes import StoredChange
 from projections.queries.scope import Scope, queries_beside
-from projections.views.changes import WITHOUT_AUTHOR
+from projections.views.changes import WITHOUT_AUTHOR, has_large_patch
 
 SQL = queries_beside(__file__)
+_OLD_LIMIT = 5000  # the first release recorded no more of a command's changes
 _decode = msgspec.msgpack.Decoder(Command).decode
 
 
@@ -24,23 +26,19 @@ async def authorless(scope: Scope, changes: Iterable[StoredChange]) -> set[str]:
     return {change.id for change in changes if change.edit.evidence in WITHOUT_AUTHOR}
 
 
-async def judge(scope: Scope, changes: Iterable[StoredChange]) -> list[tuple[Reach, list[Edit]]]:
-    """Gives `evidence` to the edits that the first release's hook stored, from their commands and output.
-
-    Returns what each of those commands could reach, with its edits.
-    """
+async def judge(scope: Scope, changes: Iterable[StoredChange]) -> None:
+    """Fills in what the first release's hook did not record of its edits, from their commands and output."""
     calls: dict[tuple[str | None, str | None], list[StoredChange]] = defaultdict(list)
     for change in changes:
         edit = change.edit
         if edit.inferred and edit.evidence is None and edit.source == "hook":
             calls[change.session, edit.tool_use_id].append(change)
     if not calls:
-        return []
+        return
     sessions, ids = zip(*calls, strict=True)
     times = [own[0].at for own in calls.values()]
     rows = await scope.fetch(SQL["commands"], sessions=sessions, ids=ids, times=times)
     commands = {(session, call): _decode(body) for session, call, body in rows}
-    judged = []
     for call, own in calls.items():
         edits, command = [change.edit for change in own], commands.get(call, Command(command=""))
         reaches = [reach_of(command.command, folder) for folder in _folders_of(edits[0])]
@@ -48,8 +46,7 @@ async def judge(scope: Scope, changes: Iterable[StoredChange]) -> list[tuple[Rea
         for edit in edits:
             edit.evidence = _best(_evidence_of(witness, edit) for witness in witnesses)
         _join_moves(edits)
-        judged.append((reaches[0], edits))
-    return judged
+        _note_gaps(reaches[0], edits)
 
 
 def _folders_of(edit: Edit) -> list[str]:
@@ -59,7 +56,7 @@ def _folders_of(edit: Edit) -> list[str]:
 
 
 def _evidence_of(witness: Witness, edit: Edit) -> Evidence:
-    hunks = edit.patch or []
+    hunks = [] if has_large_patch(edit) else edit.patch or []  # an outline must get the same verdict
     removed, added = b"".join(hunk.removed for hunk in hunks), b"".join(hunk.added for hunk in hunks)
     start = hunks[0].above + hunks[0].added[:1000] if hunks else b""
     return witness.evidence(edit.path, edit.change_type, removed, added, start=start)
@@ -75,3 +72,22 @@ def _join_moves(edits: list[Edit]) -> None:
     for edit in edits:
         if origin := deletions.get(edit.moved_from or ""):
             edit.evidence = origin.evidence = _best(end.evidence or "none" for end in (edit, origin))
+
+
+def _note_gaps(reach: Reach, edits: list[Edit]) -> None:
+    """A command that moves or removes a file, and has no edit of it, took something outside the record."""
+    if not (own := [edit for edit in edits if edit.evidence != "none"]):
+        return
+    made = PathSet([path for path, kinds, _ in reach.targets if kinds == "am"])
+    taken = PathSet([path for path, kinds, _ in reach.targets if "d" in kinds])
+    sources = [path for path, is_converted in reach.inputs.items() if is_converted and path not in made.named]
+    paths = [edit.path for edit in edits]
+    unrecorded = [path for path in sources if not any(map(PathSet([path]).__contains__, paths))]
+    if len(edits) >= _OLD_LIMIT:
+        own[0].unseen = f"changed more than the {_OLD_LIMIT:,} files that were recorded"
+    elif gone := next((path for path in unrecorded if path in taken), None):
+        own[0].unseen = f"moved or removed {gone}, which is not in the record"
+    # Words that are not files are read as files too, so only those that look like one count.
+    own[0].inputs = tuple(
+        Input(path) for path in unrecorded if re.search(r"\w\.\w+$", path) and not has_wildcard(path)
+    )

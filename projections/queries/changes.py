@@ -44,6 +44,11 @@ class StoredChange(msgspec.Struct, gc=False):
     def file(self) -> File:
         return file_at(self.edit.path)
 
+    @property
+    def is_outline(self) -> bool:
+        """Whether its patch was left out for its size. `with_patch` reads it."""
+        return self.edit.patch == [] and bool(self.edit.lines_added or self.edit.lines_removed)
+
     def diff(self, scope: Scope) -> str | None:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)
         return None if diff is None else scope.reveal(diff, self.actor).decode(errors="replace")
@@ -69,9 +74,13 @@ class StoredChange(msgspec.Struct, gc=False):
         return added, removed
 
 
-async def changes_by_id(scope: Scope, ids: Sequence[str]) -> dict[str, StoredChange]:
-    rows = await scope.fetch(SQL["by_id"], ids=ids) if ids else ()
+async def changes_by_id(scope: Scope, ids: Sequence[str], outlines: bool = False) -> dict[str, StoredChange]:
+    rows = await scope.fetch(SQL["by_id"], ids=ids, outlines=outlines) if ids else ()
     return {row["id"]: StoredChange.of(row) for row in rows}
+
+
+async def with_patch(scope: Scope, change: StoredChange) -> StoredChange:
+    return (await changes_by_id(scope, [change.id])).get(change.id, change) if change.is_outline else change
 
 
 async def change_rows(
@@ -85,8 +94,12 @@ async def change_rows(
     before: datetime = END,
     before_position: int = 2**63 - 1,
     limit: int | None = None,
+    outlines: bool = False,
 ) -> list[asyncpg.Record]:
-    """Runs `newest_first`, `oldest_first`, `first_of_each_file` or `last_of_each_file`."""
+    """Runs `newest_first`, `oldest_first`, `first_of_each_file` or `last_of_each_file`.
+
+    With `outlines`, large patches are left out. Ask for that unless you need every patch.
+    """
     return await scope.fetch(
         SQL[query],
         **await terminal_filter(scope, terminal),
@@ -96,6 +109,7 @@ async def change_rows(
         before=before,
         before_position=before_position,
         limit=limit,
+        outlines=outlines,
     )
 
 
@@ -139,6 +153,7 @@ async def list_code_changes(scope: Scope, question: ChangesQuestion) -> Changes:
         files=await matching_ids(scope, question.file_path),
         session=question.session_id,
         terminal=question.immorterm_id,
+        outlines=True,
         **question.bounds(scope),
     )
     page, next_cursor = question.page(rows)
@@ -169,6 +184,7 @@ async def changes_in_window(scope: Scope, question: WindowQuestion) -> Window:
         terminal=question.immorterm_id,
         since=parse_time(question.start, "start"),
         before=parse_time(question.end, "end", whole_day=True),
+        outlines=True,
     )
     return Window(changes=[change_of(StoredChange.of(row)) for row in rows], count=len(rows))
 

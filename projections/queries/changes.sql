@@ -1,5 +1,5 @@
 -- name: change_columns
-id, position, at, until, actor, session, body
+id, position, at, until, actor, session, coalesce(CASE WHEN :outlines::boolean THEN outline END, body) AS body
 
 -- name: change_filters
 (:files::bigint[] IS NULL OR file = ANY (:files))

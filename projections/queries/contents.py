@@ -10,7 +10,7 @@ import msgspec
 
 from ingest.content.patches import Link, PatchMismatchError, VersionGraph, content_hash, split_lines
 from ingest.events.files import ABSENT, Checkpoint
-from projections.queries.changes import changes_by_id
+from projections.queries.changes import changes_by_id, with_patch
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.sessions import terminal_filter
 from projections.views.files import File, file_at
@@ -125,14 +125,16 @@ def _route(
 
 async def _follow(scope: Scope, routes: Mapping[Wanted, _Route]) -> dict[Wanted, Version]:
     contents = await contents_by_hash(scope, [start for start, _ in routes.values() if start])
-    changes = await changes_by_id(scope, [step.edit for _, steps in routes.values() for step in steps])
+    ids = [step.edit for _, steps in routes.values() for step in steps]
+    changes = await changes_by_id(scope, ids, outlines=True)
     versions = {}
     for wanted, (start, steps) in routes.items():
         with suppress(PatchMismatchError, KeyError):
-            lines = split_lines(contents[start.hash or ""] if start else b"")
+            content = contents[start.hash or ""] if start else b""
+            lines = split_lines(content) if steps else [content]
             senders = {start.actor} if start else set()
             for step in steps:
-                change = changes[step.edit]
+                change = await with_patch(scope, changes[step.edit])
                 step.apply(lines, change.edit.patch or [])
                 senders.add(change.actor)
             versions[wanted] = Version(b"".join(lines), frozenset(senders), start)

@@ -28,7 +28,12 @@ async def explain_change(scope: Scope, question: ExplainQuestion) -> Explanation
     files = await files_named(scope, question.file_path, question.with_copies)
     since = hours_back(scope, question.hours_ago)
     rows = await change_rows(
-        scope, "newest_first", files=[file.id for file in files], since=since, limit=question.limit + 1
+        scope,
+        "newest_first",
+        files=[file.id for file in files],
+        since=since,
+        limit=question.limit + 1,
+        outlines=True,
     )
     changes = [StoredChange.of(row) for row in rows[: question.limit]]
     path = changes[0].edit.path if changes else question.file_path

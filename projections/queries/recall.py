@@ -124,7 +124,13 @@ async def _pages_of_edits(
     before, position, size, left = END, 0, first_size, MOST_EDITS_READ
     while files and (size := min(size, left)):
         rows = await change_rows(
-            scope, "newest_first", files=files, before=before, before_position=position, limit=size + 1
+            scope,
+            "newest_first",
+            files=files,
+            before=before,
+            before_position=position,
+            limit=size + 1,
+            outlines=True,
         )
         changes = [StoredChange.of(row) for row in rows[:size]]
         yield changes, len(rows) > size

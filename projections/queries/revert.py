@@ -67,6 +67,7 @@ async def _later_changes(
         positions=[touched[number].first.position for number, _ in asked],
         own_sessions=own_sessions,
         own_terminal=own_terminal,
+        outlines=True,
         limit=_MOST_LATER_CHANGES,
     ):
         if len(changes := later[row["number"]]) < _MOST_LATER_CHANGES:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ingest.content.diffs import ReportedHunk, parse_hunks
 from ingest.content.patches import make_patch, unified_diff
 from ingest.refusals import NotFoundError
-from projections.queries.changes import StoredChange, change_rows
+from projections.queries.changes import StoredChange, change_rows, with_patch
 from projections.queries.files import matching_ids, one_file
 from projections.queries.listing import Question, SessionId, WantedPath
 from projections.queries.originals import known_by_hash
@@ -20,6 +20,7 @@ from projections.queries.work import Stretch, work_of
 
 LineType = Literal["context", "add", "remove"]
 _TYPES: dict[str, LineType] = {" ": "context", "+": "add", "-": "remove"}
+_MOST_HUNKS = 5000
 
 
 class DiffLine(Struct, rename="camel", gc=False):
@@ -73,7 +74,7 @@ async def get_session_diff(scope: Scope, question: DiffQuestion) -> FileDiff:
     """Get what a session changed in a file since its last commit, or since work on its branch began."""
     session = await session_by_id(scope, question.session_id)
     files = await matching_ids(scope, question.file)
-    rows = await change_rows(scope, "oldest_first", files=files, session=session.session_id)
+    rows = await change_rows(scope, "oldest_first", files=files, session=session.session_id, outlines=True)
     changes = [StoredChange.of(row) for row in rows]
     if question.base == "default-branch":
         files = [change.file.id for change in changes] or files
@@ -94,7 +95,7 @@ async def _on_branch(
 ) -> list[StoredChange]:
     """The session's edits, and those that others made on its branch before it was done."""
     rows = await change_rows(
-        scope, "oldest_first", files=files, before=last.at if last else session.last_active_at
+        scope, "oldest_first", files=files, before=last.at if last else session.last_active_at, outlines=True
     )
     changes = [StoredChange.of(row) for row in rows]
     sessions = await sessions_by_id(scope, (change.session for change in changes if not change.edit.branch))
@@ -114,6 +115,10 @@ async def _diff(scope: Scope, path: str, changes: list[StoredChange]) -> FileDif
         patch = await asyncio.to_thread(make_patch, before.content, after.content)
         hunks = hunks_of(unified_diff(patch).decode(errors="replace"))
         return FileDiff(path, hunks, exact=before.exact and after.exact)
-    if not (hunks := [hunk for change in changes for hunk in hunks_of(change.diff(scope) or "")]):
+    hunks = []
+    for change in changes:
+        if len(hunks) < _MOST_HUNKS:
+            hunks += hunks_of((await with_patch(scope, change)).diff(scope) or "")
+    if not hunks:
         raise NotFoundError(f"the record says that {path} changed, but holds neither its content nor a diff")
     return FileDiff(path, hunks, exact=False)

@@ -67,7 +67,8 @@ async def turns_of(scope: Scope, session: Session, work: Work) -> list[Turn]:
         if not ((mark := decode_mark(body)).type == "git" and mark.hash):
             add(Step(session.started_at + timedelta(seconds=seconds), position, str(position), mark))
 
-    changes = [StoredChange.of(row) for row in await change_rows(scope, "oldest_first", session=name)]
+    rows = await change_rows(scope, "oldest_first", session=name, outlines=True)
+    changes = [StoredChange.of(row) for row in rows]
     numbers = {prompt.position: number for number, prompt in prompts.items()}
     for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
         turn = turns[numbers.get(prompt.position, 0) if prompt else 0]

@@ -76,7 +76,9 @@ async def list_file_versions(scope: Scope, question: VersionsQuestion) -> Versio
     copies = await files_named(scope, question.file_path, question.with_copies)
     files, bounds = [file.id for file in copies], question.bounds(scope)
     session, terminal = question.session_id, question.immorterm_id
-    rows = await change_rows(scope, "newest_first", files=files, session=session, terminal=terminal, **bounds)
+    rows = await change_rows(
+        scope, "newest_first", files=files, session=session, terminal=terminal, outlines=True, **bounds
+    )
     page, next_cursor = question.page(rows)
     checkpoints = await find_checkpoints(scope, files=files, session=session, terminal=terminal)
     with_checkpoint = {checkpoint.session for checkpoint in checkpoints}

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from msgspec.msgpack import encode
+from msgspec.structs import replace
+
 from ingest.events.files import Edit, change_id_of
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import file_at
 
 WITHOUT_AUTHOR = ("none", "mixed", "discard")  # the kinds of evidence that credit no agent
+_LARGE_PATCH_BYTES = 4096
 
 
 def project(events: Events) -> Iterator[Write]:
@@ -44,7 +48,16 @@ def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
         edit.lines_removed,
         edit.before if exact else None,
         edit.after if exact else None,
+        encode(replace(edit, patch=[])) if exact and has_large_patch(edit) else None,
     )
 
 
-VIEW = View("changes", __file__, version=2, kinds=(Edit,), project=project)
+def has_large_patch(edit: Edit) -> bool:
+    """Such an edit is also kept as an outline, so that a list of edits takes little memory."""
+    size = sum(
+        len(hunk.removed) + len(hunk.added) + len(hunk.above) + len(hunk.below) for hunk in edit.patch or ()
+    )
+    return size > _LARGE_PATCH_BYTES and bool(edit.lines_added or edit.lines_removed)
+
+
+VIEW = View("changes", __file__, version=3, kinds=(Edit,), project=project)

@@ -16,11 +16,12 @@ CREATE TABLE changes (
     change_type text NOT NULL,
     patched_from text,  -- the hashes that an exact patch joins
     patched_to text,
+    outline bytea,  -- the body with an empty patch, if the patch is large
     body bytea NOT NULL,
     session_key bigint GENERATED ALWAYS AS (hashtextextended(session, 0)) STORED,  -- small enough for any index
     PRIMARY KEY (space, id)
 );
-ALTER TABLE changes ALTER body SET STATISTICS 0, ALTER body SET STORAGE MAIN;
+ALTER TABLE changes ALTER outline SET STATISTICS 0, ALTER body SET STATISTICS 0, ALTER body SET STORAGE MAIN;
 
 -- name: indexes
 CREATE INDEX changes_by_time ON changes (space, at, position);
@@ -31,22 +32,24 @@ CREATE INDEX changes_by_terminal ON changes (space, terminal, at, position) WHER
 -- name: write
 INSERT INTO changes AS old (
     space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
-    lines_added, lines_removed, patched_from, patched_to, body
+    lines_added, lines_removed, patched_from, patched_to, outline, body
 )
 SELECT space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
-       lines_added, lines_removed, patched_from, patched_to, body
+       lines_added, lines_removed, patched_from, patched_to, outline, body
 FROM unnest(
     $1::text[], $2::smallint[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::text[], $7::text[],
-    $8::integer[], $9::integer[], $10::text[], $11::text[]
-) new (id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to)
+    $8::integer[], $9::integer[], $10::text[], $11::text[], $12::bytea[]
+) new (
+    id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to, outline
+)
 JOIN log.recorded USING (position)
 ON CONFLICT (space, id) DO UPDATE
 SET (
     rank, position, at, until, dated, file, actor, session, terminal, change_type,
-    lines_added, lines_removed, patched_from, patched_to, body
+    lines_added, lines_removed, patched_from, patched_to, outline, body
 ) = (
     excluded.rank, excluded.position, excluded.at, excluded.until, excluded.dated, excluded.file, excluded.actor,
     excluded.session, excluded.terminal, excluded.change_type, excluded.lines_added, excluded.lines_removed,
-    excluded.patched_from, excluded.patched_to, excluded.body
+    excluded.patched_from, excluded.patched_to, excluded.outline, excluded.body
 )
 WHERE excluded.rank > old.rank AND excluded.actor = old.actor;

@@ -24,7 +24,8 @@ _LIFETIMES = {EDITING: 10, RUNNING: 15 * 60, BACKGROUND: 8 * 3600}
 class OtherCall:
     """`claim` has the `path` of an edit, or the `reach` of a command. `started` is by the disk's clock."""
 
-    def __init__(self, kind: str, is_own: bool, started: int, claim: Json) -> None:
+    def __init__(self, key: str, kind: str, is_own: bool, started: int, claim: Json) -> None:
+        self.key = key
         self.kind, self.is_own, self.started, self.claim = kind, is_own, started, claim
 
 
@@ -42,12 +43,12 @@ class Activity:
 
     def open_calls(self) -> list[OtherCall]:
         now, found = time.time_ns(), []
-        for path, (worktree, session, kind, _) in _notes():
+        for path, (worktree, session, kind, key) in _notes():
             status = status_of(path) if worktree == self._worktree else None
             is_live = status and status.st_mtime_ns + _LIFETIMES[kind] * 10**9 > now
             if status and is_live and (claim := read_bytes(path)):
                 found.append(
-                    OtherCall(kind, session == self._session, status.st_mtime_ns, marshal.loads(claim))
+                    OtherCall(key, kind, session == self._session, status.st_mtime_ns, marshal.loads(claim))
                 )
         return found
 

@@ -1,13 +1,17 @@
 """Choosing the edits that an undo takes back. The machine that holds the files does the merging."""
 
-from collections.abc import AsyncIterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
 from ingest.events.base import Place
 from ingest.events.fields import FilePath, Id
+from ingest.events.files import Input
 from ingest.refusals import InvalidError, NotFoundError
+from projections.queries.authorship import judge
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
@@ -15,18 +19,34 @@ from projections.queries.replies import Answer
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import session_starting_with, sessions_by_id
 from projections.queries.undo.locating import Asker, Located, by_file, locate
-from projections.queries.undo.steps import NotExactError, checkpointed_starts, later_paths, steps_of
+from projections.queries.undo.obstacles import (
+    NOT_ITS_WORK,
+    command_of,
+    gaps_in_calls,
+    is_bystander,
+    obstacle_of,
+)
+from projections.queries.undo.steps import (
+    NotExactError,
+    first_page,
+    is_page_full,
+    later_paths,
+    runs_of,
+    steps_of,
+)
 from projections.queries.undo.work import FileWork, LeftAlone, Subject, Work
 from projections.views.files import file_at
 
 SQL = queries_beside(__file__)
-_OVERLAPPED = "a shell command changed it while other work ran; name it with --file to undo it anyway"
+_MOST_FILES_A_PAGE = 5000
+# Agents keep plans and notes of their own in the user's home folder.
+_AGENTS_OWN_FILE = re.compile(r"/\.(?:claude|codex|copilot|cursor|gemini)/(?!worktrees/)")
 
 
 class UndoQuestion(Question, kw_only=True):
     roots: Annotated[
         list[FilePath],
-        Meta(min_length=1, max_length=8, description="The worktree's real path, then other spellings of it."),
+        Meta(min_length=1, max_length=8, description="The worktree's real path, then its other names."),
     ]
     place: Annotated[Place, Meta(description="Its remotes and root commit tell its other clones.")] = Place()
     session_id: (
@@ -40,6 +60,7 @@ class UndoQuestion(Question, kw_only=True):
     passed_over: Annotated[
         frozenset[Id], Meta(description="Edits that the files no longer hold, of prompts that are undone.")
     ] = frozenset()
+    skip: Annotated[int, Meta(ge=0, description="The `next_skip` of the reply before, for large work.")] = 0
 
 
 class UndoAnswer(Answer, kw_only=True):
@@ -53,18 +74,25 @@ async def plan_undo(scope: Scope, question: UndoQuestion) -> UndoAnswer:
         session = await session_starting_with(scope, question.session_id)
         return UndoAnswer(work=await _named_work(scope, asker, question, session))
     tried: set[str] = set()
+    bystanders = None  # the last prompt during which files changed, if none was its work
     async for change in _standing_edits(scope, asker, question.paths):
         if change.id in tried or change.session is None:
+            continue
+        if question.prompt and is_bystander(change.edit):
             continue
         if question.prompt:
             return UndoAnswer(work=await _named_work(scope, asker, question, change.session))
         [prompt] = await prompts_behind(scope, [change])
         chosen = await _edits_of_prompt(scope, await _edits_of(scope, change.session), prompt)
-        work = await _work(scope, asker, question, await _subject(scope, change.session, prompt), chosen)
-        has_more = any(not question.passed_over.issuperset(file.change_ids) for file in work.files)
-        if has_more or (work.left_alone and not work.already_undone):
+        work, ids = await _work(scope, asker, question, await _subject(scope, change.session, prompt), chosen)
+        is_blocked = any(file.is_work for file in work.left_alone) and not work.already_undone
+        if ids - question.passed_over or is_blocked:
             return UndoAnswer(work=work)
+        if work.left_alone and not work.already_undone and not ids:
+            bystanders = bystanders or work
         tried.update(change.id for change in chosen)
+    if bystanders:
+        return UndoAnswer(work=bystanders)
     where = ", ".join(question.paths) or asker.roots[0]
     raise NotFoundError(
         f"No recorded work in {where} is left to undo; "
@@ -80,7 +108,8 @@ async def _named_work(scope: Scope, asker: Asker, question: UndoQuestion, sessio
             known = f"its prompts are 1 to {len(prompts)}" if prompts else "none of its prompts is recorded"
             raise InvalidError(f"Session {session} has no prompt {question.prompt}; {known}.")
         chosen = await _edits_of_prompt(scope, chosen, prompt)
-    return await _work(scope, asker, question, await _subject(scope, session, prompt), chosen)
+    work, _ = await _work(scope, asker, question, await _subject(scope, session, prompt), chosen)
+    return work
 
 
 async def _standing_edits(scope: Scope, asker: Asker, paths: Sequence[str]) -> AsyncIterator[StoredChange]:
@@ -99,7 +128,8 @@ async def _standing_edits(scope: Scope, asker: Asker, paths: Sequence[str]) -> A
 
 
 async def _edits_of(scope: Scope, session: str) -> list[StoredChange]:
-    return [StoredChange.of(row) for row in await change_rows(scope, "oldest_first", session=session)]
+    rows = await change_rows(scope, "oldest_first", session=session, outlines=True)
+    return [StoredChange.of(row) for row in rows]
 
 
 async def _edits_of_prompt(
@@ -125,31 +155,99 @@ async def _subject(scope: Scope, session_id: str, prompt: Prompt | None) -> Subj
 
 async def _work(
     scope: Scope, asker: Asker, question: UndoQuestion, subject: Subject, chosen: list[StoredChange]
-) -> Work:
-    files = _named_files(by_file(await locate(scope, asker, chosen)), question.paths)
-    ids = [located.change.id for edits in files for located in edits]
+) -> tuple[Work, set[str]]:
+    """One page of the work, and the ids of all the edits in it that can be taken back."""
+    await judge(scope, chosen)
+    gaps, everything = gaps_in_calls(chosen), await locate(scope, asker, chosen)
+    wanted = [located for edits in _named_files(by_file(everything), question.paths) for located in edits]
+    ids = [located.change.id for located in wanted]
     undone = {row[0] for row in await scope.fetch(SQL["undone"], ids=ids, **_worktree(scope, asker))}
-    standing = [located for edits in files for located in edits if located.change.id not in undone]
-    starts = await checkpointed_starts(scope, [located for located in standing if not located.obstacle])
-    moved = await later_paths(scope, [located.change.file.id for located in standing])
-    work = Work(subject=subject, files=[], left_alone=[], already_undone=len(undone))
-    for edits in by_file(standing):
-        names = list(dict.fromkeys(located.path for located in edits))
+    standing = [located for located in wanted if located.change.id not in undone]
+    work = Work(subject=subject, files=[], left_alone=[], already_undone=len(undone), edit_count=len(chosen))
+    files = _sort_out(work, standing, gaps, question.paths)
+    if not question.skip:
+        work.inputs = _inputs(asker, everything, {located.change.id for located in wanted})
+    await _add_steps(scope, asker, work, files[question.skip :])
+    work.next_skip = work.next_skip and question.skip + work.next_skip
+    return work, {located.change.id for edits in files for located in edits}
+
+
+def _sort_out(
+    work: Work, standing: list[Located], gaps: dict[str, str], paths: Sequence[str]
+) -> list[list[Located]]:
+    """The edits of each file that has something to take back. Files that must stay are noted in `work`."""
+    named = {path for edits in by_file(standing) if _is_named(edits, paths) for path in _names(edits)}
+    own = [each for each in standing if not is_bystander(each.change.edit) or each.path in named]
+    strays = dict.fromkeys(each.path for each in standing if is_bystander(each.change.edit))
+    work.left_alone += (LeftAlone(path, NOT_ITS_WORK, is_work=False) for path in strays if path not in named)
+    files = []
+    for edits in by_file(own):
+        reasons = (
+            each.obstacle or obstacle_of(each.change.edit, gaps.get(each.change.id), each.path in named)
+            for each in edits
+        )
+        if reason := next(filter(None, reasons), None):
+            work.left_alone += _left_alone(edits, reason)
+        elif runs_of(edits):
+            files.append(edits)
+    return files
+
+
+async def _add_steps(scope: Scope, asker: Asker, work: Work, files: list[list[Located]]) -> None:
+    runs = [runs_of(edits) for edits in files[:_MOST_FILES_A_PAGE]]
+    count, starts = await first_page(scope, runs)
+    moved = await later_paths(scope, [each.change.file.id for edits in files[:count] for each in edits])
+    done = size = 0
+    while done < count and not is_page_full(size):
+        edits = files[done]
         try:
-            _check_allowed(edits, is_named=not set(names).isdisjoint(question.paths))
-            steps = await steps_of(scope, edits, starts)
+            steps = await steps_of(scope, runs[done], starts)
         except NotExactError as obstacle:
-            work.left_alone += [LeftAlone(name, str(obstacle)) for name in names]
-            continue
-        later = {
-            located.path: name
-            for located in edits
-            if (name := asker.relative(moved.get(located.change.file.id, "")))
-        }
-        if steps:
-            own_ids = [located.change.id for located in edits]
-            work.files.append(FileWork(steps=steps, change_ids=own_ids, later_names=later))
-    return work
+            work.left_alone += _left_alone(edits, str(obstacle))
+        else:
+            names = ((each.path, asker.relative(moved.get(each.change.file.id, ""))) for each in edits)
+            later = {path: name for path, name in names if name}
+            ids = [each.change.id for each in edits]
+            work.files.append(
+                FileWork(steps=steps, change_ids=ids, later_names=later, commands=_commands(edits))
+            )
+            size += sum(step.size for step in steps)
+        done += 1
+    work.next_skip = done if done < len(files) else None
+
+
+def _left_alone(edits: list[Located], reason: str) -> Iterator[LeftAlone]:
+    is_new = edits[0].change.edit.change_type == "added" and len(_names(edits)) == 1
+    for name in _names(edits):
+        is_work = not (edits[0].obstacle and _AGENTS_OWN_FILE.search(name))
+        yield LeftAlone(name, reason, is_work, is_new and not edits[0].change.edit.unseen, _commands(edits))
+
+
+def _inputs(asker: Asker, edits: list[Located], wanted: set[str]) -> dict[str, list[Input]]:
+    """What each command read. A file that it deleted counts too, unless undo is to restore that file."""
+    inputs, moved_away = defaultdict(list), {located.change.edit.moved_from for located in edits}
+    for change, path, _ in edits:
+        if command := command_of(change.edit):
+            root = change.edit.path.removesuffix(path)  # in another clone too
+            for given in change.edit.inputs:
+                name = asker.relative(given.path) or (given.path.removeprefix(root) if root else given.path)
+                inputs[command].append(Input(name, given.fingerprint))
+            is_lost = change.edit.change_type == "deleted" and not is_bystander(change.edit)
+            if is_lost and change.id not in wanted and change.edit.path not in moved_away:
+                inputs[command].append(Input(path))
+    return dict(inputs)
+
+
+def _names(edits: list[Located]) -> list[str]:
+    return list(dict.fromkeys(located.path for located in edits))
+
+
+def _commands(edits: list[Located]) -> list[str]:
+    return sorted({command for located in edits if (command := command_of(located.change.edit))})
+
+
+def _is_named(edits: list[Located], paths: Sequence[str]) -> bool:
+    return any(located.path in paths for located in edits)
 
 
 def _named_files(files: list[list[Located]], paths: Sequence[str]) -> list[list[Located]]:
@@ -162,13 +260,5 @@ def _named_files(files: list[list[Located]], paths: Sequence[str]) -> list[list[
     return [edits for edits in files if not paths or any(holds(path, edits) for path in paths)]
 
 
-def _check_allowed(edits: list[Located], is_named: bool) -> None:
-    for located in edits:
-        if located.obstacle:
-            raise NotExactError(located.obstacle)
-        if (located.change.edit.overlapped or located.change.edit.evidence == "none") and not is_named:
-            raise NotExactError(_OVERLAPPED)
-
-
 def _worktree(scope: Scope, asker: Asker) -> dict[str, object]:
-    return {"worktree": file_at(asker.roots[0]).id, "actor": scope.reader}
+    return {"worktrees": [file_at(root).id for root in asker.roots], "actor": scope.reader}

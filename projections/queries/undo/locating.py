@@ -14,15 +14,18 @@ from projections.views.files import repository_marks
 
 class Asker(NamedTuple):
     place: Place
-    roots: list[str]  # the real path first, then any spelling through a symlink
+    roots: list[
+        str
+    ]  # the real path first, then any spelling through a symlink, and its paths before a rename
 
     def is_own(self, change: StoredChange) -> bool:
         """Whether the edit was made in this worktree, and not in another that is nested in it."""
         place = change.edit.place or Place()
         marks = repository_marks(place)
         if place.root in (None, *self.roots):
-            # Another machine may keep another repository at the same path.
-            is_other = place.host != self.place.host and bool(marks) and not self.shares(marks)
+            # Another repository may be at this path on another machine, or at a path that this one left.
+            is_here = place.host == self.place.host and place.root in (None, self.roots[0])
+            is_other = not is_here and bool(marks) and not self.shares(marks)
         else:
             is_other = self.shares(marks)
         return not is_other and self.relative(change.edit.path) is not None

@@ -1,47 +1,42 @@
-"""From a file's edits to the exact versions that an undo merges."""
+"""From a file's edits to the versions that an undo merges."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from ingest.content.patches import PatchMismatchError, apply_patch, content_hash, split_lines
-from ingest.events.files import ABSENT, Edit
-from ingest.masking.credentials import MASK
-from projections.queries.changes import StoredChange, change_rows
+from asyncpg import Record
+
+from ingest.content.patches import PatchMismatchError, apply_patch, content_hash, count_lines, split_lines
+from ingest.events.files import ABSENT
+from projections.queries.changes import StoredChange, change_rows, with_patch
 from projections.queries.contents import Version, Wanted, content_in, versions_with_hashes
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.undo.locating import Located, origins
+from projections.queries.undo.obstacles import NO_RECORD, fragment_of
 from projections.queries.undo.work import FileState, Step
 
 SQL = queries_beside(__file__)
 _ONE_CALL = timedelta(minutes=1)
 _MOST_MOVES = 10
-_NO_RECORD = "there is no exact record of what it held before"
+# These bound the server's memory. A reply holds at least one file, and more until it has `_PAGE_BYTES`.
+_PAGE_BYTES = 4 * 1024 * 1024
+_MOST_BYTES_OF_A_FILE = 34 * 1024 * 1024
+_MOST_LINES = 1_500_000
+_TOO_LARGE = "its recorded versions are too large to merge"
+_CREDENTIAL = "it holds a credential that only the person who recorded it may read"
 
 Starts = Mapping[str, Version]
+Run = list[Located]
 
 
 class NotExactError(Exception):
-    """Its message completes "The file is left alone because …"."""
+    """Its message completes "The file is left alone: …"."""
 
 
-async def checkpointed_starts(scope: Scope, edits: Sequence[Located]) -> Starts:
-    """By hash, what checkpoints hold of the versions before these edits. One query serves all files."""
-    wanted = {(located.change.file.id, located.change.edit.before) for located in edits}
-    files, hashes = zip(*wanted, strict=True) if wanted else ((), ())
-    rows = await scope.fetch(SQL["starts"], files=files, hashes=hashes, reader=scope.reader)
-    return {
-        digest: Version(content, frozenset([actor]), None)
-        for digest, actor, body in rows
-        if (content := content_in(body)) is not None
-    }
-
-
-async def steps_of(scope: Scope, edits: Sequence[Located], starts: Starts) -> list[Step]:
-    for located in edits:
-        _check_exact(located.change.edit)
+def runs_of(edits: Sequence[Located]) -> list[Run]:
+    """A file's edits in runs with nobody else's change between them. Those that cancel out are dropped."""
     moves = origins(edits)
     deletions = {origin.change.id for origin in moves.values()}
-    runs: list[list[Located]] = []
+    runs: list[Run] = []
     for located in edits:
         if located.change.id in deletions:
             continue
@@ -51,48 +46,94 @@ async def steps_of(scope: Scope, edits: Sequence[Located], starts: Starts) -> li
             runs[-1].append(located)
         else:
             runs.append([located])
-    steps = [await _step(scope, run, starts) for run in runs]
-    return [
-        step for step in steps if step.before != step.after or (step.after and step.old_path != step.path)
-    ]
-
-
-def _check_exact(edit: Edit) -> None:
-    if edit.withheld:
-        raise NotExactError("its content is kept out of the record")
-    if edit.patch is None or not edit.before or not edit.after or MASK.decode() in edit.path:
-        raise NotExactError(_NO_RECORD)
+    return [run for run in runs if not _continues(run[-1], run[0]) and not _leaves_nothing(run)]
 
 
 def _continues(earlier: Located, later: Located) -> bool:
     left, found = earlier.change.edit, later.change.edit
-    has_same_mode = left.mode_after == found.mode_before
-    return earlier.path == later.path and left.after == found.before and has_same_mode
+    is_exact = left.patch is not None and found.patch is not None
+    is_same = left.after == found.before and left.mode_after == found.mode_before
+    return earlier.path == later.path and is_exact and is_same
 
 
-async def _step(scope: Scope, run: list[Located], starts: Starts) -> Step:
+def _leaves_nothing(run: Run) -> bool:
+    return run[0].change.edit.before == run[-1].change.edit.after == ABSENT
+
+
+async def first_page(scope: Scope, files: Sequence[list[Run]]) -> tuple[int, Starts]:
+    """How many of the files go into one reply, and by hash the versions that their runs start from."""
+    wanted = [{(run[0].change.file.id, run[0].change.edit.before) for run in runs} for runs in files]
+    checkpointed = await _checkpoints(scope, "start_sizes", set().union(*wanted))
+    sizes: dict[str | None, int] = {row["hash"]: row["size"] for row in checkpointed}
+    count = total = 0
+    while count < len(files) and total < _PAGE_BYTES:
+        total += sum(sizes.get(digest, 0) for _, digest in wanted[count])
+        count += 1
+    if total > _PAGE_BYTES + _MOST_BYTES_OF_A_FILE // 2:  # the last file reads its versions one by one
+        wanted[count - 1] = set()
+    rows = await _checkpoints(scope, "starts", set().union(*wanted[:count]))
+    contents = ((digest, actor, content_in(body)) for digest, actor, body in rows)
+    return count, {
+        digest: Version(content, frozenset([actor]), None)
+        for digest, actor, content in contents
+        if content is not None
+    }
+
+
+async def _checkpoints(scope: Scope, query: str, wanted: set[tuple[int, str | None]]) -> list[Record]:
+    files, hashes = zip(*wanted, strict=True) if wanted else ((), ())
+    return await scope.fetch(SQL[query], files=files, hashes=hashes, reader=scope.reader)
+
+
+def is_page_full(size: int) -> bool:
+    return size >= 2 * _PAGE_BYTES
+
+
+async def steps_of(scope: Scope, runs: list[Run], starts: Starts) -> list[Step]:
+    steps: list[Step] = []
+    for run in runs:
+        steps.append(await _step(scope, run, starts))
+        if sum(step.size for step in steps) > _MOST_BYTES_OF_A_FILE:
+            raise NotExactError(_TOO_LARGE)
+    return steps
+
+
+async def _step(scope: Scope, run: Run, starts: Starts) -> Step:
     first, last = run[0].change, run[-1].change
+    step = Step(old_path=run[0].path, path=run[-1].path, before=None, after=None, at=last.at)
+    if hunks := fragment_of(first.edit):
+        if scope.reveal(first.edit.diff or b"", first.actor) != first.edit.diff:
+            raise NotExactError(_CREDENTIAL)
+        step.fragment = hunks
+        return step
     start = await _version_before(scope, first, starts)
-    lines = split_lines(start.content)
-    try:
-        for located in run:
-            apply_patch(lines, located.change.edit.patch or [])
-    except PatchMismatchError:
-        raise NotExactError(_NO_RECORD) from None
     before = None if first.edit.before == ABSENT else start.content
-    after = None if last.edit.after == ABSENT else b"".join(lines)
+    after = None if last.edit.after == ABSENT else await _patched(scope, start.content, run)
     if content_hash(after) != last.edit.after:
-        raise NotExactError(_NO_RECORD)
+        raise NotExactError(NO_RECORD)
     senders = start.senders | {located.change.actor for located in run}
     if any(content and scope.reveal(content, *senders) != content for content in (before, after)):
-        raise NotExactError("it holds a credential that only the person who recorded it may read")
-    return Step(
-        old_path=run[0].path,
-        path=run[-1].path,
-        before=None if before is None else FileState(before, first.edit.mode_before),
-        after=None if after is None else FileState(after, last.edit.mode_after),
-        at=last.at,
-    )
+        raise NotExactError(_CREDENTIAL)
+    step.before = None if before is None else FileState(before, first.edit.mode_before)
+    step.after = None if after is None else FileState(after, last.edit.mode_after)
+    return step
+
+
+async def _patched(scope: Scope, content: bytes, run: Run) -> bytes:
+    if content_hash(content) == run[-1].change.edit.after:  # a move, or a change of mode
+        return content
+    if max(count_lines(content), *(located.change.edit.line_count or 0 for located in run)) > _MOST_LINES:
+        raise NotExactError(_TOO_LARGE)
+    lines = split_lines(content)
+    try:
+        for located in run:
+            apply_patch(lines, (await with_patch(scope, located.change)).edit.patch or [])
+    except PatchMismatchError:
+        raise NotExactError(NO_RECORD) from None
+    joined = bytearray()
+    for line in lines:  # `join` would take 80 bytes more for each line
+        joined += line
+    return bytes(joined)
 
 
 async def _version_before(scope: Scope, change: StoredChange, starts: Starts) -> Version:
@@ -102,7 +143,7 @@ async def _version_before(scope: Scope, change: StoredChange, starts: Starts) ->
     sought = Wanted(change.file.id, wanted, change.session)
     if version := starts.get(wanted) or (await versions_with_hashes(scope, [sought])).get(sought):
         return version
-    raise NotExactError(_NO_RECORD)
+    raise NotExactError(NO_RECORD)
 
 
 async def later_paths(scope: Scope, files: Sequence[int]) -> dict[int, str]:
@@ -110,7 +151,11 @@ async def later_paths(scope: Scope, files: Sequence[int]) -> dict[int, str]:
     found: dict[int, str] = {}
     following = {file: file for file in files}
     for _ in range(_MOST_MOVES):
-        rows = await change_rows(scope, "last_of_each_file", files=list(following)) if following else []
+        rows = (
+            await change_rows(scope, "last_of_each_file", files=list(following), outlines=True)
+            if following
+            else []
+        )
         gone = [change for change in map(StoredChange.of, rows) if change.edit.change_type == "deleted"]
         if not gone:
             break

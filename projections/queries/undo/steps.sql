@@ -1,3 +1,9 @@
+-- name: start_sizes
+SELECT c.hash, max(octet_length(body)) AS size
+FROM visible.checkpoints c
+JOIN unnest(:files::bigint[], :hashes::text[]) AS wanted (file, hash) USING (file, hash)
+GROUP BY c.hash;
+
 -- name: starts
 SELECT DISTINCT ON (c.hash) c.hash, actor, body
 FROM visible.checkpoints c
@@ -5,7 +11,7 @@ JOIN unnest(:files::bigint[], :hashes::text[]) AS wanted (file, hash) USING (fil
 ORDER BY c.hash, actor <> :reader;
 
 -- name: added_near
-SELECT id, position, at, until, actor, session, body
+SELECT id, position, at, until, actor, session, coalesce(outline, body)
 FROM unnest((
     SELECT range_agg(tstzrange(moment - :span::interval, moment + :span))
     FROM unnest(:times::timestamptz[]) AS moment

@@ -4,6 +4,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from ingest.content.diffs import ReportedHunk
+from ingest.events.files import Input
+
 
 class FileState(Struct, frozen=True):
     """A symlink's content is its target. A transcript knows no `mode`."""
@@ -20,6 +23,11 @@ class Step(Struct, kw_only=True):
     before: FileState | None
     after: FileState | None
     at: datetime
+    fragment: list[ReportedHunk] = []  # stands in for both versions when only the edit's diff is known
+
+    @property
+    def size(self) -> int:
+        return sum(len(state.content) for state in (self.before, self.after) if state)
 
 
 class FileWork(Struct, kw_only=True):
@@ -28,11 +36,19 @@ class FileWork(Struct, kw_only=True):
     steps: list[Step]  # oldest first
     change_ids: list[str] = []
     later_names: dict[str, str] = {}  # where recorded moves have since taken a path
+    commands: list[
+        str
+    ] = []  # the shell commands that changed it, each of which is undone whole or not at all
 
 
 class LeftAlone(Struct):
     path: str
     reason: str
+    is_work: bool = (
+        True  # false when it is not the agent's change to the project, so that undo is whole without it
+    )
+    is_new: bool = False  # the work created it, so nothing is left to take back once it is gone
+    commands: list[str] = []
 
 
 class Subject(Struct, kw_only=True):
@@ -52,3 +68,6 @@ class Work(Struct, kw_only=True):
     files: list[FileWork]
     left_alone: list[LeftAlone]
     already_undone: int  # edits
+    inputs: dict[str, list[Input]] = {}  # what each command read; within the worktree, paths are relative
+    edit_count: int = 0
+    next_skip: int | None = None  # given as `skip`, it gets the files that did not fit into this reply

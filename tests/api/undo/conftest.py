@@ -57,10 +57,11 @@ class Desk(Repository):
             if not (printed := self._capsys.readouterr().out):
                 raise
             report = json.loads(printed)
-            assert report["conflicts"]
+            assert report["conflicts"] or report["refused"]
         else:
             report = json.loads(self._capsys.readouterr().out)
             assert not report["conflicts"]
+            assert not report["refused"]
         finally:
             os.chdir(previous)
         return report

@@ -101,7 +101,10 @@ def test_files_without_an_exact_record_are_named_and_left(desk, live):
     agent.write("new.py", "new\n")
     fragment = {"file_path": f"{desk.root}/app.py", "change_type": "modified", "diff_content": "+line 2"}
     live.post("/code-changes", session_id=agent.session_id, **fragment)
+    worked = desk.snapshot()
     assert [file["file_path"] for file in desk.undo(agent)["left_alone"]] == [".env", "app.py"]
+    assert desk.snapshot() == worked
+    desk.undo(agent, partial=True)
     assert (sorted(desk.snapshot()), desk.read()) == ([".env", "app.py"], APP)
 
 

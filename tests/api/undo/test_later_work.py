@@ -131,7 +131,7 @@ def test_a_redo_that_conflicts_waits_and_keeps_what_was_saved(desk, cli):
     assert ZipFile(f"{saved}.zip").read("before/new.py") == b"agent\n"
 
 
-def test_an_overlapped_shell_change_is_undone_only_by_name(desk):
+def test_a_change_without_evidence_is_undone_only_by_name(desk):
     agent, other = desk.agent(), desk.agent()
     call = agent.begin("Bash", command="make")
     other.write("other.py", "other\n")
@@ -164,6 +164,6 @@ def test_without_a_session_prompts_that_have_nothing_left_are_passed_over(desk):
     agent.write("scratch.py", "scratch\n")
     agent.shell("rm scratch.py")
     desk.run("rm other.py")
-    assert [desk.undo()["prompt"] for _ in range(2)] == ["second", "first"]
+    assert [desk.undo(partial=True)["prompt"] for _ in range(2)] == ["second", "first"]
     with pytest.raises(BackstoryError, match="left to undo"):
         desk.undo()

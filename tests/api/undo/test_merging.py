@@ -1,8 +1,11 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.undo.merging import without_change
+from api.undo.merging import without_change, without_fragment
+from ingest.content.diffs import parse_hunks
 
 
 def text(words):
@@ -90,3 +93,31 @@ def test_among_repeated_lines_no_later_line_is_dropped(before, after, data):
     assert all(merged.content.count(line) == 1 for line in later if line in current)
     if not later:
         assert merged == (b"".join(before), [])
+
+
+def test_a_change_among_repeated_rows_merges_with_one_far_from_it():
+    chance = random.Random(1)
+    before = [b"%d,%d\n" % (chance.randrange(3), chance.randrange(4)) for _ in range(3000)]
+    after = [*before[:10], b"0,0\n", *before[10:-10], *before[-9:]]
+    now, kept = (b"".join(rows).replace(b"".join(before[1500:1520]), b"hand\n") for rows in (after, before))
+    assert without_change(now, b"".join(before), b"".join(after)) == (kept, [])
+
+
+def test_a_block_that_was_moved_since_is_never_left_in_silence():
+    first, second, added = (b"def %b():\n    return %b\n\n" % (name, name) for name in (b"a", b"b", b"new"))
+    merged = without_change(added + first + second, first + second, first + added + second)
+    assert merged.clashes or merged.content == first + second
+
+
+@pytest.mark.parametrize(
+    ("now", "diff", "expected"),
+    [
+        ("x\na\nnew\nb", "@@ -1,3 +1,3 @@\n a\n-old\n+new\n b\n", "x\na\nold\nb"),
+        ("hand\r\nnew\r\nb\r\n", "@@ -1,3 +1,3 @@\n a\n-old\n+new\n b\n", "hand\r\nold\r\nb\r\n"),
+        ("f(new)\n", "-old\n+new\n", "f(old)\n"),
+        ("new\nnew\n", "-old\n+new\n", None),
+        ("c\nnew\nd\n", "@@ -1,3 +1,3 @@\n a\n-old\n+new\n b\n", None),
+    ],
+)
+def test_a_fragment_is_reversed_only_where_it_fits_one_place(now, diff, expected):
+    assert without_fragment(now.encode(), parse_hunks(diff)) == (expected and expected.encode())

@@ -59,10 +59,10 @@ def test_undo_and_redo_return_every_byte_and_never_drop_a_later_change(desk, liv
         worked, lines = desk.snapshot(), history.lines()
         others = [line for line in lines if not line.startswith(b"chosen")]
 
-        report = desk.undo(chosen)
+        report = desk.undo(chosen, partial=True)
         if report["conflicts"]:
             assert desk.snapshot() == worked
-            report = desk.undo(chosen, markers=True)
+            report = desk.undo(chosen, markers=True, partial=True)
         elif not report["left_alone"]:
             clean += 1
             back = {line for line in history.removed["chosen"] if not line.startswith(b"chosen")}

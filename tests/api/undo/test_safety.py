@@ -19,11 +19,12 @@ from tests.harness.history import Recording
 _DYING = """
 import os, signal, sys
 from api.cli.main import main
-left = int(sys.argv.pop(1))
+left, has_begun = int(sys.argv.pop(1)), False
 def dying(real):
     def call(*arguments, **options):
-        global left
-        left -= not options or real is replace or not arguments[0].startswith(".backstory")
+        global left, has_begun
+        has_begun = has_begun or arguments[0].endswith("entry.draft")
+        left -= has_begun and (not options or real is replace or not arguments[0].startswith(".backstory"))
         if left == 0:
             os.kill(os.getpid(), signal.SIGKILL)
         return real(*arguments, **options)
@@ -65,7 +66,7 @@ def test_nothing_is_written_outside_the_tree_in_git_or_through_a_link(desk, live
     session.send(live)
     git_files = sorted((desk.root / ".git").rglob("*"))
 
-    desk.undo(markers=True)
+    desk.undo(markers=True, partial=True)
     assert {path.name: path.read_text() for path in outside.iterdir()} == {"victim": "new\n"}
     assert sorted((desk.root / ".git").rglob("*")) == git_files
     assert sorted(desk.snapshot()) == ["app.py", "door", "hard", "link", "meta", "out", "program"]

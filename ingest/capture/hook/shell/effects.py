@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from ingest.capture.git import GitError, GitTooSlowError
 from ingest.capture.hook.activity import BACKGROUND, EDITING, RUNNING, Activity, OtherCall
 from ingest.capture.hook.changes import Change, record_change
+from ingest.capture.hook.events import Input
 from ingest.capture.hook.session import Session
 from ingest.capture.hook.shell.history import History, history_before, may_discard
 from ingest.capture.hook.shell.ration import Ration
@@ -20,8 +21,9 @@ from ingest.capture.preferences import is_paused
 from ingest.capture.private_files import digest, load, note_problem, read_bytes, save, spool_path
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree, worktree_at, worktrees_at
+from ingest.content.paths import folders_above
 from ingest.shell.evidence import Witness, has_wildcard
-from ingest.shell.reach import ANY, Reach, reach_of
+from ingest.shell.reach import ANY, UNPACKED, Reach, reach_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,12 +51,11 @@ def watch(session: Session, call: ToolCall, key: str) -> Json:
             skipped.append(worktree.root)
             continue
         activity = Activity(worktree, session.id)
-        is_alone = not any(other.kind == RUNNING for other in activity.open_calls())
         started = activity.mark(RUNNING, key, {"reach": vars(reach)})
         own = watched[worktree.root] = {"started": started, "history": history_before(worktree)}
         if reach.only_uses_git and not may_discard(reach.git_calls):
             continue
-        if snapshot := _snapshot(worktree, named, is_alone):
+        if snapshot := _snapshot(worktree, named, activity):
             own["snapshot"] = snapshots[worktree] = snapshot
             inner = filter(None, (worktree_at(f"{worktree.root}/{name}") for name in snapshot["nested"]))
             waiting += _unseen(inner, waiting, beside=worktree)
@@ -114,7 +115,7 @@ def _unseen(
     ]
 
 
-def _snapshot(worktree: Worktree, named: list[str], is_alone: bool) -> Json | None:
+def _snapshot(worktree: Worktree, named: list[str], activity: Activity) -> Json | None:
     """A worktree that git cannot scan in time is left alone for a while."""
     too_slow = spool_path("worktrees", digest(worktree.real_root), "too-slow")
     if load(too_slow).get("until", 0) > time.time():
@@ -128,7 +129,9 @@ def _snapshot(worktree: Worktree, named: list[str], is_alone: bool) -> Json | No
         and owner.real_root == worktree.real_root
     ]
     try:
-        return take_snapshot(worktree, files, is_alone)
+        return take_snapshot(
+            worktree, files, lambda: sum(call.kind == RUNNING for call in activity.open_calls()) <= 1
+        )
     except GitError as error:
         note_problem(f"Files that shell commands change are not recorded: {error}")
         if isinstance(error, GitTooSlowError):
@@ -173,15 +176,16 @@ class Effects:
             self._unwatched.append(root)
             return []
         activity = Activity(worktree, self._session.id)
-        activity.unmark(RUNNING, self._key)
-        others = [_Rival(other) for other in activity.open_calls()]
-        if self._goes_on:
-            activity.mark(BACKGROUND, self._key, {"reach": vars(self._reach)})
+        open_calls = activity.open_calls()
         history = self._histories[worktree] = History(worktree, watched["history"], self._reach.git_calls)
         changes, left = (
             differences(worktree, watched["snapshot"], history) if "snapshot" in watched else ([], [])
         )
         self._past_limit += left
+        open_calls += activity.open_calls()  # one may have begun or ended while the files were read
+        others = [
+            _Rival(call) for key, call in {call.key: call for call in open_calls}.items() if key != self._key
+        ]
         for change in changes:
             self._rivals[change] = [rival.call for rival in others if rival.claims(change)]
             if change.kind == "added" and self._surroundings.was_hidden(change.path):
@@ -224,16 +228,14 @@ class Effects:
             return False
         if last and not last["session"]:  # the command was `backstory undo`
             return False
-        is_checked = ANY not in self._witness.may_write(change.path, change.kind)
         change.edit.overlapped = any(entry["tied"] for entry in meanwhile) or any(
-            self._may_have_written(rival, change, is_checked) for rival in self._rivals[change]
+            self._may_have_written(rival, change) for rival in self._rivals[change]
         )
         return True
 
-    def _may_have_written(self, rival: OtherCall, change: Change, is_checked: bool) -> bool:
-        """`is_checked` says that the command could have made every new word of the file itself."""
+    def _may_have_written(self, rival: OtherCall, change: Change) -> bool:
         if rival.kind == BACKGROUND:
-            return not is_checked
+            return not self._is_checked(change)
         if rival.kind == EDITING or not rival.is_own:
             return True
         # The session's own call may have been denied. If it does end, it will find this change and say so.
@@ -247,13 +249,28 @@ class Effects:
         past_limit = [path for path in self._past_limit if self._witness.may_write_anyhow(path)]
         for change in own:
             change.edit.call_size = len(own) + len(past_limit)
-        own[0].edit.unseen = self._unseen_part(own, found)
-        if any(change.kind != "deleted" and not change.edit.moved_from for change in own):
-            own[0].edit.inputs = self._surroundings.inputs
+        gone = self._surroundings.vanished({change.path for change in found} | {*self._past_limit})
+        own[0].edit.unseen = self._unseen_part(own, found, gone)
+        if any(map(self._may_hold_an_input, own)):
+            changed = {change.path for change in own}  # undo brings these back together with the rest
+            changed |= {
+                folder for change in own if change.is_source_of_move for folder in folders_above(change.path)
+            }
+            inputs = self._surroundings.inputs | ({gone: None} if gone and not kept_private([gone]) else {})
+            own[0].edit.inputs = tuple(Input(*given) for given in inputs.items() if given[0] not in changed)
 
-    def _unseen_part(self, own: list[Change], found: list[Change]) -> str | None:
+    def _may_hold_an_input(self, change: Change) -> bool:
+        is_new_text = change.kind != "deleted" and not change.edit.moved_from
+        return is_new_text and not self._is_checked(change)
+
+    def _is_checked(self, change: Change) -> bool:
+        """Whether the command was seen to be able to make every new word of the file by itself."""
+        texts = self._witness.may_write(change.path, change.kind)
+        return change.edit.evidence == "command" and texts.isdisjoint((ANY, UNPACKED))
+
+    def _unseen_part(self, own: list[Change], found: list[Change], gone: str | None) -> str | None:
         """Words that complete "The command …"."""
-        if gone := self._surroundings.vanished({change.path for change in found} | {*self._past_limit}):
+        if gone:
             name = "a file" if kept_private([gone]) else gone.removeprefix(f"{self._session.cwd}/")
             return f"moved or removed {name[:200]}, which is not in the record"
         arrivals = [change for change in own if change.kind == "added" and not change.edit.moved_from]
@@ -288,6 +305,10 @@ class Effects:
                 record_change(session, change, self._seen["id"], self._call.name, at)
         for worktree, history in histories.items():
             rations[worktree].save()
+            activity = Activity(worktree, session.id)
+            activity.unmark(RUNNING, self._key)
+            if self._goes_on:
+                activity.mark(BACKGROUND, self._key, {"reach": vars(self._reach)})
             for move in history.commits:
                 from ingest.capture.hook.commits import record_commit
 

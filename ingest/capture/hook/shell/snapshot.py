@@ -6,6 +6,7 @@ Git already holds every file that matches its index, so only the others are copi
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from ingest.capture.hook.changes import Change
 from ingest.capture.hook.shell.history import History
@@ -53,7 +54,7 @@ class Allowance:
         return version
 
 
-def take_snapshot(worktree: Worktree, named: list[str], alone: bool) -> Json:
+def take_snapshot(worktree: Worktree, named: list[str], is_alone: Callable[[], bool]) -> Json:
     """The `named` files are always copied, which keeps what git drops: permissions and mixed line ends."""
     index, frozen = current_index(worktree), spool_path("calls", random_id())
     codes, nested = status_codes(worktree, index)
@@ -63,13 +64,13 @@ def take_snapshot(worktree: Worktree, named: list[str], alone: bool) -> Json:
     dirty = [name for name, code in codes.items() if code[1] != " "]
     names = [*map(worktree.relative, named), *dirty]
     versions = {name: stat_version(f"{worktree.root}/{name}") for name in names}
-    _update_copies(worktree, {f"{worktree.root}/{name}": now for name, now in versions.items()}, prune=alone)
+    _update_copies(worktree, {f"{worktree.root}/{name}": now for name, now in versions.items()}, is_alone)
     files = {name: (version.mode, version.stamp) for name, version in versions.items()}
     found = {"files": files, "codes": codes, "nested": nested}
     return found | {"index": index, "frozen": frozen, "has_index": has_index}
 
 
-def _update_copies(worktree: Worktree, files: dict[str, Version], prune: bool) -> None:
+def _update_copies(worktree: Worktree, files: dict[str, Version], is_alone: Callable[[], bool]) -> None:
     """A copy is named by the file's stamp. Small files go first, so that data cannot crowd out the source."""
     folder = _copies_folder(worktree)
     copied = set(names_in(folder))
@@ -82,7 +83,7 @@ def _update_copies(worktree: Worktree, files: dict[str, Version], prune: bool) -
         if has_room and path not in private and (read := allowance.read(path)).content is not None:
             write_private(f"{folder}/{read.stamp}", read.content)
             total += read.size
-    for stamp in copied - kept.keys() if prune else ():
+    for stamp in copied - kept.keys() if is_alone() else ():  # another command may still need its copies
         remove(f"{folder}/{stamp}")
 
 

@@ -7,7 +7,6 @@ from glob import iglob
 from itertools import islice
 
 from ingest.capture.git import fields, git
-from ingest.capture.hook.events import Input
 from ingest.capture.hook.shell.snapshot import Allowance
 from ingest.capture.ignoring import kept_private
 from ingest.capture.private_files import signature, status_of
@@ -51,7 +50,11 @@ def fingerprint_of(path: str, allowance: Allowance | None = None) -> str:
     if os.path.isdir(path):
         return f"{sum(1 for _ in islice(files_within(path), _MOST_WATCHED))} files"
     version = (allowance or Allowance()).read(os.path.realpath(path))
-    return f"{version.size} bytes" if version.content is None else content_hash(version.content)[:16]
+    return f"{version.size} bytes" if version.content is None else content_fingerprint(version.content)
+
+
+def content_fingerprint(content: bytes) -> str:
+    return content_hash(content)[:16]
 
 
 def look_around(reach: Reach, snapshots: dict[Worktree, Json]) -> Json:
@@ -131,7 +134,7 @@ class Surroundings:
     def __init__(self, before: Json) -> None:
         self._stamps: dict[str, str] = before["stamps"]
         self._hidden = set(before["hidden"])
-        self.inputs = tuple(Input(path, fingerprint) for path, fingerprint in before["inputs"])
+        self.inputs: dict[str, str | None] = dict(before["inputs"])  # with their fingerprints
 
     def was_hidden(self, path: str) -> bool:
         """Whether git ignored this path before the command, so that a file may have been there unseen."""

@@ -1,0 +1,75 @@
+"""What the record says against taking an edit back. Each reason completes "The file is left alone: …"."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ingest.content.diffs import ReportedHunk, parse_hunks
+from ingest.content.paths import normal_path
+from ingest.events.files import Edit
+from ingest.masking.credentials import MASK
+from projections.queries.changes import StoredChange
+
+NO_RECORD = "there is no exact record of what it held before"
+NOT_ITS_WORK = "it changed while a command ran, but nothing shows that the command changed it"
+_BY_NAME = "name it with --file to undo it anyway"
+# Other tools' hooks report a Write against git's version, which may hold a person's work too.
+_TRUSTED_FRAGMENTS = ("Edit", "MultiEdit")
+_SIGNS_OF_LOSS = ("\n...", "\n\\", "REDACTED", "\ufffd", MASK.decode())
+
+
+def is_bystander(edit: Edit) -> bool:
+    """Whether the file merely changed while a command ran. Call `judge` first."""
+    return edit.evidence == "none"
+
+
+def command_of(edit: Edit) -> str | None:
+    """The tool call whose effects are undone together: a shell command's."""
+    return edit.tool_use_id if edit.inferred else None
+
+
+def gaps_in_calls(changes: Iterable[StoredChange]) -> dict[str, str]:
+    """For each edit of a call that the record holds only in part, what is missing. Give it whole calls."""
+    calls: dict[str | None, list[StoredChange]] = defaultdict(list)
+    for change in changes:
+        calls[change.edit.tool_use_id].append(change)
+    gaps = {}
+    for call in calls.values():
+        own = [change for change in call if not is_bystander(change.edit)]
+        size = max((change.edit.call_size or 0 for change in own), default=0)
+        gap = next((change.edit.unseen for change in own if change.edit.unseen), None)
+        if not gap and len(own) < size:
+            gap = f"changed {size:,} files, of which the record has {len(own):,}"
+        deleted = {change.file.path for change in call if change.edit.change_type == "deleted"}
+        for change in own:
+            origin = change.edit.moved_from
+            if gap:
+                gaps[change.id] = f"its command {gap}"
+            elif origin and normal_path(origin) not in deleted:
+                gaps[change.id] = f"it was moved from {origin}, and the record lacks that file"
+    return gaps
+
+
+def obstacle_of(edit: Edit, gap: str | None, is_named: bool = False) -> str | None:
+    """Naming a file settles whose work it is. It never makes undo delete what may be the only copy."""
+    if edit.withheld:
+        return "its content is kept out of the record"
+    if gap and (not is_named or edit.change_type == "added" or edit.patch is None):
+        return gap
+    is_exact = edit.patch is not None and edit.before and edit.after
+    if MASK.decode() in edit.path or not (is_exact or fragment_of(edit)):
+        return NO_RECORD
+    if edit.evidence == "mixed" and not is_named:
+        return f"someone else seems to have written to it while the command ran; {_BY_NAME}"
+    if edit.overlapped and not is_named:
+        return f"a command changed it while other work on it was under way; {_BY_NAME}"
+    return None
+
+
+def fragment_of(edit: Edit) -> list[ReportedHunk]:
+    """The hunks of an edit that is known only by its diff, if they say in full what it replaced by what."""
+    is_trusted = edit.source != "api" or edit.tool_name in _TRUSTED_FRAGMENTS
+    if edit.patch is not None or edit.change_type != "modified" or edit.moved_from or not is_trusted:
+        return []
+    diff = (edit.diff or b"").decode(errors="replace")
+    hunks = [] if any(sign in f"\n{diff}" for sign in _SIGNS_OF_LOSS) else parse_hunks(diff)
+    return hunks if all(hunk.old_lines and hunk.new_lines for hunk in hunks) else []
