@@ -38,7 +38,9 @@ from projections.queries.scope import Views
 from projections.queries.search import search_terminal_logs
 from projections.queries.session_diff import get_session_diff
 from projections.queries.sessions import get_session_id, list_sessions
+from projections.queries.stats import get_stats
 from projections.queries.survey import recorded_edits, survey_files
+from projections.queries.survival import count_surviving_lines
 from projections.queries.text_history import find_text_changes
 from projections.queries.timeline import get_timeline
 from projections.queries.undo.choosing import plan_undo
@@ -94,6 +96,8 @@ OPERATIONS = [
     Operation("POST", beat, "/sessions/heartbeat"),
     Operation("GET", list_sessions, "/sessions", tool=True),
     Operation("GET", get_session_id, "/sessions/id"),
+    Operation("GET", get_stats, "/stats"),
+    Operation("POST", count_surviving_lines, "/stats/code"),
     Operation("GET", list_chronicles, "/volundr/chronicles", tool=True),
     Operation("POST", create_chronicle, "/volundr/chronicles", status=201),
     Operation("GET", get_chronicle, "/volundr/chronicles/{chronicle_id}", tool=True),

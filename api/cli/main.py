@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "show": "api.cli.files:show",
     "chronicles": "api.cli.chronicles:chronicles",
     "reforge": "api.cli.reforge:reforge",
+    "stats": "api.cli.stats:stats",
     "undo": "api.cli.undo:undo",
     "redo": "api.cli.undo:redo",
     "status": "api.cli.server:status",

@@ -69,8 +69,12 @@ def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else "-"
 
 
-def print_columns(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The cells must be `plain` already. The last column is not padded."""
+def print_columns(
+    heading: Sequence[str], rows: Sequence[Sequence[str]], numbers_from: int | None = None
+) -> None:
+    """The cells must be `plain` already. The columns from `numbers_from` on are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    texts = len(heading[:numbers_from])
     for row in (heading, *rows):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        cells = (f"{cell:{'<' if index < texts else '>'}{widths[index]}}" for index, cell in enumerate(row))
+        print("  ".join(cells).rstrip())

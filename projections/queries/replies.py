@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType
 from ingest.events.chronicles import ChronicleStatus
 
 SessionStatus = Literal["alive", "idle", "ended"]
+Grouping = Literal["day", "week", "month", "person", "model", "project", "agent"]
 Action = Literal["written", "reformatted", "moved"]
 
 
@@ -309,6 +310,36 @@ class Chronicle(Struct, kw_only=True, frozen=True):
     parent_chronicle_id: str | None
     created_at: datetime
     updated_at: datetime
+
+
+class StatsRow(Struct):
+    key: str
+    sessions: int
+    prompts: int
+    tokens: int
+    cost: float  # in dollars, without the tokens that have no known price
+    lines_added: int
+    lines_removed: int
+    unpriced_tokens: int  # a part of `tokens`
+    unpriced_models: list[str]
+
+
+class Stats(Answer, kw_only=True):
+    by: Grouping
+    timezone: str
+    rows: list[StatsRow]
+    total: StatsRow
+
+
+class Survival(Struct):
+    agent: str | None
+    model: str | None
+    lines_written: int
+    lines_surviving: int
+
+
+class Survivals(Answer, kw_only=True):
+    rows: list[Survival]
 
 
 class ViewStatus(Struct):

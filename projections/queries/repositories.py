@@ -101,10 +101,15 @@ async def project_names(scope: Scope, homes: Collection[Home]) -> dict[Home, str
     return {home: names.get(home) or home.project or None for home in homes}
 
 
+async def session_projects(scope: Scope) -> dict[Home, str | None]:
+    """The project's name for the home of every session."""
+    return await project_names(scope, [Home(*row) for row in await scope.fetch(SQL["session_homes"])])
+
+
 async def project_filter(scope: Scope, project: str | None) -> dict[str, list[str] | None]:
     """Values for `(folder, project) IN unnest(:folders, :projects)`, which picks a project's sessions."""
     if project is None:
         return {"folders": None, "projects": None}
-    names = await project_names(scope, [Home(*row) for row in await scope.fetch(SQL["session_homes"])])
+    names = await session_projects(scope)
     homes = [home for home, name in names.items() if name and name.lower() == project.lower()]
     return {"folders": [home.folder for home in homes], "projects": [home.project for home in homes]}

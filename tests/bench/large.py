@@ -75,8 +75,10 @@ def _report_reads(stage, small, large):
         before, after = statistics.median(small[case, way]), statistics.median(times)
         limit = 30 if "search" in case else 10
         result = f"{after:.1f} ms, p95 {statistics.quantiles(times, n=20, method='inclusive')[18]:.1f}"
-        met = after <= min(1.5 * before, limit)
-        stage.report(f"{case} ({way})", result, f"{before:.1f} ms at 1/10", f"1.5x, {limit} ms", met)
+        target, met = f"1.5x, {limit} ms", after <= min(1.5 * before, limit)
+        if "stats" in case:  # these sum up the whole history, so they grow with it
+            target, met = "50 ms", after <= 50
+        stage.report(f"{case} ({way})", result, f"{before:.1f} ms at 1/10", target, met)
 
 
 def _report_commands(stage, server, count):

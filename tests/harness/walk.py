@@ -45,7 +45,9 @@ class Story:
         work.add(SessionDescribed, title=f"{marker} title")
         work.prompt(f"please {marker}", prompt_id=f"p-{session}")
         work.edit(PATH, self.before, self.after, tool_use_id=session)
-        work.edit(f"/work/{marker}/app.txt", None, self.after, tool_use_id=session)
+        work.edit(
+            f"/work/{marker}/app.txt", None, self.after, tool_use_id=session, agent_id="helper", model=marker
+        )
         work.add(Checkpoint, path=PATH, content=self.before)
         work.reply(f"please see {marker}")
         work.add(Command, command=f"echo {marker}", output=marker, exit_code=1)
@@ -70,6 +72,9 @@ class Story:
             "file_paths": [PATH],
             "file": PATH,
             "path_substring": "app",
+            "path": "/work",
+            "contents": {PATH: _PLAIN_LINE},
+            "by": "model",
             "query": "please",
             "text": "add_up_every_order",
             "change_ids": [change_id_of(self.session, PATH)],

@@ -1,0 +1,44 @@
+-- name: days
+SELECT DISTINCT dated FROM visible.totals t WHERE minutes = 1440 AND dated >= :since AND dated < :until;
+
+-- name: stats
+-- One row for each key, and one with a null key for them all.
+WITH sums AS (
+    SELECT key, session, actor, model, reported, sum(prompts) AS prompts, sum(tokens)::bigint AS tokens,
+           sum(unpriced_tokens)::bigint AS unpriced_tokens, sum(cost) AS cost,
+           sum(lines_added)::bigint AS lines_added, sum(lines_removed)::bigint AS lines_removed
+    FROM unnest(:keys::text[], :spans::smallint[], :starts::timestamptz[], :ends::timestamptz[])
+        AS piece (key, span, start, until),
+    LATERAL (SELECT * FROM visible.totals t WHERE minutes = span AND dated >= start AND dated < until ORDER BY dated) own
+    GROUP BY key, session, actor, model, reported
+), named AS (
+    SELECT key, nullif(sums.session, '') AS session, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed,
+           coalesce(s.author, s.actor, sums.actor COLLATE "default") AS person,
+           coalesce(nullif(sums.model, '') COLLATE "default", s.model, 'unknown') AS model,
+           coalesce(home.name, 'unknown') AS project,
+           coalesce(s.ai_tool, 'unknown') AS agent,
+           -- Where a client reports a session's usage, its reports alone count.
+           reported OR sums.session NOT IN (
+               SELECT session FROM visible.totals r WHERE reported AND minutes = 1440
+           ) AS counts
+    FROM sums LEFT JOIN visible.sessions s USING (session)
+    LEFT JOIN unnest(:folders::text[], :projects::text[], :names::text[]) AS home (folder, project, name)
+        ON (home.folder, home.project) = (coalesce(s.folder, ''), coalesce(s.project, ''))
+)
+SELECT CASE :by::text
+           WHEN 'person' THEN person WHEN 'model' THEN model WHEN 'project' THEN project WHEN 'agent' THEN agent ELSE key
+       END COLLATE "C" AS key,
+       count(DISTINCT session) AS sessions,
+       coalesce(sum(prompts), 0)::bigint AS prompts,
+       coalesce(sum(tokens) FILTER (WHERE counts), 0)::bigint AS tokens,
+       coalesce(sum(cost) FILTER (WHERE counts), 0)::float8 AS cost,
+       coalesce(sum(lines_added), 0)::bigint AS lines_added,
+       coalesce(sum(lines_removed), 0)::bigint AS lines_removed,
+       coalesce(sum(unpriced_tokens) FILTER (WHERE counts), 0)::bigint AS unpriced_tokens,
+       coalesce(array_agg(DISTINCT model) FILTER (WHERE counts AND unpriced_tokens > 0), '{}') AS unpriced_models
+FROM named
+WHERE (:person::text IS NULL OR person = :person)
+  AND (:model::text IS NULL OR model = :model)
+  AND (:project::text IS NULL OR lower(project) = lower(:project))
+  AND (:agent::text IS NULL OR agent = :agent)
+GROUP BY ROLLUP (1);

@@ -1,0 +1,86 @@
+"""Prompts, tokens, cost and lines, summed for each session and model over spans from a day to a minute."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ingest.events.conversation import Log, Usage
+from ingest.events.files import UNDO_TOOLS, Edit, change_id_of
+from ingest.events.ids import digest
+from ingest.events.timelines import TimelineMark, UsageReport
+from ingest.log.reader import Recorded
+from projections.views import Events, View, Write
+from projections.views.changes import WITHOUT_AUTHOR, rank_of
+from projections.views.logs import turn_keys
+
+
+class _Amount(Struct, gc=False):
+    """What one event adds to the totals. The fields are the columns of `new` in the SQL."""
+
+    space: str
+    session: str
+    actor: str
+    model: str
+    minute: int  # since 1970
+    reported: bool = False
+    tokens: int = 0
+    cost: str | None = None
+    lines_added: int = 0
+    lines_removed: int = 0
+    fact: int | None = None  # the same in every report of one reply, edit or prompt
+    rank: int = 0  # of those reports, the last with the highest rank counts
+
+
+def project(events: Events) -> Iterator[Write]:
+    amounts: dict[tuple[str, int], _Amount] = {}
+    prompts, sightings = [], []
+    for recorded in events:
+        event = recorded.event
+        if not recorded.session and event.source != "api":
+            continue  # a copy of someone else's session
+        if isinstance(event, Log):
+            if event.speaker == "user" and event.content:
+                fact, prompt = turn_keys(event, recorded.session)
+                sighting = recorded.position, fact, prompt, event.source == "transcript"
+                sightings.append((recorded.space, *sighting))
+                prompts.append((*astuple(_nothing(recorded))[:5], *sighting))
+        elif amount := _amount(recorded):
+            key = amount.space, amount.fact or recorded.position
+            if amount.rank >= amounts.setdefault(key, amount).rank:
+                amounts[key] = amount
+    yield Write("write_amounts", map(astuple, amounts.values()))
+    yield Write("write_sightings", sightings)
+    yield Write("write_prompts", prompts)
+
+
+def _nothing(recorded: Recorded[Any]) -> _Amount:
+    minute = int(recorded.dated.timestamp()) // 60
+    return _Amount(recorded.space, recorded.session or "", recorded.actor, recorded.event.model or "", minute)
+
+
+def _amount(recorded: Recorded[Edit | Usage | UsageReport | TimelineMark]) -> _Amount | None:
+    event, amount = recorded.event, _nothing(recorded)
+    if isinstance(event, Edit):
+        if event.evidence in WITHOUT_AUTHOR or event.tool_name in UNDO_TOOLS:
+            return None
+        amount.lines_added, amount.lines_removed = event.lines_added, event.lines_removed
+        if event.tool_use_id:
+            amount.fact = digest(f"{recorded.actor}\0{change_id_of(event.tool_use_id, event.path)}")
+            amount.rank = rank_of(event)
+        return amount
+    if not event.tokens and not getattr(event, "cost", None):
+        return None
+    if isinstance(event, TimelineMark):
+        amount.tokens = event.tokens or 0
+        return amount if event.type == "message" else None
+    amount.tokens, amount.cost, amount.reported = event.tokens, event.cost, isinstance(event, UsageReport)
+    if isinstance(event, Usage):
+        amount.fact, amount.rank = digest(f"{recorded.session}\0{event.message_id}"), event.tokens
+    return amount
+
+
+VIEW = View(
+    "totals", __file__, version=1, kinds=(Log, Edit, Usage, UsageReport, TimelineMark), project=project
+)
