@@ -9,7 +9,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp, Receive, Send
 
 from api.access.gate import admit
-from api.http import headers_of, query_values, read_fields, request_key
+from api.http import headers_of, query_values, read_fields, request_key, stops_when_abandoned
 from api.openapi import PATH_PARAMETER, documentation
 from api.operation import Operation, Outcome
 
@@ -27,6 +27,7 @@ def handlers_of(operation: Operation) -> Iterator[HTTPRouteHandler]:
             PATH_PARAMETER.sub(r"{\1:str}", path),
             http_method=operation.method,
             status_code=operation.status,
+            middleware=[] if operation.appends else [stops_when_abandoned],
             **documentation(operation, path),
         )(_write_handler(operation) if operation.appends and not operation.reads else _handler(operation))
 

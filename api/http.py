@@ -1,5 +1,6 @@
 """Reading a request, and saying why it was refused. REST, MCP and the page share these."""
 
+import asyncio
 import traceback
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import parse_qs
 
 import asyncpg
 import structlog
-from litestar.types import Receive
+from litestar.types import ASGIApp, Receive, Send
 
 from ingest.limits import MAX_ID_CHARS, MAX_REQUEST_BYTES
 from ingest.refusals import InvalidError, MalformedError, RefusedError, TooLargeError, UnavailableError
@@ -45,6 +46,37 @@ async def read_body(receive: Receive, headers: Mapping[bytes, bytes]) -> bytes:
             raise TooLargeError(_TOO_LARGE)
         if not message["more_body"]:
             return b"".join(chunks)
+
+
+def stops_when_abandoned(app: ASGIApp) -> ASGIApp:
+    """Middleware that cancels a request whose client leaves before the answer has begun."""
+
+    async def run(scope: Any, receive: Receive, send: Send) -> None:
+        messages: asyncio.Queue[Any] = asyncio.Queue(1)
+        is_answered = False
+
+        async def listen() -> None:
+            while (message := await receive())["type"] != "http.disconnect" or is_answered:
+                await messages.put(message)
+            deadline.reschedule(0)
+
+        async def answer(message: Any) -> None:
+            nonlocal is_answered
+            is_answered = True
+            await send(message)
+
+        try:
+            async with asyncio.timeout(None) as deadline:
+                listening = asyncio.create_task(listen())
+                try:
+                    await app(scope, messages.get, answer)
+                finally:
+                    listening.cancel()
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+
+    return run
 
 
 def query_values(query: bytes, lists: Collection[str] = ()) -> dict[str, Any]:

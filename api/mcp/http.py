@@ -9,7 +9,7 @@ from litestar import Request, Response, post
 from litestar.types import ASGIApp
 
 from api.access.gate import admit
-from api.http import headers_of, query_values, read_fields, request_key
+from api.http import headers_of, query_values, read_fields, request_key, stops_when_abandoned
 from api.mcp.tools import Calls
 from ingest.refusals import MalformedError
 from ingest.routes.requests import InSpace, typed_fields
@@ -26,7 +26,7 @@ def _parse_error(_: Request[Any, Any, Any], error: Exception) -> Response[Any]:
     return Response(reply, status_code=400)
 
 
-@post(MCP_PATHS, exception_handlers={MalformedError: _parse_error})
+@post(MCP_PATHS, middleware=[stops_when_abandoned], exception_handlers={MalformedError: _parse_error})
 async def serve_mcp(request: Request[Any, Any, Any]) -> ASGIApp:
     calls, headers = await _admitted(request), headers_of(request.scope)
     body = _as_json(await read_fields(request.receive, headers))

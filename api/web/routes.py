@@ -4,7 +4,7 @@ from litestar import Router
 from litestar.exceptions import HTTPException
 from litestar.types import ControllerRouterHandler
 
-from api.http import refusal_for
+from api.http import refusal_for, stops_when_abandoned
 from api.routes import PREFIX
 from api.web.pages.chronicle import edit_chronicle, reforge, start_chronicle
 from api.web.pages.file import file_page, line_part
@@ -27,7 +27,12 @@ def pages() -> Router:
         *(search_page, status_page, pulse),
         *(sign_in_page, sign_in, sign_out, asset),
     ]
-    return Router("/", route_handlers=handlers, exception_handlers={Exception: refusal_page})
+    return Router(
+        "/",
+        route_handlers=handlers,
+        middleware=[stops_when_abandoned],
+        exception_handlers={Exception: refusal_page},
+    )
 
 
 def wants_page(request: AnyRequest) -> bool:

@@ -20,6 +20,7 @@ from projections.queries.blame.lines import (
     restyled,
     written,
 )
+from projections.queries.blame.pacing import pause
 from projections.queries.changes import StoredChange
 from projections.queries.replies import Action
 
@@ -175,6 +176,7 @@ def align(
                 anchors.append((index, place))
         anchors.append((indexes.stop, places.stop))
         for (index, place), (next_index, next_place) in pairwise(anchors):
+            pause()
             if next_index > index + 1 and next_place > place + 1:
                 gap, new_gap = range(index + 1, next_index), range(place + 1, next_place)
                 _fill(old, gap, free, version, new_gap)
@@ -218,6 +220,7 @@ def _anchors(
         return is_there and likeness(old[olds[index]], new[news[place]]) >= _EDITED
 
     for (start, new_start, size), around in zip(runs[1:], pairwise(gaps), strict=False):
+        pause()
         run = olds[start : start + size]
         is_stray = sum(len(old[index].key) for index in run) < DISTINCTIVE and min(map(max, around)) > 1
         beside = ((start - 1, new_start - 1), (start + size, new_start + size))

@@ -17,6 +17,7 @@ from ingest.events.files import Edit
 from projections.queries.blame.alignment import Pair, Version, align, compare, walk
 from projections.queries.blame.lines import DISTINCTIVE, Line, become, content_of, written
 from projections.queries.blame.moves import Passage, Passages, find_moves
+from projections.queries.blame.pacing import pause
 from projections.queries.changes import StoredChange
 
 _SHORTEST = 4  # characters of keys, as are the next two
@@ -98,6 +99,7 @@ class Claims:
         twins = Counter((id(claim.change), *claim.piece.new) for claim in self._waiting)
         contested = self._contested()
         for claim in reversed(self._waiting):
+            pause()
             if not claim.is_tried or not rewound.new_keys.isdisjoint(claim.added_keys()):
                 twin = id(claim.change), *claim.piece.new
                 if rewound.take_back(claim, twins[twin], tuple(claim.piece.new) not in contested):
@@ -207,6 +209,7 @@ class _Rewound:
         pairs: list[Pair] = []
         whole, shift = claim.weight(range(len(claim.lines))), claim.piece.start
         while runs:
+            pause()
             heaviest = max(run.weight for run in runs)
             best = [run for run in runs if run.weight == heaviest]
             run = min(best, key=lambda run: abs(run.shift - (shift or 0)))
@@ -235,6 +238,7 @@ class _Rewound:
         seen: set[tuple[int, int]] = set()
         sides = claim.lines, range(len(claim.lines)), self._lines, range(len(self._lines))
         for index, line in enumerate(claim.lines):
+            pause()
             places = found.get(line.key, ())
             for at in places if len(places) <= most else ():
                 if (index, at) not in seen:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from projections.queries.blame.alignment import Pair, Version
 from projections.queries.blame.lines import DISTINCTIVE, Line
+from projections.queries.blame.pacing import pause
 from projections.views.provenance import is_import
 
 _CONTEXT = 4
@@ -88,6 +89,7 @@ def find_moves(
         runs.sort(key=lambda run: (run.anchors, run.weight, run.passage.turn == turn), reverse=True)
         disputed = _disputed(runs, turn)
         for run in runs:
+            pause()
             pairs = [
                 ([run.passage.lines[index] for index in indexes], places)
                 for indexes, places in run.pairs
@@ -107,6 +109,7 @@ def _runs(version: Version, holding: Callable[[bytes], list[Sighting]], used: se
     seen: set[tuple[int, int, int]] = set()
     effort = _EFFORT_PER_LINE * len(version.untraced)  # a file of equal lines would take forever
     for place in sorted(version.untraced):
+        pause()
         key = version.lines[place].key
         sightings = holding(key) if key else ()
         # Amid other untraced lines, a common one is found along with a rarer one or not at all.

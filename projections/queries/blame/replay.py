@@ -13,6 +13,7 @@ from projections.queries.blame.alignment import compare, stretches_lacking
 from projections.queries.blame.fragments import Claims
 from projections.queries.blame.lines import DISTINCTIVE, Line, restyled
 from projections.queries.blame.moves import Passage, Passages, Sighting, find_moves, passages_at
+from projections.queries.blame.pacing import pause
 from projections.queries.blame.record import Record, may_restore
 from projections.queries.blame.turns import Turn, fits, patched_texts
 from projections.queries.changes import StoredChange
@@ -43,6 +44,7 @@ class Replay:
         self._turns: dict[Hashable, Turn] = {}
         self._claims: dict[Hashable, Claims] = defaultdict(Claims)
         for change in record.changes:
+            pause()
             turn = turn_of(change.session, change.edit)
             self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
             self._now = max(self._now, change.at)

@@ -1,7 +1,7 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
-from asyncio import to_thread
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from ingest.content.patches import content_hash
@@ -11,6 +11,7 @@ from ingest.events.files import ABSENT
 from ingest.events.times import in_utc
 from ingest.refusals import NotFoundError
 from projections.queries.blame.lines import Line, written
+from projections.queries.blame.pacing import paced
 from projections.queries.blame.partial import rebuilt_content
 from projections.queries.blame.record import Record, Sources
 from projections.queries.blame.replay import Replay
@@ -127,7 +128,7 @@ async def _cached_replay(record: Record, path: str, version: str | None, content
     inputs = path, version, content, record.files.copy(), set(record.contents), record.changes.copy()
     if result := next((result for earlier, result in _replay_cache if earlier == inputs), None):
         return result
-    result = await to_thread(_replay, record, path, version, content)
+    result = await paced(partial(_replay, record, path, version, content))
     if record.size + len(content or b"") <= _LARGEST_CACHED:
         _replay_cache[:] = [(inputs, result), *_replay_cache][:_CACHED_REPLAYS]
     return result
