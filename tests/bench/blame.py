@@ -1,17 +1,21 @@
-"""Blaming a 2,000-line file that has 1,000 recorded edits."""
+"""Blaming a 2,000-line file that has many recorded edits, and what that costs those who write meanwhile."""
 
+import itertools
 import random
 import re
 import subprocess
 import sys
+import threading
+import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from statistics import median
 
 import msgspec
 
 from ingest.events.base import Place
 from ingest.events.conversation import Log
-from ingest.events.files import Checkpoint, Edit
+from ingest.events.files import Checkpoint, Edit, change_id_of
 from tests.bench import text
 from tests.bench.stage import median_ms, seconds_until_views_catch_up
 from tests.harness.history import Recording
@@ -23,7 +27,7 @@ _SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 
 def busy_file(path, lines=2000, edits=1000):
     """Sessions of 50 edits, 5 to a prompt, with a hand edit between sessions. Gives the last content too."""
-    chance, supply = random.Random(4), iter(text.code_lines()[lines:] * 2)
+    chance, supply = random.Random(4), itertools.cycle(text.code_lines()[lines:])
     file, start = text.code_lines()[:lines], datetime.now(UTC) - timedelta(days=2)
     place = Place(root=str(path.parent), remotes=("git@example.com:team/project.git",))
     deliveries = []
@@ -41,19 +45,35 @@ def busy_file(path, lines=2000, edits=1000):
     return deliveries, b"".join(file)
 
 
-def blame_figures(server, folder):
+def blame_figures(server, folder, edits=1000):
     """`server` must have a database of its own. A blame is timed on the server, whole.
 
-    The first blame of some content replays its edits; the next ones reuse the result.
+    The first blame replays every edit. Each later one follows one more edit, and goes on from there.
     """
     path = folder / "busy.py"
-    deliveries, content = busy_file(path)
-    path.write_bytes(content)
+    deliveries, content = busy_file(path, edits=edits)
     sizes = []
     for kinds in (Log, (Edit, Checkpoint)):
-        server.api().deliver(*(each for each in deliveries if isinstance(each.event, kinds)))
+        wanted = [each for each in deliveries if isinstance(each.event, kinds)]
+        for start in range(0, len(wanted), 1000):
+            server.api().deliver(*wanted[start : start + 1000])
         seconds_until_views_catch_up(server)
         sizes.append(float(fetch(server.database_url, _SIZE)[0][0]) / 1e6)
+
+    def blame():
+        before = _seconds_spent_on_blames(server)
+        _blame(server.api(), path, content)
+        return (_seconds_spent_on_blames(server) - before) * 1000
+
+    first, later, session = blame(), [], Recording()
+    session.prompt("Number the attempts")
+    for number in range(21):
+        before, content = content, content + b"attempt_%d = retry()\n" % number
+        session.edit(str(path), before, content, tool_name="Edit")
+        session.send(server.api())
+        seconds_until_views_catch_up(server)
+        later.append(blame())
+    path.write_bytes(content)
 
     # As in an installed wheel, the commands find their modules compiled.
     env = server.env | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
@@ -61,19 +81,47 @@ def blame_figures(server, folder):
     def run(*command):
         return lambda: subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
 
-    def blame(ending=b""):
-        body = msgspec.json.encode({"file_path": str(path), "content_base64": content + ending})
-        before = _seconds_spent_on_blames(server)
-        server.api().request("POST", "/files/blame", content=body).raise_for_status()
-        return (_seconds_spent_on_blames(server) - before) * 1000
-
     return {
-        "first_blame_ms": median(blame(b"%d" % number) for number in range(21)),
-        "next_blame_ms": median(blame() for _ in range(21)),
+        "first_blame_ms": first,
+        "next_blame_ms": median(later),
         "edits_mb": sizes[1] - sizes[0],  # the log and every view, with checkpoints and indexes
         "why_ms": median_ms([run(BACKSTORY, "why", "busy.py:1000")] * 11),
         "python_ms": median_ms([run(sys.executable, "-c", "pass")] * 11),
+        "write_ms": _write_ms(server),
+        "write_while_blaming_ms": _write_ms_while_blaming(server, path, deliveries),
     }
+
+
+def _blame(api, path, content=None, **fields):
+    body = msgspec.json.encode({"file_path": str(path), "content_base64": content, **fields})
+    api.request("POST", "/files/blame", content=body).raise_for_status()
+
+
+def _write_ms(server, seconds=3):
+    """The median time of one client's writes, one after the other."""
+    api, deadline = server.new_space(), time.monotonic() + seconds
+    write = partial(api.post, "/terminal-logs", event_type="note", content="hello")
+    return median_ms(iter(lambda: write if time.monotonic() < deadline else None, None))
+
+
+def _write_ms_while_blaming(server, path, deliveries, clients=4):
+    """Each blame asks for an older version than the one before, so that it replays from the start."""
+    edits = [each.event for each in reversed(deliveries) if isinstance(each.event, Edit)]
+    waiting, finished = iter(edits), threading.Event()
+
+    def keep_blaming():
+        while not finished.is_set():
+            _blame(server.api(), path, change_id=change_id_of(next(waiting).tool_use_id, str(path)))
+
+    threads = [threading.Thread(target=keep_blaming) for _ in range(clients)]
+    for thread in threads:
+        thread.start()
+    try:
+        return _write_ms(server)
+    finally:
+        finished.set()
+        for thread in threads:
+            thread.join()
 
 
 def _seconds_spent_on_blames(server):

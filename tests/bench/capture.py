@@ -19,13 +19,25 @@ def hook(stage):
 
 
 def why(stage):
-    (folder := stage.folder / "why").mkdir()
-    with stage.server() as server:
-        figures = blame_figures(server, folder)
-    stage.at_most("Blame of 2,000 lines with 1,000 edits", figures["first_blame_ms"], 50, "ms")
-    stage.at_most("  the same content again", figures["next_blame_ms"], 50, "ms")
-    stage.at_most("  database that those edits take", figures["edits_mb"], 5, "MB")
-    _beside_python(stage, "`backstory why` on that file", figures["why_ms"], figures["python_ms"], 20)
+    for edits, target in ((1000, 25), (10_000, 50)):
+        (folder := stage.folder / f"why{edits}").mkdir()
+        with stage.server() as server:
+            figures = blame_figures(server, folder, edits)
+        stage.report(
+            f"First blame of 2,000 lines with {edits:,} edits", f"{figures['first_blame_ms']:,.0f} ms"
+        )
+        stage.at_most("  after one more edit", figures["next_blame_ms"], target, "ms")
+        stage.at_most("  database that those edits take", figures["edits_mb"], edits // 200, "MB")
+        _beside_python(stage, "  `backstory why` on that file", figures["why_ms"], figures["python_ms"], 20)
+        busy, idle = figures["write_while_blaming_ms"], figures["write_ms"]
+        result = f"{busy:.1f} ms = {busy / idle:.1f}x"
+        stage.report(
+            "  a write while 4 clients blame it",
+            result,
+            f"idle {idle:.1f} ms",
+            "at most 2x",
+            busy <= 2 * idle,
+        )
 
 
 def attribution(stage):

@@ -10,6 +10,7 @@ from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ingest.content.diffs import ReportedHunk, parse_hunks
 from ingest.content.patches import repeated_runs, unified_diff
@@ -80,6 +81,18 @@ class Claims:
 
     def __init__(self) -> None:
         self._waiting: list[_Claim] = []
+
+    def copy(self) -> "Claims":
+        """Claims that can be settled without using these up."""
+        other = Claims()
+        for claim in self._waiting:
+            twins = {id(line): replace(line) for lines in claim.removed.values() for line in lines}
+            removed = {index: [twins[id(line)] for line in lines] for index, lines in claim.removed.items()}
+            replaced = {id(line.earlier): line.earlier for line in claim.lines}
+            replaced = {key: [twins.get(id(line), line) for line in lines] for key, lines in replaced.items()}
+            lines = [replace(line, earlier=replaced[id(line.earlier)]) for line in claim.lines]
+            other._waiting.append(replace(claim, lines=lines, added=claim.added.copy(), removed=removed))
+        return other
 
     def note(self, change: StoredChange, turn: Hashable) -> None:
         claims = [_claim(piece, change, turn) for piece in pieces_of(change.edit)]

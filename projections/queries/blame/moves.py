@@ -51,18 +51,21 @@ Sighting = tuple[Passage, int]
 class Passages:
     """Passages by the keys of their lines. Most are never asked for, so they are indexed late."""
 
-    def __init__(self, passages: Iterable[Passage] = ()) -> None:
+    def __init__(self, passages: Iterable[Passage] = (), earlier: "Passages | None" = None) -> None:
+        self._earlier = earlier
         self._waiting = list(passages)
         self._sightings: dict[bytes, list[Sighting]] = defaultdict(list)
         self.add = self._waiting.extend
 
     def holding(self, key: bytes) -> list[Sighting]:
         for passage in self._waiting:
+            pause()
             for index in passage.core:
                 if own := passage.lines[index].key:
                     self._sightings[own].append((passage, index))
         self._waiting.clear()
-        return self._sightings.get(key, [])[-_MOST_CANDIDATES:]
+        found = self._sightings.get(key, [])[-_MOST_CANDIDATES:]
+        return (self._earlier.holding(key) + found)[-_MOST_CANDIDATES:] if self._earlier else found
 
 
 class _Run(NamedTuple):
@@ -168,12 +171,16 @@ def _is_pasted(run: _Run, version: Version, weight: int) -> bool:
     return weight >= 8 * DISTINCTIVE or (weight >= DISTINCTIVE and _explains_paragraph(run, version))
 
 
+def begins_definition(line: Line) -> bool:
+    return bool(_DEFINITION.match(line.text))
+
+
 def shortest_move(first: Line) -> int:
     """The characters from which lines that another file had, starting with this one, count as moved.
 
     People move whole definitions. A few lines from the middle of one are more often copied or retyped.
     """
-    return (2 if not first.text[:1].isspace() or _DEFINITION.match(first.text) else 8) * DISTINCTIVE
+    return (2 if not first.text[:1].isspace() or begins_definition(first) else 8) * DISTINCTIVE
 
 
 def _continues_a_move(run: _Run, version: Version) -> bool:

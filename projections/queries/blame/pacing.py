@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _TURN_SECONDS = 0.002
 _REST_SECONDS = 0.00005  # long enough for a waiting thread to wake and take the turn
@@ -25,14 +26,14 @@ class _Job(threading.local):
 _job = _Job()
 
 
-async def paced(work: Callable[[], T]) -> T:
+async def paced(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Calls `work` in a thread. If this is cancelled, the work ends at its next `pause`."""
     abandoned = threading.Event()
 
     def run() -> T:
         with _turn:
             _job.abandoned, _job.turn_ends = abandoned, time.monotonic() + _TURN_SECONDS
-            return work()
+            return work(*arguments)
 
     try:
         return await asyncio.get_running_loop().run_in_executor(_threads, run)

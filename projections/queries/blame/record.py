@@ -1,19 +1,21 @@
 """Loads the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import sqrt
 from typing import NamedTuple
 
+import asyncpg
 from msgspec import Struct
 
 from ingest.content.paths import normal_path
 from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
 from projections.queries.authorship import authorless
 from projections.queries.blame.lines import DISTINCTIVE, Line, first_form
-from projections.queries.blame.moves import shortest_move
+from projections.queries.blame.moves import begins_definition, shortest_move
+from projections.queries.blame.pacing import paced
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.queries.files import Repository
@@ -43,14 +45,12 @@ class Record:
         self.files: dict[str, str] = {}  # for each path, the one within the repository
         self.changes: list[StoredChange] = []  # oldest first
         self.checkpoints: list[StoredCheckpoint] = []
-        self.contents: dict[str, bytes] = {}  # by hash, the versions that no recorded edit led to
+        self.starts: dict[str, StoredCheckpoint] = {}  # by hash, the versions that no recorded edit led to
+        self.revisited: set[str | None] = set()  # hashes of versions that a file leaves and returns to
+        self.renamed_away: set[tuple[str | None, str]] = set()  # the tool call and old path of each rename
         self.authorless: set[str] = set()  # the ids of edits that only happened while a command ran
-        self.sought: dict[str, set[bytes]] = {}  # of a file that lines may have come from, their keys
-        self._edit_bytes = 0
-
-    @property
-    def size(self) -> int:
-        return self._edit_bytes + sum(map(len, self.contents.values()))
+        self.sought: dict[str, frozenset[bytes]] = {}  # in each source file, the keys that matter
+        self.edit_bytes = 0
 
     @property
     def senders(self) -> set[str]:
@@ -63,8 +63,8 @@ class Record:
             ids = [file_at(path).id for path in files if path not in self.files]
             self.files = files | self.files
             rows = await change_rows(self._scope, "oldest_first", files=ids)
-            self._edit_bytes += sum(len(row["body"]) for row in rows)
-            changes = [StoredChange.of(row) for row in rows]
+            self.edit_bytes += sum(len(row["body"]) for row in rows)
+            changes = await paced(_decoded, rows)
             if until := self._until:
                 changes = [each for each in changes if (each.at, each.position) <= until]
             self.changes += changes
@@ -74,40 +74,38 @@ class Record:
             if not (sources := sources - self.files.keys()):
                 break
             files = {path: path for path in sources} | await self.repository.names(self._scope, sources)
-        self.changes = _in_order(self.changes)
-        await self._load_contents()
+        await paced(self._arrange)
 
-    def revisited(self) -> set[str | None]:
-        """The hashes of versions that come up again after the file has left them."""
-        hashes: set[str | None] = set()
+    async def contents_before(self, changes: Iterable[StoredChange]) -> dict[str, bytes]:
+        """By hash, those of `starts` that these edits begin with."""
+        wanted = self.starts.keys() & {change.edit.before for change in changes}
+        return await contents_by_hash(self._scope, [self.starts[each] for each in wanted])
+
+    def _arrange(self) -> None:
+        """Puts the edits in order, and notes what a replay must know before it begins."""
+        self.changes, self.starts, self.revisited = _in_order(self.changes), {}, set()
+        checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
+        reached: set[tuple[str, str | None]] = set()
         left: dict[str, str | None] = {}
         for change in self.changes:
-            edit = change.edit
-            if left.get(edit.path) != edit.before:
-                hashes.add(edit.before)
-            if may_restore(edit):
-                hashes.add(edit.after)
-            left[edit.path] = edit.after
-        return hashes
-
-    def renamed_away(self) -> set[tuple[str | None, str]]:
-        """The tool call and the path of each deletion that is half of a rename."""
-        edits = (change.edit for change in self.changes)
-        return {(edit.tool_use_id, normal_path(edit.moved_from)) for edit in edits if edit.moved_from}
-
-    async def _load_contents(self) -> None:
-        checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
-        reached, wanted = set(), {}
-        for change in self.changes:
             edit, file = change.edit, self.files[change.file.path]
+            if left.get(edit.path) != edit.before:
+                self.revisited.add(edit.before)
+            if may_restore(edit):
+                self.revisited.add(edit.after)
+            if edit.moved_from:
+                self.renamed_away.add((edit.tool_use_id, normal_path(edit.moved_from)))
+            left[edit.path] = edit.after
             if (file, edit.before) not in reached and edit.before != ABSENT:
                 if not edit.before or edit.before not in checkpoints:
                     continue
-                if edit.before not in self.contents:
-                    wanted[edit.before] = checkpoints[edit.before]
+                self.starts[edit.before] = checkpoints[edit.before]
             if edit.patch is not None:
                 reached.add((file, edit.after))
-        self.contents |= await contents_by_hash(self._scope, list(wanted.values()))
+
+
+def _decoded(rows: list[asyncpg.Record]) -> list[StoredChange]:
+    return [StoredChange.of(row) for row in rows]
 
 
 def may_restore(edit: Edit) -> bool:
@@ -140,19 +138,15 @@ class Sources:
     def __init__(self, scope: Scope, record: Record) -> None:
         self._scope, self._record = scope, record
         self._asked: set[int] = set()
-        self._keys: set[bytes] = set()
 
     async def add_for(self, lines: list[Line]) -> bool:
         """Adds the likeliest of those files to the record. False if there is none."""
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
-        clues = {
-            fingerprint_of(line.key): _Clue(len(line.key), line.first_seen or END, paragraph)
-            for paragraph in _unexplained_paragraphs(firsts)
-            for line in paragraph.lines
-        }
+        clues = await paced(_clues, firsts)
         cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 0))
-        clues |= dict.fromkeys(await self._fingerprints_if_cut(firsts, known), cut)
+        pasted = await self._fingerprints_if_cut(firsts, known)
+        clues |= dict.fromkeys(pasted, cut)
         if not (fingerprints := sorted(clues.keys() - self._asked)):
             return False
         self._asked.update(fingerprints)
@@ -160,8 +154,8 @@ class Sources:
         if files := await self._likeliest([(clues[fingerprint], holders) for fingerprint, holders in rows]):
             before = set(self._record.files.values())
             await self._record.add(files)
-            self._keys.update(line.key for line in firsts)
-            self._record.sought |= dict.fromkeys(set(self._record.files.values()) - before, self._keys)
+            keys = frozenset([*pasted.values(), *(line.key for line in firsts if not line.by)])
+            self._record.sought |= dict.fromkeys(set(self._record.files.values()) - before, keys)
         return bool(files)
 
     async def _likeliest(self, hits: list[tuple[_Clue, list[tuple[str, datetime]]]]) -> dict[str, str]:
@@ -182,36 +176,41 @@ class Sources:
             path: file for path, file in sorted(names.items()) if file in ranked and scores[file] >= _ENOUGH
         }
 
-    async def _fingerprints_if_cut(self, lines: list[Line], known: list[int]) -> list[int]:
-        """The fingerprints that the lines' edits would have left by cutting their text from another file."""
+    async def _fingerprints_if_cut(self, lines: list[Line], known: list[int]) -> dict[int, bytes]:
+        """The fingerprints, with their keys, that the lines' edits would have left by cutting their text."""
         turns: dict[str, list[Edit]] = defaultdict(list)
         for change in {id(line.by): line.by for line in lines if line.by}.values():
             turns[turn_of(change.session, change.edit)].append(change.edit)
         if not (cutting := {fingerprint_of(b"", turn): turn for turn in turns}):
-            return []
-        fingerprints: list[int] = []
-        for (fingerprint,) in await self._scope.fetch(
-            SQL["held_elsewhere"], fingerprints=list(cutting), known=known
-        ):
-            # Only a sample has fingerprints, so even the lines that are gone by now are looked up.
-            added = b"\n".join(
-                hunk.added for edit in turns[cutting[fingerprint]] for hunk in edit.patch or ()
-            )
-            fingerprints += (
-                fingerprint_of(key, cutting[fingerprint]) for key in filter(_is_searchable, keys_of(added))
-            )
-        return fingerprints
+            return {}
+        rows = await self._scope.fetch(SQL["held_elsewhere"], fingerprints=list(cutting), known=known)
+        # Only a sample has fingerprints, so even the lines that are gone by now are looked up.
+        return {
+            fingerprint_of(key, turn): key
+            for turn in (cutting[fingerprint] for (fingerprint,) in rows)
+            for edit in turns[turn]
+            for hunk in edit.patch or ()
+            for key in filter(_is_searchable, keys_of(hunk.added))
+        }
 
 
 def _is_searchable(key: bytes) -> bool:
     return len(key) >= SHORTEST_SAMPLED and not is_import(key)
 
 
+def _clues(lines: list[Line]) -> dict[int, _Clue]:
+    return {
+        fingerprint_of(line.key): _Clue(len(line.key), line.first_seen or END, paragraph)
+        for paragraph in _unexplained_paragraphs(lines)
+        for line in paragraph.lines
+    }
+
+
 def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
     """The paragraphs that no edit of this file wrote, and that are long enough to show a move."""
     size = 0
-    for (is_unexplained, _), group in groupby(lines, _paragraph_key):
-        paragraph = list(group)
+    for paragraph in _paragraphs(lines):
+        is_unexplained = not paragraph[0].by
         weight = sum(len(line.key) for line in paragraph)
         searchable = [line for line in paragraph if _is_searchable(line.key)]
         if is_unexplained and size < CHECKPOINT_HEAD:  # a renamed file is known by a few lines from here
@@ -221,5 +220,13 @@ def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
         size += sum(len(line.text) for line in paragraph)
 
 
-def _paragraph_key(line: Line) -> tuple[bool, datetime | None]:
-    return bool(line.text.strip()) and not line.by, line.first_seen
+def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
+    """Lines that came into the file together. A blank line or a definition begins a new paragraph."""
+    start = 0
+    for end, (above, line) in enumerate(pairwise(lines), 1):
+        is_apart = above.by is not line.by or above.first_seen != line.first_seen
+        if is_apart or not above.text.strip() or (not line.by and begins_definition(line)):
+            yield lines[start:end]
+            start = end
+    if lines:
+        yield lines[start:]

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
 from datetime import datetime
 from functools import cache
 from itertools import compress, count
 from operator import attrgetter
+from typing import NamedTuple
 
 from ingest.content.patches import split_lines
 from ingest.events.files import ABSENT, UNDO_TOOLS
@@ -18,7 +20,7 @@ from projections.queries.blame.record import Record, may_restore
 from projections.queries.blame.turns import Turn, fits, patched_texts
 from projections.queries.changes import StoredChange
 from projections.queries.replies import EarlierName
-from projections.queries.scope import BEGINNING
+from projections.queries.scope import BEGINNING, END
 from projections.views.files import file_at
 from projections.views.provenance import key_of, turn_of
 
@@ -26,57 +28,107 @@ _MOST_COPIES = 12
 _key, _text = attrgetter("key"), attrgetter("text")
 
 
+class Replayed(NamedTuple):
+    lines: list[Line] | None  # None for a version that was neither seen nor given
+    last_seen: tuple[str | None, list[Line]] | None
+    standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
+    earlier_names: list[EarlierName]
+
+
 class Replay:
     """A file is named by what `record.files` gives for its path, which all copies of it share."""
 
-    def __init__(self, record: Record, wanted: str | None) -> None:
-        """`wanted` is the hash of the content that will be asked about."""
-        self._record = record
+    def __init__(self, record: Record) -> None:
+        self.played: list[StoredChange] = []
+        self.new_lines = 0  # how many it has met that no edit holds
+        self._files, self._sought = record.files.copy(), record.sought.copy()
+        self._starts: set[str] = set()
+        self._authorless: set[str] = set()
+        self._renamed_away = record.renamed_away.copy()
         self._latest: dict[str, tuple[str | None, list[Line]]] = {}  # by path, the last edited last
         self._deleted: dict[str, list[Line]] = {}
         self._renamed: set[str] = set()
-        self.earlier_names: dict[str, list[EarlierName]] = defaultdict(list)
-        self._now = BEGINNING
+        self._earlier_names: dict[str, list[EarlierName]] = {}
         self._kept: dict[tuple[Hashable, str | None], list[Line]] = {}
-        self._revisited = record.revisited() | {wanted}
-        self._renamed_away = record.renamed_away()
+        self._revisited: set[str | None] = set()  # the hashes of the versions that are kept
+        self._passed: set[str | None] = set()  # those of all the versions that it has met
         self._passages = Passages()
         self._turns: dict[Hashable, Turn] = {}
         self._claims: dict[Hashable, Claims] = defaultdict(Claims)
-        for change in record.changes:
+        self._turn = Turn(self._passages)
+        self._now = BEGINNING
+
+    def can_go_on(self, record: Record, wanted: str | None) -> bool:
+        """Whether playing the rest of the record gives what playing all of it would."""
+        is_same = (self._files, self._sought) == (record.files, record.sought)
+        if not is_same or self.played != record.changes[: len(self.played)]:
+            return False
+        at_hand = {
+            None,
+            ABSENT,
+            *self._revisited,
+            *(content_hash for content_hash, _ in self._latest.values()),
+        }
+        return (
+            self._renamed_away == record.renamed_away
+            and self._starts == record.starts.keys() & {change.edit.before for change in self.played}
+            and self._passed.isdisjoint((record.revisited | {wanted}) - at_hand)
+        )
+
+    def play(self, record: Record, contents: Mapping[str, bytes], wanted: str | None) -> None:
+        """Plays the remaining edits. `wanted` is the hash of the content that will be asked about."""
+        self._starts, self._authorless = set(record.starts), record.authorless
+        self._revisited |= record.revisited | {wanted}
+        for path, (content_hash, lines) in self._latest.items():
+            self._keep(path, content_hash, lines)
+        for change in record.changes[len(self.played) :]:
             pause()
             turn = turn_of(change.session, change.edit)
             self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
             self._now = max(self._now, change.at)
-            self._playing: datetime | None = change.at
-            self._play(change)
-        self._turn, self._playing = Turn(self._passages), None
+            self._play(change, contents.get(change.edit.before or ""))
+            self.played.append(change)
 
-    def latest(self, path: str) -> tuple[str | None, list[Line]] | None:
-        return self._latest.get(path)
+    def answer(self, path: str, content_hash: str | None, content: bytes | None) -> Replayed:
+        """Traces that version of the file at `path`, and leaves the replay as it was."""
+        file, last_seen = self._files[path], self._latest.get(path)
+        trial = copy(self)
+        trial._latest, trial._kept, trial._renamed = (
+            self._latest.copy(),
+            self._kept.copy(),
+            self._renamed.copy(),
+        )
+        trial._earlier_names, trial._passages = self._earlier_names.copy(), Passages(earlier=self._passages)
+        trial._claims = {file: self._claims[file].copy()} if file in self._claims else {}
+        trial._turn, trial._passed = Turn(trial._passages), set()
+        lines = trial._lines_of(path, content_hash, content, END)
+        passed = trial._renamed | {file}
+        standing = {
+            line.serial: self._files[other]
+            for other, (_, others) in self._latest.items()
+            if self._files[other] not in passed
+            for line in others
+        }
+        last_seen = last_seen and (last_seen[0], last_seen[1].copy())
+        return Replayed(copy(lines), last_seen, standing, trial._earlier_names.get(file, []))
 
-    def files_by_serial(self, path: str) -> dict[int, str]:
-        """Where other files' lines were last recorded, leaving out files that were renamed since."""
-        files = self._record.files
-        passed = self._renamed | {files[path]}
-        others = [(files[at], lines) for at, (_, lines) in self._latest.items() if files[at] not in passed]
-        return {line.serial: file for file, lines in others for line in lines}
-
-    def lines_of(self, path: str, content_hash: str | None, content: bytes | None) -> list[Line] | None:
+    def _lines_of(
+        self, path: str, content_hash: str | None, content: bytes | None, at: datetime
+    ) -> list[Line] | None:
         """That version of the file at `path`. Without `content`, None unless it was seen."""
         if content_hash and (latest := self._latest.get(path)) and latest[0] == content_hash:
             return latest[1]
         lines = self._return_to(path, content_hash)
         if lines is None and content is not None:
-            lines = self._changed_unseen(path, split_lines(content), None)
+            lines = self._changed_unseen(path, split_lines(content), at, None)
         if lines is not None:
             self._arrive(path, content_hash, lines)
         return lines
 
-    def _play(self, change: StoredChange) -> None:
+    def _play(self, change: StoredChange, content_before: bytes | None) -> None:
         edit, path = change.edit, file_at(change.edit.path).path
-        file = self._record.files[path]
-        is_authorless = change.id in self._record.authorless
+        file = self._files[path]
+        is_authorless = change.id in self._authorless
         is_undo = is_authorless or edit.tool_name in UNDO_TOOLS
         if edit.moved_from:
             self._move(change, file_at(edit.moved_from).path, path)
@@ -84,7 +136,7 @@ class Replay:
         if edit.moved_from and edit.before == ABSENT:
             lines = []
         elif edit.before:
-            lines = self.lines_of(path, edit.before, self._record.contents.get(edit.before))
+            lines = self._lines_of(path, edit.before, content_before, change.at)
         if lines is None or edit.patch is None or not fits(lines, edit.patch):
             if not is_undo and not (edit.moved_from and edit.before == ABSENT):
                 self._claims[file].note(change, self._turn)
@@ -102,7 +154,7 @@ class Replay:
             is_known = edit.moved_from and file_at(edit.moved_from).path in self._deleted
             author = change if is_known and not is_undo else None
             lines = self._changed_unseen(
-                path, patched_texts(lines, edit.patch), None if is_authorless else change, author
+                path, patched_texts(lines, edit.patch), change.at, None if is_authorless else change, author
             )
         else:
             lines = self._turn.apply(lines, change, file)
@@ -111,23 +163,28 @@ class Replay:
     def _arrive(self, path: str, content_hash: str | None, lines: list[Line]) -> None:
         self._latest.pop(path, None)
         self._latest[path] = content_hash, lines
+        self._passed.add(content_hash)
+        self._keep(path, content_hash, lines)
+
+    def _keep(self, path: str, content_hash: str | None, lines: list[Line]) -> None:
         if content_hash and content_hash in self._revisited:
-            self._kept[self._record.files[path], content_hash] = lines.copy()
+            self._kept[self._files[path], content_hash] = lines.copy()
 
     def _move(self, change: StoredChange, source: str, path: str) -> None:
         lines = self._latest.get(source, (None, []))[1] or self._deleted.get(source, [])
         self._latest[path] = None, [restyled(line, line.text, "moved", change) for line in lines]
-        if (file := self._record.files.get(source)) in self._claims:
-            self._claims[self._record.files[path]] = self._claims[file]
+        if (file := self._files.get(source)) in self._claims:
+            self._claims[self._files[path]] = self._claims[file]
         self._note_rename(source, path, inferred=False)
 
     def _note_rename(self, source: str, path: str, *, inferred: bool) -> None:
-        old, new = self._record.files.get(source, source), self._record.files[path]
-        self.earlier_names[new] = [EarlierName(source, old, self._now, inferred), *self.earlier_names[old]]
+        old, new = self._files.get(source, source), self._files[path]
+        earlier = self._earlier_names.get(old, [])
+        self._earlier_names[new] = [EarlierName(source, old, self._now, inferred), *earlier]
 
     def _return_to(self, path: str, content_hash: str | None) -> list[Line] | None:
         """A version that was seen before. The lines that it lacks may live on in another branch."""
-        file = self._record.files[path]
+        file = self._files[path]
         if (kept := [] if content_hash == ABSENT else self._kept.get((file, content_hash))) is None:
             return None
         _, left = self._latest.get(path, (None, []))
@@ -135,17 +192,22 @@ class Replay:
         return kept.copy()
 
     def _changed_unseen(
-        self, path: str, texts: list[bytes], by: StoredChange | None, author: StoredChange | None = None
+        self,
+        path: str,
+        texts: list[bytes],
+        at: datetime,
+        by: StoredChange | None,
+        author: StoredChange | None = None,
     ) -> list[Line]:
         """A version that a person, git or an undo made: any line in it may be an old one."""
-        file, turn = self._record.files[path], object()
+        file, turn = self._files[path], object()
         old = self._starting_point(path, texts)
         version, dropped = compare(old, texts, author, by)
         self._passages.add(passages_at(old, dropped, file, turn))
         if version.untraced and file in self._claims:
             self._claims[file].settle(old, version, author)
         keys = {version.lines[place].key for place in version.untraced} - {b""}
-        if keys := keys & self._record.sought.get(file, keys):
+        if keys := keys & self._sought.get(file, keys):
             elsewhere = self._in_other_copies(path, keys)
 
             @cache
@@ -153,25 +215,26 @@ class Replay:
                 # What this very prompt put into another file, it copied from here.
                 found = self._passages.holding(key) + elsewhere[key] if key in keys else []
                 return [
-                    (at, index)
-                    for at, index in found
-                    if at.file == file or not self._turn.wrote(at.lines[index])
+                    (passage, index)
+                    for passage, index in found
+                    if passage.file == file or not self._turn.wrote(passage.lines[index])
                 ]
 
             if any(map(holding, keys)):
                 find_moves(version, holding, file, turn, {line.serial for line in version.lines})
         version.adopt_parentheses()
         for place in version.untraced:
-            version.lines[place].first_seen = self._playing
+            version.lines[place].first_seen = at
+        self.new_lines += len(version.untraced)
         return version.lines
 
     def _starting_point(self, path: str, texts: Sequence[bytes]) -> list[Line]:
         """The file as last seen here, else in another clone, else under the name that it had."""
-        files = self._record.files
+        files = self._files
         versions = [(other, lines) for other, (_, lines) in reversed(self._latest.items())]
         versions = [(other, lines or self._deleted.get(other, [])) for other, lines in versions]
         if copies := [(other, lines) for other, lines in versions if files[other] == files[path] and lines]:
-            return _closest(sorted(copies[:_MOST_COPIES], key=lambda copy: copy[0] != path), texts)
+            return _closest(sorted(copies[:_MOST_COPIES], key=lambda each: each[0] != path), texts)
         keys = set(map(key_of, texts if versions else ()))
         for other, lines in sorted(versions, key=lambda version: -_shared(keys, version[1]))[:1]:
             if _shared(keys, [line for line in lines if not self._turn.wrote(line)]) > 0.5:
@@ -184,7 +247,7 @@ class Replay:
         sightings: dict[bytes, list[Sighting]] = defaultdict(list)
         for other, (_, lines) in list(self._latest.items())[-_MOST_COPIES:]:
             if other != path:
-                passage = Passage(lines, range(len(lines)), self._record.files[other], None)
+                passage = Passage(lines, range(len(lines)), self._files[other], None)
                 for index in compress(count(), map(keys.__contains__, map(_key, lines))):
                     if len(found := sightings[lines[index].key]) < _MOST_COPIES:
                         found.append((passage, index))

@@ -1,7 +1,7 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
+from collections.abc import Hashable
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple
 
 from ingest.content.patches import content_hash
@@ -14,15 +14,16 @@ from projections.queries.blame.lines import Line, written
 from projections.queries.blame.pacing import paced
 from projections.queries.blame.partial import rebuilt_content
 from projections.queries.blame.record import Record, Sources
-from projections.queries.blame.replay import Replay
+from projections.queries.blame.replay import Replay, Replayed
 from projections.queries.changes import StoredChange, change_by_id, change_rows
 from projections.queries.files import Repository, matching_files, one_file
 from projections.queries.replies import EarlierName
 from projections.queries.scope import Scope
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
-_CACHED_REPLAYS = 4
-_LARGEST_CACHED = 4 * 1024 * 1024
+_MOST_CACHED = 16
+_CACHE_BYTES = 48 * 1024 * 1024
+_BYTES_PER_EDIT_BYTE, _BYTES_PER_LINE = 4, 400
 
 
 class Traced(NamedTuple):
@@ -56,12 +57,12 @@ async def trace(
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
-        result = await _cached_replay(record, path, version, content)
+        result = await _replayed(record, path, version, content)
         if result.lines is None:
             content, is_whole = await rebuilt_content(scope, record, path, result.last_seen)
             if not content:
                 raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
-            result = await _cached_replay(record, path, version := None, content)
+            result = await _replayed(record, path, version := None, content)
         lines = result.lines or []
         if not rounds_left or not await sources.add_for(lines):
             break
@@ -110,32 +111,35 @@ async def _latest_change(scope: Scope, wanted: str) -> StoredChange | None:
     return StoredChange.of(rows[0]) if rows else None
 
 
-class _Replayed(NamedTuple):
-    lines: list[Line] | None  # None for a version that was neither seen nor given
-    last_seen: tuple[str | None, list[Line]] | None
-    standing: dict[int, str]  # by a line's serial, the other file that the record still has it in
-    earlier_names: list[EarlierName]
+class _CachedReplay(NamedTuple):
+    replay: Replay
+    size: int  # roughly, in bytes
 
 
-_replay_cache: list[tuple[object, _Replayed]] = []
+_replay_cache: dict[Hashable, _CachedReplay] = {}  # the last used last
 
 
-async def _cached_replay(record: Record, path: str, version: str | None, content: bytes | None) -> _Replayed:
-    """One question about a file is usually followed by more, so the last few replays are kept.
+async def _replayed(record: Record, path: str, version: str | None, content: bytes | None) -> Replayed:
+    """Goes on from the last replay of these files, where the record has only grown since.
 
-    The key holds all that a replay reads. A result is therefore never stale, and reaches no other reader.
+    All that the replay has read is compared with the record, so nothing stale or erased reaches a reader.
     """
-    inputs = path, version, content, record.files.copy(), set(record.contents), record.changes.copy()
-    if result := next((result for earlier, result in _replay_cache if earlier == inputs), None):
-        return result
-    result = await paced(partial(_replay, record, path, version, content))
-    if record.size + len(content or b"") <= _LARGEST_CACHED:
-        _replay_cache[:] = [(inputs, result), *_replay_cache][:_CACHED_REPLAYS]
+    key = frozenset(record.files)
+    cached = _replay_cache.pop(key, None)  # while it is in use, nobody else may have it
+    can_go_on = cached is not None and await paced(cached.replay.can_go_on, record, version)
+    replay = cached.replay if cached and can_go_on else Replay(record)
+    contents = await record.contents_before(record.changes[len(replay.played) :])
+
+    def finish() -> Replayed:
+        replay.play(record, contents, version)
+        return replay.answer(path, version, content)
+
+    result = await paced(finish)
+    _replay_cache[key] = _CachedReplay(
+        replay, _BYTES_PER_EDIT_BYTE * record.edit_bytes + _BYTES_PER_LINE * replay.new_lines
+    )
+    while (
+        len(_replay_cache) > _MOST_CACHED or sum(each.size for each in _replay_cache.values()) > _CACHE_BYTES
+    ):
+        del _replay_cache[next(iter(_replay_cache))]
     return result
-
-
-def _replay(record: Record, path: str, version: str | None, content: bytes | None) -> _Replayed:
-    replay = Replay(record, version)
-    last_seen = replay.latest(path)
-    lines = replay.lines_of(path, version, content)
-    return _Replayed(lines, last_seen, replay.files_by_serial(path), replay.earlier_names[record.files[path]])

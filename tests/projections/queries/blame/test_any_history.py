@@ -1,3 +1,5 @@
+import uuid
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,27 +22,48 @@ contents = st.none() | st.lists(st.sampled_from(PIECES), max_size=25).map(b"".jo
 kinds = st.sampled_from(["tool", "shell", "hand", "undo", "fragment", "move", "prompt"])
 
 
-@settings(max_examples=40)
-@given(steps=st.lists(st.tuples(kinds, st.sampled_from("ab"), contents), max_size=12), last=contents)
-def test_any_history_gives_back_the_file_and_credits_no_undo(server, story_in, steps, last):
-    story = story_in(server.new_space())
-    session, files, undos = story.session("A"), {}, set()
-    for kind, name, after in steps:
-        path = f"/repo/{name}"
+def record(session, root, steps):
+    """Yields after each step: the id of an undo, or None."""
+    files = {}
+    for number, (kind, name, after) in enumerate(steps):
+        path, undo = f"{root}/{name}", None
         before, files[path] = files.get(path), after
         if kind == "fragment":
             diff = unified_diff(make_patch(before or b"", after or b""))
             session.add(Edit, path=path, change_type="modified", diff=diff)
         elif kind == "undo":
-            undos.add(session.edit(path, before, after, tool_name="backstory undo"))
+            undo = session.edit(path, before, after, tool_name="backstory undo")
         elif kind == "prompt":
-            session.prompt("B")
+            session.prompt(f"B{number}")
         elif kind != "hand":
-            source = "/repo/a" if kind == "move" else None
+            source = f"{root}/a" if kind == "move" else None
             session.edit(path, before, after, inferred=kind == "shell", evidence="command", moved_from=source)
-    for content in filter(None, (last, files.get("/repo/b"))):
+        yield undo
+
+
+@settings(max_examples=40)
+@given(steps=st.lists(st.tuples(kinds, st.sampled_from("ab"), contents), max_size=12), last=contents)
+def test_any_history_gives_back_the_file_and_credits_no_undo(server, story_in, steps, last):
+    story = story_in(server.new_space())
+    undos = set(record(story.session("A"), "/repo", steps)) - {None}
+    recorded = {name: after for _, name, after in steps}
+    for content in filter(None, (last, recorded.get("b"))):
         lines = story.blame("/repo/b", content)
         assert len(lines) == len(split_lines(content))
         assert undos.isdisjoint(line["change_id"] for line in lines)
         assert story.blame("/repo/b", content, line_number=len(lines))[0]["history"]
     assert story.api.request("POST", "/files/blame", json={"file_path": "b"}).status_code in (200, 404)
+
+
+@settings(max_examples=25)
+@given(steps=st.lists(st.tuples(kinds, st.sampled_from("ab"), contents), max_size=10), last=contents)
+def test_questions_along_the_way_do_not_change_the_answer(server, story_in, steps, last):
+    """A replay goes on from where the last one stopped, and gives what one from the start would."""
+    answers = []
+    for is_asked in (True, False):
+        story, root = story_in(server.new_space()), f"/{uuid.uuid4()}"
+        for _ in record(story.session("A"), root, steps):
+            if is_asked:
+                story.blame(f"{root}/b", last or b"pass\n")
+        answers.append(story.authors(f"{root}/b", last or b"pass\n"))
+    assert answers[0] == answers[1]
