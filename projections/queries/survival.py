@@ -4,7 +4,6 @@ Blaming each file alone would replay the files that it shares lines with again a
 many files are replayed together, once.
 """
 
-from asyncio import to_thread
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated
@@ -19,6 +18,7 @@ from ingest.events.files import UNDO_TOOLS, Content
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import TooLargeError
 from projections.queries.blame.lines import DISTINCTIVE, Line
+from projections.queries.blame.pacing import paced
 from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
 from projections.queries.blame.tracing import trace
@@ -27,7 +27,7 @@ from projections.queries.files import Repository
 from projections.queries.listing import Question
 from projections.queries.replies import Survival, Survivals
 from projections.queries.repositories import folders_of_repository
-from projections.queries.scope import Scope, queries_beside
+from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
 from projections.views.provenance import is_import, keys_of
 from projections.views.sessions import canonical_tool
@@ -60,7 +60,8 @@ async def count_surviving_lines(scope: Scope, question: SurvivalQuestion) -> Sur
         record = Record(scope, repository, None)
         await record.add({f"{repository.root}/{name}": name for name in names})
         tally.add_written(scope, record, {name for name in names if f"{name}/".startswith(within)})
-        for path, lines in (await to_thread(_replayed, record, own)).items():
+        starts = await record.contents_before(record.changes) if own else {}
+        for path, lines in (await paced(_replayed, record, starts, own)).items():
             tally.add_standing(path, lines)
             del contents[path]
     # No agent edited the other files, but a person may have renamed one of theirs, or moved code out of it.
@@ -84,11 +85,14 @@ def _groups(names: list[str], within: str) -> Iterator[set[str]]:
             yield group
 
 
-def _replayed(record: Record, contents: Mapping[str, bytes]) -> dict[str, list[Line]]:
+def _replayed(
+    record: Record, starts: Mapping[str, bytes], contents: Mapping[str, bytes]
+) -> dict[str, list[Line]]:
     if not contents:
         return {}
-    replay = Replay(record, None)
-    return {path: replay.lines_of(path, content_hash(own), own) or [] for path, own in contents.items()}
+    replay = Replay(record)
+    replay.play(record, starts, None)
+    return {path: replay.lines_of(path, content_hash(own), own, END) or [] for path, own in contents.items()}
 
 
 class _Tally:

@@ -101,7 +101,7 @@ class Replay:
         trial._earlier_names, trial._passages = self._earlier_names.copy(), Passages(earlier=self._passages)
         trial._claims = {file: self._claims[file].copy()} if file in self._claims else {}
         trial._turn, trial._passed = Turn(trial._passages), set()
-        lines = trial._lines_of(path, content_hash, content, END)
+        lines = trial.lines_of(path, content_hash, content, END)
         passed = trial._renamed | {file}
         standing = {
             line.serial: self._files[other]
@@ -112,7 +112,7 @@ class Replay:
         last_seen = last_seen and (last_seen[0], last_seen[1].copy())
         return Replayed(copy(lines), last_seen, standing, trial._earlier_names.get(file, []))
 
-    def _lines_of(
+    def lines_of(
         self, path: str, content_hash: str | None, content: bytes | None, at: datetime
     ) -> list[Line] | None:
         """That version of the file at `path`. Without `content`, None unless it was seen."""
@@ -136,7 +136,7 @@ class Replay:
         if edit.moved_from and edit.before == ABSENT:
             lines = []
         elif edit.before:
-            lines = self._lines_of(path, edit.before, content_before, change.at)
+            lines = self.lines_of(path, edit.before, content_before, change.at)
         if lines is None or edit.patch is None or not fits(lines, edit.patch):
             if not is_undo and not (edit.moved_from and edit.before == ABSENT):
                 self._claims[file].note(change, self._turn)

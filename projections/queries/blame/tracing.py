@@ -1,6 +1,6 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -52,7 +52,9 @@ async def trace(
     place: Place | None,
     change_id: str | None,
     as_of: datetime | None = None,
+    only: Container[int] | None = None,
 ) -> Traced:
+    """With `only`, other files are searched just for the lines that have these numbers."""
     record, path, version = await _recorded(scope, wanted, content, place, change_id, as_of)
     is_whole, is_recorded = True, content is None
     sources = Sources(scope, record)
@@ -64,7 +66,8 @@ async def trace(
                 raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
             result = await _replayed(record, path, version := None, content)
         lines = result.lines or []
-        if not rounds_left or not await sources.add_for(lines):
+        asked = [line for number, line in enumerate(lines, 1) if only is None or number in only]
+        if not rounds_left or not await sources.add_for(asked):
             break
     traced = Traced(path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
