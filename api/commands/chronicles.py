@@ -20,8 +20,12 @@ from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
 from projections.queries.sessions import session_by_id, sessions_by_id
 
-Text = Annotated[str, Meta(max_length=100_000)]
-KeyChanges = Annotated[list[Annotated[str, Meta(max_length=4096)]], Meta(max_length=1000)]
+MOST_TEXT_CHARS, MOST_KEY_CHANGES, MOST_KEY_CHANGE_CHARS, MOST_TAGS = 100_000, 1000, 4096, 100
+
+Text = Annotated[str, Meta(max_length=MOST_TEXT_CHARS)]
+KeyChanges = Annotated[
+    list[Annotated[str, Meta(max_length=MOST_KEY_CHANGE_CHARS)]], Meta(max_length=MOST_KEY_CHANGES)
+]
 
 
 class ChronicleEdit(OneChronicle, kw_only=True):
@@ -30,7 +34,7 @@ class ChronicleEdit(OneChronicle, kw_only=True):
     summary: Text | None = None
     key_changes: KeyChanges | None = None
     unfinished_work: Text | None = None
-    tags: Annotated[list[Id], Meta(max_length=100)] | None = None
+    tags: Annotated[list[Id], Meta(max_length=MOST_TAGS)] | None = None
     status: ChronicleStatus | None = None
 
 

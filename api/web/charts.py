@@ -89,6 +89,13 @@ class Period(NamedTuple):
     tick: str
     label: str
 
+    def within(self, since: date | None, until: date | None) -> "Period":
+        """The part that a filter leaves, so that a bar counts what its link lists."""
+        first, last = max(self.first, since or self.first), min(self.last, until or self.last)
+        if first > last or (first, last) == self[:2]:
+            return self
+        return Period(first, last, self.tick, f"{day_name(first)} to {day_name(last)}")
+
     @classmethod
     def of_day(cls, day: date) -> "Period":
         return cls(day, day, f"{day.day} {day:%b}", day_name(day))

@@ -2,59 +2,133 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby, pairwise
+from stat import filemode
 from textwrap import dedent
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from api.web.highlighting import Highlighter
+from ingest.content.diffs import parse_hunks
 from projections.queries.changes import StoredChange, with_patch
 from projections.queries.replies import BlamedLine
 from projections.queries.scope import Scope
-from projections.queries.session_diff import DiffLine, hunks_of
+from projections.queries.session_diff import DiffLine, LineType, hunks_of
 from projections.queries.wording import counted, excerpt
 
 _LINES_AROUND = 4
 COLOURS = 8
+DIFF_LINES_A_PAGE = 20_000
 _BLOCK_LINES = 100  # a browser lays out only the blocks that are on the screen
 _CAUSE_CHARS = 60
 # Links are a third of a browser's work. In a longer file the script makes most of them on demand.
 _MOST_LINKS = 2000
 _MOST_READ_LINES = 200_000  # of one edit; a longer one is only counted
+_OPPOSITE: dict[LineType, LineType] = {"add": "remove", "remove": "add", "context": "context"}
 
 Row = tuple[DiffLine, Markup]
 
 
 class ShownDiff(NamedTuple):
     hunks: list[list[Row]]
-    left_out: int = 0  # lines
+    total: int = 0  # lines, shown or not
+    skipped: int = 0  # lines before the first that is shown
     added: int = 0
     removed: int = 0
+    remarks: Sequence[str] = ()  # the changes that lines cannot show
     is_binary: bool = False
 
+    @property
+    def shown(self) -> int:
+        return sum(map(len, self.hunks))
 
-async def shown_diff(highlighter: Highlighter, path: str, diff: str, most_lines: int) -> ShownDiff:
+    @property
+    def left_out(self) -> int:
+        return self.total - self.skipped - self.shown
+
+
+async def shown_diff(
+    highlighter: Highlighter,
+    path: str,
+    diff: str,
+    most_lines: int,
+    page: int = 1,
+    *,
+    modes: tuple[int | None, int | None] = (None, None),
+    backwards: bool = False,
+) -> ShownDiff:
+    """One page of a diff. A page past the end is the last."""
     if "\0" in diff:
         return ShownDiff([], is_binary=True)
-    hunks = []
-    types: Counter[str] = Counter()
-    room = most_lines
-    for hunk in hunks_of(diff):
-        if lines := hunk.lines[: max(room, 0)]:
-            hunks.append(await _rows(highlighter, path, lines))
-        room -= len(hunk.lines)
-        types.update(line.type for line in hunk.lines)
-    return ShownDiff(hunks, max(-room, 0), types["add"], types["remove"])
+    hunks = [_reversed(hunk.lines) if backwards else hunk.lines for hunk in hunks_of(diff)]
+    types = Counter(line.type for lines in hunks for line in lines)
+    remarks, is_all = _unseen_changes(diff, modes, backwards)
+    if is_all:
+        return ShownDiff([], 0, 0, types["add"], types["remove"], remarks)
+    skipped = min(page - 1, max(types.total() - 1, 0) // most_lines) * most_lines
+    rows, start = [], -skipped
+    for lines in hunks:
+        if shown := lines[max(-start, 0) : max(most_lines - start, 0)]:
+            rows.append(await _rows(highlighter, path, shown))
+        start += len(lines)
+    return ShownDiff(rows, types.total(), skipped, types["add"], types["remove"], remarks)
 
 
 async def shown_edit(
-    scope: Scope, highlighter: Highlighter, change: StoredChange, most_lines: int
+    scope: Scope,
+    highlighter: Highlighter,
+    change: StoredChange,
+    most_lines: int,
+    page: int = 1,
+    *,
+    backwards: bool = False,
 ) -> ShownDiff:
     edit = change.edit
     if (lines := edit.lines_added + edit.lines_removed) > _MOST_READ_LINES:
-        return ShownDiff([], lines, edit.lines_added, edit.lines_removed)
-    diff = (await with_patch(scope, change)).diff(scope)
-    return await shown_diff(highlighter, edit.path, diff or "", most_lines)
+        return ShownDiff([], lines, 0, edit.lines_added, edit.lines_removed)
+    diff = (await with_patch(scope, change)).diff(scope) or ""
+    modes = edit.mode_before, edit.mode_after
+    return await shown_diff(highlighter, edit.path, diff, most_lines, page, modes=modes, backwards=backwards)
+
+
+def _reversed(lines: list[DiffLine]) -> list[DiffLine]:
+    """The hunk that takes this one back. In each run of changes the removed lines still come first."""
+    swapped = [DiffLine(_OPPOSITE[line.type], line.content, line.new_line, line.old_line) for line in lines]
+    runs = groupby(swapped, key=lambda line: line.type == "context")
+    return [line for _, run in runs for line in sorted(run, key=lambda line: line.type == "add")]
+
+
+def _unseen_changes(
+    diff: str, modes: tuple[int | None, int | None], backwards: bool
+) -> tuple[list[str], bool]:
+    """Sentences on what changed in line ends, the last newline and the mode, and whether nothing else did."""
+    sides: dict[str, list[str]] = {"-": [], "+": []}
+    unended: set[str] = set()  # the sides whose last line has no newline
+    for hunk in parse_hunks(diff):
+        for before, line in pairwise([" ", *hunk.lines]):
+            if line[0] == "\\":
+                unended.update("-+" if before[0] == " " else before[0])
+            for sign in "-+" if line[0] == " " else line[0] if line[0] in sides else "":
+                sides[sign].append(line[1:])
+    old_sign, new_sign = "+-" if backwards else "-+"
+    old, new = sides[old_sign], sides[new_sign]
+    changes = []
+    for name, shorter, longer in (("from LF to CRLF", old, new), ("from CRLF to LF", new, old)):
+        ended = Counter(line + "\r" for line in (Counter(shorter) - Counter(longer)).elements())
+        if count := (ended & (Counter(longer) - Counter(shorter))).total():
+            changes.append(f"the line ends changed, {name}, on {counted(count, 'line')}")
+    if len(unended) == 1 and old and new:
+        changes.append(
+            f"the newline at the end of the file was {'added' if old_sign in unended else 'removed'}"
+        )
+    old_mode, new_mode = modes[::-1] if backwards else modes
+    if old_mode and new_mode and old_mode != new_mode:
+        changes.append(f"the mode changed, from {filemode(old_mode)} to {filemode(new_mode)}")
+    is_all = bool(changes) and [line.rstrip("\r") for line in old] == [line.rstrip("\r") for line in new]
+    if is_all:
+        return [f"Only {' and '.join(changes)}."], True
+    return [f"{change[0].upper()}{change[1:]}." for change in changes], False
 
 
 async def shown_around(
@@ -93,27 +167,29 @@ def source_blocks(
     code: Sequence[str],
     colours: Mapping[str, int],
     url: str,
-    chosen: int | None,
+    chosen: range,
+    skipped: int,
 ) -> list[Markup]:
     href = str(escape(f"{url}&line="))
     # The only line that Tab visits.
-    stop = chosen if any(line.line == chosen for line in lines) else lines[0].line if lines else None
+    first_chosen = next((line.line for line in lines if line.line in chosen), None)
+    stop = first_chosen or (lines[0].line if lines else None)
     rows = []
     last = None
     for line, html in zip(lines, code, strict=True):
-        number, gap = line.line, line.line - (last.line if last else lines[0].line - 1) - 1
+        number, gap = line.line, line.line - (last.line if last else skipped) - 1
         if gap:
             rows.append(f'<div class="gap">{counted(gap, "line")} not in the record</div>')
-        begins = gap or not last or (line.session_id, line.prompt) != (last.session_id, last.prompt)
+        begins = gap or not last or (line.session_id, line.request) != (last.session_id, last.request)
         classes = "line" if line.evidence == "none" else f"line {line.evidence}"
         if line.session_id:
             classes += f" c{colours[line.session_id]}"
-        if number == chosen:
+        if number in chosen:
             classes += " chosen"
         cause = f"<i>{escape(_cause(line))}</i>" if begins else ""
         link = ""
-        if begins or number == chosen or len(lines) <= _MOST_LINKS:
-            focus = " autofocus" if number == chosen else "" if number == stop else ' tabindex="-1"'
+        if begins or number == first_chosen or len(lines) <= _MOST_LINKS:
+            focus = " autofocus" if number == first_chosen else "" if number == stop else ' tabindex="-1"'
             link = f' href="{href}{number}"{focus}'
         rows.append(f'<div class="{classes}">{cause}<a{link}>{number}</a><code>{html}</code></div>')
         last = line
@@ -123,4 +199,8 @@ def source_blocks(
 
 
 def _cause(line: BlamedLine) -> str:
-    return "" if line.evidence == "none" else excerpt(line.prompt or "No recorded prompt", _CAUSE_CHARS)
+    return (
+        ""
+        if line.evidence == "none"
+        else excerpt(line.request or line.prompt or "No recorded prompt", _CAUSE_CHARS)
+    )

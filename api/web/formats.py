@@ -5,21 +5,46 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any, Literal
 
 from markupsafe import Markup
 
 from ingest.content.paths import file_name, normal_path
+from ingest.events.conversation import (
+    ANSWER,
+    COMMAND_TEXT,
+    INTERRUPTION,
+    PLAN_APPROVED,
+    PLAN_REJECTED,
+    SUBAGENT_TASK,
+    question_and_answer,
+)
+from projections.queries.replies import Chronicle, Session
 from projections.queries.wording import counted, excerpt
-from projections.views.logs import without_colours
 
 _MONTHS = list(calendar.month_abbr)
-_AGENTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "cursor": "Cursor"}
+_LOG_KINDS = {
+    ANSWER: "question",
+    COMMAND_TEXT: "slash command",
+    INTERRUPTION: "interrupted",
+    PLAN_APPROVED: "plan approved",
+    PLAN_REJECTED: "plan rejected",
+    SUBAGENT_TASK: "task",
+}
+_AGENTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "copilot": "Copilot CLI",
+    "cursor": "Cursor",
+    "gemini": "Gemini CLI",
+    "opencode": "OpenCode",
+}
 
 
 @dataclass(frozen=True)
 class Clock:
-    zone: tzinfo | None  # None is the server's
+    zone: tzinfo
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(self.zone)
@@ -68,6 +93,10 @@ def agent_name(ai_tool: str | None) -> str:
     return _AGENTS.get(ai_tool, ai_tool) if ai_tool else "Unknown agent"
 
 
+def session_title(session: Session | Chronicle, most: int = 80) -> str:
+    return excerpt(session.title or "Untitled session", most)
+
+
 def within(path: str, folder: str | None) -> str:
     return normal_path(path).removeprefix(normal_path(folder).rstrip("/") + "/") if folder else path
 
@@ -79,8 +108,8 @@ def shell_word(text: str) -> str:
     return "$'" + "".join(f"\\x{byte:02x}" for byte in text.encode()) + "'"
 
 
-def undo_command(session: str, prompt: int | None = None) -> str:
-    option = [f"--prompt {prompt}"] if prompt else []
+def undo_command(session: str, prompt: int | None = None, partial: bool = False) -> str:
+    option = [f"--prompt {prompt}"] * bool(prompt) + ["--partial"] * partial
     words = [*option, "--", shell_word(session)] if session[0] == "-" else [shell_word(session), *option]
     return " ".join(["backstory undo", *words])
 
@@ -89,12 +118,15 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "agent": agent_name,
     "compact": compact,
     "counted": counted,
+    "dollars": lambda cost: f"${Decimal(cost):,.2f}",
     "duration": duration,
     "excerpt": excerpt,
     "file_name": file_name,
     "grouped": "{:,}".format,
+    "log_kind": lambda event_type: _LOG_KINDS.get(event_type, event_type),
+    "question_and_answer": question_and_answer,
+    "session_title": session_title,
     "shell_word": shell_word,
     "undo_command": undo_command,
     "within": within,
-    "without_colours": without_colours,
 }

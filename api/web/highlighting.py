@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from markupsafe import escape
 
 from ingest.content.paths import file_name
+from projections.queries.wording import counted
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -57,12 +58,18 @@ class Highlighter:
 
     async def lines(self, path: str, texts: Sequence[str]) -> list[str]:
         """The HTML of each line."""
-        texts = [text if len(text) <= LONGEST_LINE else text[:LONGEST_LINE] + "…" for text in texts]
+        cut = {
+            index: len(text) - LONGEST_LINE for index, text in enumerate(texts) if len(text) > LONGEST_LINE
+        }
+        texts = [text[:LONGEST_LINE] for text in texts]
         lexer = None if self.is_spent else _lexer_for(file_name(path))
         coloured = await self._coloured(lexer, "\n".join(texts) + "\n") if lexer and texts else []
         rest = texts[len(coloured) :]
         plain = str(escape("\n".join(rest))).split("\n") if rest else []
-        return [*coloured, *plain]
+        lines = [*coloured, *plain]
+        for index, chars in cut.items():
+            lines[index] += f'<span class="cut">… and {counted(chars, "more character")}</span>'
+        return lines
 
     async def _coloured(self, lexer: "Lexer", text: str) -> list[str]:
         """The first lines of the text, as many as there was time for."""

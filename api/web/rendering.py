@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 from litestar import MediaType, Response, get
 
 from api.access.gate import admit_probe
+from api.web.code import DIFF_LINES_A_PAGE
 from api.web.formats import FILTERS, Clock
+from api.web.prose import shown_text
 from api.web.visit import (
     FORM_COOKIE,
     AnyRequest,
+    Visit,
     form_proof,
     form_secret,
     private_cookie,
     scheme_of,
-    time_zone,
 )
 from ingest.refusals import NotFoundError
 
@@ -37,15 +39,15 @@ _HEADERS = {"Cache-Control": "max-age=31536000, immutable", "X-Content-Type-Opti
 
 
 def render(request: AnyRequest, template: str, /, **values: Any) -> Page:
+    visit: Visit | None = request.state.get("visit")
     html = (
         _templates()
         .get_template(template)
         .render(
-            values,
-            visit=request.state.get("visit"),
-            clock=Clock(time_zone(request)),
+            {"proof": form_proof(request), **values},
+            visit=visit,
+            clock=visit and Clock(visit.zone),
             server_url=f"{scheme_of(request)}://{request.headers.get('host')}",
-            proof=form_proof(request),
         )
     )
     is_known = request.cookies.get(FORM_COOKIE)
@@ -71,22 +73,29 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(FILTERS)
-    environment.globals["asset_url"] = asset_url
+    environment.globals.update(
+        asset_url=asset_url,
+        shown_text=shown_text,
+        DIFF_LINES_A_PAGE=DIFF_LINES_A_PAGE,
+        SHORT_PROMPT_CHARS=300,
+    )
     return environment
 
 
-@get("/static/{name:str}")
+@get("/static/{name:path}")
 async def asset(request: AnyRequest) -> Response[bytes]:
     """Needs no token, as the sign-in page is made of these."""
     await admit_probe(request.app.state.services, request.scope)
-    if (name := request.path_params["name"]) not in _assets():
+    if (name := request.path_params["name"].rpartition("/")[2]) not in _assets():
         raise NotFoundError("there is no such file")
     return Response(_assets()[name], media_type=_MEDIA_TYPES[Path(name).suffix], headers=_HEADERS)
 
 
 @cache
 def asset_url(name: str) -> str:
-    return f"/static/{name}?v={sha256(_assets()[name]).hexdigest()[:12]}"
+    """One folder for each version of the files, so that a script's imports are of its own version."""
+    version = sha256(b"".join(content for _, content in sorted(_assets().items()))).hexdigest()[:12]
+    return f"/static/{version}/{name}"
 
 
 @cache

@@ -1,5 +1,7 @@
 """Searching logs, sessions' titles, commits' hashes and files' paths."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from datetime import UTC, datetime, time, timedelta
@@ -13,12 +15,13 @@ from msgspec.structs import asdict, replace
 from ingest.events.commits import Commit
 from ingest.refusals import InvalidError
 from projections.queries import logs
-from projections.queries.files import pattern_holding
+from projections.queries.files import Identity, copies_of, identities, pattern_holding
 from projections.queries.logs import LogsQuestion, decode_log, log_entry, log_filters
 from projections.queries.replies import Found, FoundCommit, FoundLog, FoundSession
 from projections.queries.repositories import Home, project_names
 from projections.queries.scope import BEGINNING, Scope, queries_beside
 from projections.queries.search_query import SearchQuery
+from projections.views.files import File
 from projections.views.logs import day_word, text_of
 
 SQL = logs.SQL | queries_beside(__file__)
@@ -71,10 +74,14 @@ class FoundFile(NamedTuple):
     edits: int
     sessions: int
     last_edit_at: datetime
+    copies: int  # the clones and worktrees in which it was edited
 
 
 async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int = 0) -> list[FoundFile]:
-    """The edited files whose paths match, the last touched first. A term may be any part of a path."""
+    """The edited files whose paths match, the last touched first. A term may be any part of a path.
+
+    A file stands once, however many clones it was edited in.
+    """
     terms = [
         (number, pattern_holding(term.typed), term.negated)
         for number, terms in enumerate(query.alternatives)
@@ -86,7 +93,25 @@ async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int
         for terms in query.alternatives
     ]
     values = {"alternatives": alternatives, "patterns": patterns, "negated": negated, "needed": needed}
-    return [FoundFile(*row) for row in await scope.fetch(SQL["paths"], **values, limit=limit, offset=offset)]
+    found: list[File] = []
+    namesakes: dict[str, list[Identity]] = defaultdict(list)
+    size = 2 * (offset + limit)
+    for start in itertools.count(0, size):
+        files = [File(*row) for row in await scope.fetch(SQL["paths"], **values, limit=size, offset=start)]
+        for file, identity in zip(files, await identities(scope, [file.path for file in files]), strict=True):
+            if not any(map(identity.agrees_with, namesakes[identity.path])):
+                found.append(file)
+            namesakes[identity.path].append(identity)
+        if len(files) < size or len(found) >= offset + limit:
+            break
+    return await _with_counts(scope, found[offset : offset + limit])
+
+
+async def _with_counts(scope: Scope, files: list[File]) -> list[FoundFile]:
+    ids = [(index, copy.id) for index, own in enumerate(await copies_of(scope, files)) for copy in own]
+    indexes, copies = zip(*ids, strict=True) if ids else ((), ())
+    rows = await scope.fetch(SQL["edit_counts"], indexes=indexes, files=copies)
+    return [FoundFile(files[index].path, *counts) for index, *counts in rows]
 
 
 async def _titled_sessions(scope: Scope, query: SearchQuery, values: dict[str, Any]) -> list[FoundSession]:

@@ -1,7 +1,7 @@
 -- name: paths
--- `needed` turns most files away cheaply. The inner OFFSET makes Postgres sort first, and count edits only
--- until the page is full.
-SELECT (SELECT path FROM visible.files f WHERE f.file = found.file), edited.*
+-- `needed` turns most files away cheaply. The inner OFFSET makes Postgres sort first, and look for edits only
+-- until it has enough files.
+SELECT file, (SELECT path FROM visible.files f WHERE f.file = found.file)
 FROM (
     SELECT file FROM visible.files f
     WHERE :patterns::text[] IS NULL OR (folded LIKE ANY (:needed) AND EXISTS (
@@ -13,12 +13,15 @@ FROM (
     ORDER BY dated DESC, file
     OFFSET 0
 ) found,
-LATERAL (
-    SELECT count(*), count(DISTINCT session_key), max(at) FROM visible.changes c
-    WHERE c.file = found.file
-    HAVING count(*) > 0
-) edited
+LATERAL (SELECT FROM visible.changes c WHERE c.file = found.file LIMIT 1) edited
 LIMIT :limit OFFSET :offset;
+
+-- name: edit_counts
+SELECT place, count(*), count(DISTINCT session_key), max(at), count(DISTINCT file)
+FROM unnest(:indexes::integer[], :files::bigint[]) AS wanted (place, file)
+JOIN visible.changes c USING (file)
+GROUP BY place
+ORDER BY place;
 
 -- name: titles
 SELECT session, title, started_at, coalesce(folder, ''), coalesce(project, '')

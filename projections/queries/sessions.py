@@ -1,6 +1,6 @@
 """Sessions: listing them, looking them up, and counting them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, Any, NamedTuple
@@ -165,6 +165,33 @@ class Extent(NamedTuple):
     sessions: int
     first_start: datetime
     last_activity: datetime
+
+
+class Project(NamedTuple):
+    name: str
+    sessions: int
+    authors: int
+    last_active_at: datetime
+
+
+async def recent_projects(scope: Scope, most: int) -> list[Project]:
+    """The last active first."""
+    rows = await scope.fetch(SQL["facets"])
+    names = await project_names(scope, set(map(_home, rows)))
+    by_name = defaultdict(list)
+    for row in rows:
+        by_name[names[_home(row)]].append(row)
+    projects = [
+        Project(
+            name,
+            sum(row["count"] for row in own),
+            len({row["author"] for row in own}),
+            max(row["last_active_at"] for row in own),
+        )
+        for name, own in by_name.items()
+        if name
+    ]
+    return sorted(projects, key=lambda project: project.last_active_at, reverse=True)[:most]
 
 
 async def session_facets(scope: Scope) -> Facets:

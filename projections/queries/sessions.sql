@@ -39,7 +39,10 @@ FROM (
 GROUP BY period, ai_tool;
 
 -- name: facets
-SELECT folder, project, coalesce(author, actor) AS author, ai_tool, count(*) FROM visible.sessions s GROUP BY 1, 2, 3, 4;
+SELECT folder, project, coalesce(author, actor) AS author, ai_tool, count(*),
+       max(greatest(active_at, ended_at)) AS last_active_at
+FROM visible.sessions s
+GROUP BY 1, 2, 3, 4;
 
 -- name: by_id
 /* keep plan */

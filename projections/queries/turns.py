@@ -1,12 +1,12 @@
 """A session's record, divided among its prompts."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ingest.events.conversation import Command, Log
+from ingest.events.conversation import SUBAGENT_TASK, Command, Log, decode_said
 from ingest.events.timelines import TimelineMark
 from projections.queries import timeline
 from projections.queries.changes import StoredChange, change_rows
@@ -15,7 +15,7 @@ from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
 from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.terminal_turns import terminal_turns_of
-from projections.queries.work import MadeCommit, Work, decode_mark
+from projections.queries.work import SHORT_HASH, MadeCommit, Work, decode_mark
 
 SQL = queries_beside(__file__)
 
@@ -26,6 +26,17 @@ class Step(NamedTuple):
     id: str
     event: Log | Command | StoredChange | MadeCommit | TimelineMark | None  # a log's is fetched on demand
     prompt: Prompt | None = None  # of an edit that was asked for outside this session
+    agent: str | None = None  # the subagent that took it
+
+    @property
+    def kind(self) -> str:
+        return type(self.event).__name__
+
+    def is_named(self, event_id: str | None) -> bool:
+        """A commit may be known here by a shorter or a longer hash than the one asked for."""
+        if event_id and isinstance(self.event, MadeCommit):
+            return self.id[:SHORT_HASH] == event_id[:SHORT_HASH]
+        return self.id == event_id
 
 
 @dataclass
@@ -43,7 +54,10 @@ class Turn:
 
 
 async def turns_of(scope: Scope, session: Session, work: Work) -> list[Turn]:
-    """Turn N is at index N. An edit goes where undo puts it, and all else to the last prompt before it."""
+    """Turn N is at index N. An edit goes where undo puts it, and all else to the last prompt before it.
+
+    A turn's steps are in time order, except that each subagent's stand together, where its first one was.
+    """
     name = session.session_id
     prompts = await numbered_prompts(scope, name)
     turns = [Turn(0, None), *(Turn(*numbered) for numbered in prompts.items())]
@@ -55,14 +69,16 @@ async def turns_of(scope: Scope, session: Session, work: Work) -> list[Turn]:
         return turn
 
     logs = await scope.fetch(SQL["logs"], session=name)
-    for at, position, log_id, is_command, _ in logs:
-        add(Step(at, position, log_id, None)).commands += is_command
+    for at, position, log_id, is_command, _, agent in logs:
+        add(Step(at, position, log_id, None, agent=agent)).commands += is_command
     if session.immorterm_id and not any(log["speaker"] for log in logs):
         for said in await terminal_turns_of(scope, name):
             if said.speaker == "assistant":
                 add(Step(said.at, said.position, said.id, decode_log(said.body)))
     for made in work.commits:
-        add(Step(made.at, made.position, made.commit.hash, made)).commits.append(made)
+        add(Step(made.at, made.position, made.commit.hash, made, agent=made.commit.agent_id)).commits.append(
+            made
+        )
     for seconds, position, body in await scope.fetch(timeline.SQL["marks"], session=name):
         if not ((mark := decode_mark(body)).type == "git" and mark.hash):
             add(Step(session.started_at + timedelta(seconds=seconds), position, str(position), mark))
@@ -72,20 +88,33 @@ async def turns_of(scope: Scope, session: Session, work: Work) -> list[Turn]:
     numbers = {prompt.position: number for number, prompt in prompts.items()}
     for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
         turn = turns[numbers.get(prompt.position, 0) if prompt else 0]
+        elsewhere = None if turn.number else prompt
         turn.steps.append(
-            Step(change.at, change.position, change.id, change, None if turn.number else prompt)
+            Step(change.at, change.position, change.id, change, elsewhere, change.edit.agent_id)
         )
         turn.changes.append(change)
     for turn in turns:
         turn.steps.sort(key=lambda step: step[:2])
+        began = {step.agent: step[:2] for step in reversed(turn.steps) if step.agent}
+        turn.steps.sort(key=lambda step: began.get(step.agent or "", step[:2]))
     return turns
+
+
+async def subagent_tasks(scope: Scope, session: str, agents: Collection[str]) -> dict[str, tuple[str, str]]:
+    """For each subagent, the id and the text of the task that it was first given."""
+    rows = (
+        await scope.fetch(SQL["tasks"], session=session, agents=list(agents), task=SUBAGENT_TASK)
+        if agents
+        else ()
+    )
+    return {agent: (log_id, decode_said(body).content) for agent, log_id, body in rows}
 
 
 async def locate(scope: Scope, session: str, turns: Sequence[Turn], event_id: str) -> tuple[Turn, int] | None:
     """The turn that holds a log, an edit or a commit, and its place among that turn's steps."""
     for turn in turns:
         for index, step in enumerate(turn.steps):
-            if step.id == event_id:
+            if step.is_named(event_id):
                 return turn, index
     rows = await scope.fetch(SQL["prompt_with_id"], session=session, id=event_id)
     positions = [position for (position,) in rows]

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from ingest.events.conversation import Command, Usage
 from tests.bench import text
 from tests.bench.stage import median_ms
-from tests.harness.browser import chromium, find_chromium
+from tests.harness.browser import find_browser, launched
 from tests.harness.history import Recording, long_ago
 
 SIZE = 10_000
@@ -37,7 +37,7 @@ def time_pages(server, size=SIZE, runs=5):
         "the same with a line chosen": ("/file", file | {"line": size // 2}),
     }
     figures = {}
-    with chromium() if find_chromium() else nullcontext() as browser:
+    with launched("chromium") if find_browser("chromium") else nullcontext() as browser:
         tab = browser and browser.new_page()
         if tab:
             tab.add_init_script(_STOPWATCH)

@@ -1,24 +1,33 @@
+"""A session as the conversation it was: its prompts, and under each what the agents did."""
+
 import math
 from datetime import timedelta
-from typing import Any
+from itertools import groupby
+from typing import Annotated, Any, Literal
 
-from litestar import get
+from litestar import get, post
+from msgspec import Meta
 
 from api.web.charts import Bar, Chart
 from api.web.code import shown_edit
 from api.web.formats import Clock, duration
 from api.web.highlighting import Highlighter
-from api.web.pages.chronicle import chronicle_values
+from api.web.pages.chronicle import changed_fields, chronicle_values, problem_with, save
 from api.web.rendering import Page, render
-from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
+from api.web.visit import AnyRequest, PageError, PageNumber, Visit, open_visit, read_form
+from ingest.content.paths import normal_path
 from ingest.events.fields import Count, Id
-from ingest.refusals import NotFoundError
+from ingest.refusals import InvalidError, NotFoundError
 from ingest.routes.requests import Fields
 from projections.queries.changes import StoredChange
+from projections.queries.chronicles.facts import facts_of
 from projections.queries.replies import Session
-from projections.queries.sessions import sessions_by_id
+from projections.queries.search import MOST_QUERY_CHARS
+from projections.queries.search_query import SearchQuery
+from projections.queries.sessions import session_by_id, session_starting_with
 from projections.queries.timeline import BURN_SECONDS, TimelineQuestion, timeline_of
-from projections.queries.turns import Turn, locate, turns_of, with_logs
+from projections.queries.turns import Turn, locate, subagent_tasks, turns_of, with_logs
+from projections.queries.undo.prospects import undo_prospects
 from projections.queries.work import Stretch, Work, work_of
 
 PROMPTS_A_PAGE = 100
@@ -34,35 +43,28 @@ class SessionAddress(Fields, kw_only=True):
     page: PageNumber = 1
     prompt: Count | None = None  # the one that is open
     part: PageNumber = 1  # of that prompt's steps
-    event: Id | None = None  # stands in for the three above
+    event: Id | None = None  # the step to mark; it stands in for the three above
+    q: Annotated[str, Meta(max_length=MOST_QUERY_CHARS)] = ""  # the words to mark in that step
+    joins: Literal["above", "below"] | None = None  # where these steps go, beside others that are shown
 
 
 @get("/session")
 async def session_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
-    address = visit.asked(SessionAddress)
-    session, work, turns = await _record(visit, address)
-    if address.event and (found := await locate(visit.scope, address.id, turns, address.event)):
-        address.prompt, address.part = found[0].number, found[1] // STEPS_A_PAGE + 1
-    opened = {} if address.prompt is None else await _steps(visit, address, turns)
-    page_count = max(math.ceil((len(turns) - 1) / PROMPTS_A_PAGE), 1)
-    page = _page_of(address.prompt) if address.prompt else min(address.page, page_count)
-    timeline = await timeline_of(
-        visit.scope, session, work, TimelineQuestion(session_id=address.id, type="session")
-    )
-    return render(
-        request,
-        "session.html",
-        session=session,
-        prompt_count=len(turns) - 1,
-        turns=[turn for turn in turns if _page_of(turn.number) == page and (turn.prompt or turn.steps)],
-        page=page,
-        page_count=page_count,
-        opened=opened,
-        timeline=timeline,
-        burn=_burn_chart(session, timeline.token_burn, Clock(visit.zone)),
-        **await chronicle_values(visit, session, is_blank=len(turns) == 1 and not turns[0].steps),
-    )
+    return await _session_page(request, visit, visit.asked(SessionAddress))
+
+
+@post("/chronicle/edit", status_code=200)
+async def edit_chronicle(request: AnyRequest) -> Page:
+    """A form that cannot be saved comes back in its session's page, with what was typed."""
+    visit = await open_visit(request)
+    form = await read_form(request)
+    changed = changed_fields(form)
+    if not (problem := problem_with(changed)):
+        return await save(visit, form, changed)
+    page = await _session_page(request, visit, visit.asked(SessionAddress), form=form, problem=problem)
+    page.status_code = InvalidError.status
+    return page
 
 
 @get("/session/steps")
@@ -70,12 +72,55 @@ async def steps_part(request: AnyRequest) -> Page:
     visit = await open_visit(request)
     address = visit.asked(SessionAddress)
     session, _, turns = await _record(visit, address)
-    return render(request, "steps.html", session=session, opened=await _steps(visit, address, turns))
+    opened = await _steps(visit, address, turns)
+    undo = await undo_prospects(visit.scope, opened["turn"].changes)
+    return render(request, "steps.html", session=session, opened=opened, undo=undo)
+
+
+async def _session_page(request: AnyRequest, visit: Visit, address: SessionAddress, **refused: Any) -> Page:
+    scope = visit.scope
+    session, work, turns = await _record(visit, address)
+    found = address.event and await locate(scope, address.id, turns, address.event)
+    if found:
+        address.prompt, address.part = found[0].number, found[1] // STEPS_A_PAGE + 1
+    opened = {} if address.prompt is None else await _steps(visit, address, turns)
+    page_count = max(math.ceil((len(turns) - 1) / PROMPTS_A_PAGE), 1)
+    page = _page_of(address.prompt) if address.prompt else min(address.page, page_count)
+    timeline = await timeline_of(
+        scope, session, work, TimelineQuestion(session_id=address.id, type="session")
+    )
+    values = await chronicle_values(visit, session, is_blank=len(turns) == 1 and not turns[0].steps)
+    changes = [change for turn in turns for change in turn.changes]
+    chronicle = values["chronicle"]
+    is_current = chronicle and chronicle.status == "draft"
+    cost = chronicle.cost if is_current else (await facts_of(scope, [Stretch(session)], 1))[0].cost
+    return render(
+        request,
+        "session.html",
+        session=session,
+        prompt_count=len(turns) - 1,
+        turns=[turn for turn in turns if _page_of(turn.number) == page and (turn.prompt or turn.steps)],
+        page=page,
+        prompts_a_page=PROMPTS_A_PAGE,
+        title_query=SearchQuery.of(address.q) if address.q and not opened else None,
+        opened=opened,
+        is_event_missing=bool(address.event and not found),
+        undo=await undo_prospects(scope, changes),
+        changes=changes,
+        timeline=timeline,
+        renamed={source: target for (_, source), target in _moves(changes).items()},
+        cost=cost,
+        burn=_burn_chart(session, timeline.token_burn, Clock(visit.zone)),
+        **values | refused,
+    )
 
 
 async def _record(visit: Visit, address: SessionAddress) -> tuple[Session, Work, list[Turn]]:
-    if not (session := (await sessions_by_id(visit.scope, [address.id])).get(address.id)):
-        raise NotFoundError(f"no session has the id `{address.id}`")
+    try:
+        address.id = await session_starting_with(visit.scope, address.id)
+    except NotFoundError:
+        raise NotFoundError(f"no session has the id `{address.id}`") from None
+    session = await session_by_id(visit.scope, address.id)
     [work] = await work_of(visit.scope, [Stretch(session)])
     return session, work, await turns_of(visit.scope, session, work)
 
@@ -86,23 +131,42 @@ def _page_of(prompt: int) -> int:
 
 async def _steps(visit: Visit, address: SessionAddress, turns: list[Turn]) -> dict[str, Any]:
     if (number := address.prompt or 0) >= len(turns):
-        raise NotFoundError(f"this session has no prompt {number}: it has {len(turns) - 1}")
-    turn, end = turns[number], address.part * STEPS_A_PAGE
-    steps = await with_logs(visit.scope, address.id, turn.steps[end - STEPS_A_PAGE : end])
+        whole = {"Show the session": visit.url("/session", id=address.id)}
+        raise PageError(404, f"This session has no prompt {number}: it has {len(turns) - 1}.", whole)
+    turn = turns[number]
+    part = min(address.part, math.ceil(len(turn.steps) / STEPS_A_PAGE) or 1)
+    start = (part - 1) * STEPS_A_PAGE
+    steps = await with_logs(visit.scope, address.id, turn.steps[start : start + STEPS_A_PAGE])
     highlighter = Highlighter(_COLOUR_SECONDS)
     diffs = {
         step.id: await shown_edit(visit.scope, highlighter, change, _DIFF_LINES)
         for step in steps
         if isinstance(change := step.event, StoredChange)
     }
+    wanted = next((step for step in steps if step.is_named(address.event)), None)
     return {
         "turn": turn,
-        "steps": [(type(step.event).__name__, step) for step in steps],
+        "runs": [(agent, list(run)) for agent, run in groupby(steps, key=lambda step: step.agent)],
+        "tasks": await subagent_tasks(visit.scope, address.id, {step.agent for step in steps if step.agent}),
+        "continued": turn.steps[start - 1].agent if start else None,  # the subagent of the step before these
         "diffs": diffs,
-        "part": address.part,
-        "later": max(len(turn.steps) - end, 0),
-        "wanted": address.event,
+        "moves": _moves(turn.changes),
+        "part": part,
+        "joins": address.joins,
+        "earlier": start,
+        "later": len(turn.steps) - start - len(steps),
+        "wanted": wanted and wanted.id,
+        "query": SearchQuery.of(address.q) if address.q else None,
+        "url": visit.url(
+            "/session/steps", id=address.id, prompt=number, part=part, event=address.event, q=address.q
+        ),
     }
+
+
+def _moves(changes: list[StoredChange]) -> dict[tuple[str | None, str], str]:
+    """Where each call took the files that it seems to have deleted."""
+    edits = (change.edit for change in changes)
+    return {(edit.tool_use_id, normal_path(edit.moved_from)): edit.path for edit in edits if edit.moved_from}
 
 
 def _burn_chart(session: Session, burn: list[int], clock: Clock) -> Chart | None:

@@ -1,3 +1,5 @@
+"""The list of sessions with its filters and chart, and the list of projects."""
+
 from collections import Counter
 from datetime import date, timedelta
 
@@ -9,39 +11,37 @@ from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, Visit, open_visit
 from ingest.events.fields import Id, Label
 from ingest.events.times import EARLIEST, LATEST
-from ingest.refusals import InvalidError
 from ingest.routes.requests import Fields
-from projections.projector.status import read_pulse
 from projections.queries.sessions import (
     Extent,
     SessionsQuestion,
     active_sessions,
     list_sessions,
+    recent_projects,
     session_extent,
     session_facets,
 )
 
 SESSIONS_A_PAGE = 50
 _MOST_SERIES = 5
+_SPACES_TRIED = 10
+_SOME_PROJECTS, _MOST_PROJECTS = 4, 1000
 
 
 class Filters(Fields, kw_only=True):
     project: Label | None = None
-    person: Id | None = None
+    person: Label | None = None
     agent: Id | None = None
     since: date | None = None
     until: date | None = None
-    cursor: str | None = None
 
     def question(self, clock: Clock) -> SessionsQuestion:
-        if any(day and not EARLIEST.year <= day.year < LATEST.year for day in (self.since, self.until)):
-            raise InvalidError(f"a date must lie between the years {EARLIEST.year} and {LATEST.year}")
         end = self.until and clock.start_of(self.until + timedelta(days=1)) - timedelta(microseconds=1)
         return SessionsQuestion(
             hours_ago=0,
             limit=SESSIONS_A_PAGE,
             project=self.project,
-            actor=self.person,
+            author=self.person,
             ai_tool=self.agent,
             start_date=clock.start_of(self.since).isoformat() if self.since else None,
             end_date=end.isoformat() if end else None,
@@ -51,25 +51,51 @@ class Filters(Fields, kw_only=True):
 @get("/")
 async def sessions_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
-    pulse = await read_pulse(visit.services.views)
     filters, scope = visit.asked(Filters), visit.scope
+    for name, day in (("since", filters.since), ("until", filters.until)):
+        if day and not EARLIEST.year <= day.year < LATEST.year:
+            raise visit.bad_field(name, f"It must lie between the years {EARLIEST.year} and {LATEST.year}.")
     facets = await session_facets(scope)
     if not facets.actors:
-        return render(request, "welcome.html", pulse=pulse)
+        return render(request, "welcome.html", busy_spaces=await _spaces_with_sessions(visit))
     question = filters.question(Clock(visit.zone))
     extent = await session_extent(scope, question)
     chart = extent and await _activity(visit, filters, question, extent, facets.ai_tools)
-    question.cursor = filters.cursor
+    question.cursor = visit.cursor()
+    is_dated = filters.since or filters.until
     return render(
         request,
         "sessions.html",
-        pulse=pulse,
         filters=filters,
+        # A date means different hours in each zone, so an address with one names its zone.
+        address=visit.url_with(zone=visit.zone.key if is_dated else None),
+        projects=[]
+        if visit.query.keys() - {"space", "zone"}
+        else await recent_projects(scope, _SOME_PROJECTS),
         facets=facets,
         total=extent.sessions if extent else 0,
         chart=chart,
         listed=await list_sessions(scope, question),
     )
+
+
+@get("/projects")
+async def projects_page(request: AnyRequest) -> Page:
+    visit = await open_visit(request)
+    projects = await recent_projects(visit.scope, _MOST_PROJECTS + 1)
+    return render(
+        request, "projects.html", projects=projects[:_MOST_PROJECTS], has_more=len(projects) > _MOST_PROJECTS
+    )
+
+
+async def _spaces_with_sessions(visit: Visit) -> list[str]:
+    """Some of the reader's other spaces. A member of a shared space may never record in their own."""
+    found = []
+    for space in visit.spaces[:_SPACES_TRIED]:
+        scope = await visit.services.views.scope(space, visit.caller.actor)
+        if (await list_sessions(scope, SessionsQuestion(hours_ago=0, limit=1))).sessions:
+            found.append(space)
+    return found
 
 
 async def _activity(
@@ -79,6 +105,7 @@ async def _activity(
     first = filters.since or clock.local(extent.first_start).date()
     last = filters.until or clock.local(extent.last_activity).date()
     unit, spans = periods(first, max(first, last), fewest_days=1 if filters.since else 14)
+    spans = [span.within(filters.since, filters.until) for span in spans]
     days = [*(span.first for span in spans), spans[-1].last + timedelta(days=1)]
     counts = await active_sessions(visit.scope, question, [clock.start_of(day) for day in days])
     named = sorted((tool for tool, _ in tools.most_common(_MOST_SERIES)), key=lambda tool: (not tool, tool))
@@ -87,7 +114,7 @@ async def _activity(
             span.tick,
             span.label,
             [*(count[tool] for tool in named), count.total() - sum(count[tool] for tool in named)],
-            visit.url_with(since=span.first, until=span.last, cursor=None),
+            visit.url_with(since=span.first, until=span.last, zone=visit.zone.key, cursor=None),
         )
         for span, count in zip(spans, counts, strict=True)
     ]

@@ -1,29 +1,8 @@
-// Every page works without this script. It saves whole page loads, and keeps live pages current.
+// Every page works without scripts. They save whole page loads, keep the reader's place and keep pages current.
 
-const POLL_MS = 2000;
-const STALE_MS = 60_000; // a session stops being active, and a rate falls, with no event to say so
-
-const one = (selector, root = document) => root.querySelector(selector);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-
-async function fetchText(url) {
-  const reply = await fetch(url);
-  if (!reply.ok) throw new Error(`${reply.status} from ${url}`);
-  return reply.text();
-}
-
-const fetchPage = async (url) => new DOMParser().parseFromString(await fetchText(url), "text/html");
-
-function on(type, selector, handle) {
-  const listen = (event) => {
-    const target = event.target.closest?.(selector);
-    if (target && !event.ctrlKey && !event.metaKey && !event.altKey) handle(target, event);
-  };
-  document.addEventListener(type, listen, true);
-}
-
-const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-document.cookie = `backstory_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
+import { keepCurrent, reportZone } from "./live.js";
+import { all, fetchPage, isAway, load, on, one } from "./parts.js";
+import { arrive, bringIntoView, setAddress } from "./place.js";
 
 on("keydown", "body", (_, event) => {
   if (event.key === "Escape") {
@@ -48,40 +27,70 @@ on("click", "[data-copy]", async (button) => {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
 
-// A session's prompts. If a fetch fails, the plain link stays and leads to the reason.
+// Forms.
 
-on("toggle", ".turn", async (turn, event) => {
-  const { load, url } = turn.dataset;
-  if (event.target !== turn || !turn.open || !load) return;
-  history.replaceState(null, "", url);
-  one(".opened", turn).innerHTML = await fetchText(load);
-  delete turn.dataset.load;
+on("submit", "form[method=post]", (_, event) => {
+  if (!isAway() && navigator.onLine) return;
+  event.preventDefault(); // the browser's error page would take what was typed with it
+  document.body.classList.add("away");
 });
 
-on("click", "[data-more]", async (link, event) => {
+on("click", "[data-cancel]", (button) => {
+  button.closest("details").open = false;
+  one("summary", button.closest("details")).focus();
+});
+
+// A browser may keep a whole page for Back, with its forms as they were left and its content as it was.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+// A session's prompts.
+
+on("click", ".turn > summary", (summary) => {
+  const turn = summary.parentElement;
+  const steps = one(".opened", turn);
+  if (turn.open) return;
+  setAddress(turn.dataset.address);
+  if (!steps.matches("[data-loaded]")) load(steps);
+});
+
+on("click", ".more:not([data-loaded]) > .pager a", async (link, event) => {
   event.preventDefault();
-  const more = await fetchPage(link.dataset.more).catch(() => location.assign(link.href));
-  if (!link.isConnected) return;
-  const steps = all(".steps > li", more);
-  one(".steps", link.closest(".opened")).append(...steps);
-  link.parentElement.replaceWith(...all(".pager:has([data-more])", more));
-  steps[0].tabIndex = -1;
-  steps[0].focus({ preventScroll: true });
+  const part = link.closest(".more");
+  if (!(await load(part))) return;
+  part.tabIndex = -1;
+  part.focus({ preventScroll: true });
 });
 
 // A file's lines.
 
-async function choose(link) {
-  one(".line.chosen")?.classList.remove("chosen");
-  link.parentElement.classList.add("chosen");
-  focusLine(link);
-  link.scrollIntoView({ block: "nearest" });
-  history.replaceState(null, "", link.href);
-  const story = await fetchText(`/file/line${link.search}`).catch(() => location.assign(link.href));
-  if (!story || !link.parentElement.matches(".chosen")) return;
-  one("#story").innerHTML = story;
+function mark(lines) {
+  all(".line.chosen").forEach((line) => line.classList.remove("chosen"));
+  lines.forEach((line) => line.classList.add("chosen"));
+  const numbers = [...new Set([lines[0], lines.at(-1)])].map((line) => line && one("a", line).textContent);
+  const withLine = (address) => {
+    const url = new URL(address, location.href);
+    if (lines.length) url.searchParams.set("line", numbers.join("-"));
+    else url.searchParams.delete("line");
+    return url;
+  };
+  all("a[data-keeps-line]").forEach((link) => (link.href = withLine(link.href)));
+  one("input[data-keeps-line]").value = numbers.join("-");
+  setAddress(withLine(one(".source").dataset.address));
+}
+
+async function choose(line, isRange) {
+  const lines = all(".line");
+  const ends = [line, (isRange && one(".line.chosen")) || line].map((end) => lines.indexOf(end));
+  mark(lines.slice(Math.min(...ends), Math.max(...ends) + 1));
+  focusLine(one("a", line));
+  const asked = location.search;
+  const story = await fetchPage(`/file/line${asked}`);
+  if (asked !== location.search) return;
+  // The answer for another line must not stay beside this one.
+  one("#story").replaceChildren(...(story ? story.body.childNodes : ["This line’s history could not be loaded."]));
   one("#story").hidden = false;
   one(".following").scrollTop = 0;
+  bringIntoView(line);
 }
 
 function focusLine(link) {
@@ -95,7 +104,7 @@ function focusLine(link) {
 on("click", ".line", (line, event) => {
   if (!event.target.closest("a") && !getSelection().isCollapsed) return;
   event.preventDefault();
-  choose(one("a", line));
+  choose(line, event.shiftKey);
 });
 
 on("keydown", ".line > a", (link, event) => {
@@ -109,46 +118,21 @@ on("keydown", ".line > a", (link, event) => {
 on("click", "[data-close]", () => {
   one("#story").hidden = true;
   one(".line.chosen > a")?.focus();
-  one(".line.chosen")?.classList.remove("chosen");
+  mark([]);
 });
 
 async function colourTheRest(source) {
-  const coloured = all(".line > code", await fetchPage(source.dataset.colours));
+  const fresh = await fetchPage(source.dataset.colours);
+  const coloured = fresh ? all(".line > code", fresh) : [];
+  const selection = getSelection();
   all(".line > code", source).forEach((code, index) => {
-    if (coloured[index]?.textContent === code.textContent) code.replaceWith(coloured[index]);
+    const isSelected = !selection.isCollapsed && selection.containsNode(code, true);
+    if (coloured[index]?.textContent === code.textContent && !isSelected) code.replaceChildren(...coloured[index].childNodes);
   });
   delete source.dataset.colours;
 }
 
-// Live pages. One that is hidden asks nothing.
-
-async function refresh(main) {
-  const fresh = await fetchPage(location.href);
-  const parts = all("[data-live]").map((part) => [part, fresh.getElementById(part.id)]);
-  if (parts.some(([, update]) => !update)) return location.reload();
-  main.dataset.pulse = one("main", fresh).dataset.pulse;
-  for (const [part, update] of parts.filter(([part, update]) => !part.isEqualNode(update))) {
-    const focused = part.contains(document.activeElement) && document.activeElement.href;
-    part.replaceWith(update);
-    all("a", update).find((link) => link.href === focused)?.focus({ preventScroll: true });
-  }
-}
-
-async function keepCurrent(main) {
-  let refreshed = Date.now();
-  for (;;) {
-    await new Promise((wake) => setTimeout(wake, POLL_MS));
-    if (document.hidden) continue;
-    try {
-      if ((await fetchText("/pulse")) === main.dataset.pulse && Date.now() - refreshed < STALE_MS) continue;
-      await refresh(main);
-      refreshed = Date.now();
-    } catch (error) {
-      if (error.message.startsWith("401")) return location.reload();
-    }
-  }
-}
-
-// Only once the page is on the screen, which the request would otherwise delay.
-requestAnimationFrame(() => setTimeout(() => all("[data-colours]").forEach(colourTheRest)));
-all("main[data-pulse]").forEach(keepCurrent);
+await reportZone();
+await arrive();
+all("[data-colours]").forEach(colourTheRest);
+if (one("main[data-pulse]")) keepCurrent();

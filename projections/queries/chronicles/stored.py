@@ -67,5 +67,10 @@ async def chain_ids(scope: Scope, chronicle_id: str) -> list[str]:
     return ids
 
 
+async def continuing_sessions(scope: Scope, session: str) -> list[str]:
+    """The sessions that were reforged from this one, oldest first."""
+    return [found for (found,) in await scope.fetch(SQL["continuing"], session=session)]
+
+
 def _unknown(chronicle_id: str) -> NotFoundError:
     return NotFoundError(f"there is no chronicle {chronicle_id}; `list_chronicles` gives the ids")

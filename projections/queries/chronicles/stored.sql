@@ -67,3 +67,14 @@ WHERE session = ANY (:sessions) AND last_position <= :head;
 
 -- name: remotes
 SELECT DISTINCT coalesce(repo, remote) FROM visible.sessions s WHERE coalesce(repo, remote) IS NOT NULL;
+
+-- name: continuing
+-- A deleted chronicle gives way to those that were reforged from it.
+WITH RECURSIVE below AS (
+    SELECT id, session, created_at, true AS is_passed FROM visible.chronicles c WHERE session = :session
+    UNION
+    SELECT c.id, c.session, c.created_at, c.deleted
+    FROM below JOIN visible.chronicles c ON c.parent = below.id
+    WHERE is_passed
+)
+SELECT session FROM below WHERE NOT is_passed GROUP BY session ORDER BY min(created_at);

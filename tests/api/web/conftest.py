@@ -9,7 +9,7 @@ from ingest.events.base import Place
 from ingest.events.commits import Commit
 from ingest.events.conversation import Command, Usage
 from ingest.events.sessions import SessionEnded
-from tests.harness.browser import chromium, find_chromium
+from tests.harness.browser import find_browser, launched
 from tests.harness.history import Recording, long_ago
 
 expect.set_options(timeout=15_000)
@@ -20,14 +20,21 @@ ADDED = TYPED + b"def total(items):\n    return sum(item.price for item in items
 TAXED = ADDED + b"def with_tax(amount):\n    return math.ceil(amount * 1.2)\n"
 
 
+def pytest_generate_tests(metafunc):
+    """A module that sets BROWSERS runs in each of them."""
+    if "browser" in metafunc.fixturenames and (names := getattr(metafunc.module, "BROWSERS", None)):
+        metafunc.parametrize("browser", names, indirect=True, scope="module")
+
+
 # Playwright keeps an event loop running, which must end before any asynchronous test begins.
 @pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
+def browser(request):
+    name = getattr(request, "param", "chromium")
+    if not find_browser(name):
         if os.environ.get("BACKSTORY_TEST_REQUIRE_BROWSER"):
-            pytest.fail("there is no chromium on the PATH")
-        pytest.skip("the web page's tests need chromium on the PATH")
-    with chromium() as browser:
+            pytest.fail(f"there is no {name} on the PATH")
+        pytest.skip(f"this test of the web page needs {name} on the PATH")
+    with launched(name) as browser:
         yield browser
 
 
@@ -40,7 +47,7 @@ def open_tab(browser):
         contexts.append(browser.new_context(base_url=server.url, **{"timezone_id": "UTC"} | options))
         tab = contexts[-1].new_page()
         tab.set_default_timeout(15_000)
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error))
         tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         tab.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
         return tab

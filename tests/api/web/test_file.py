@@ -1,6 +1,10 @@
+import html
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from ingest.events.base import Place
 from tests.harness.history import Recording
 
 
@@ -81,3 +85,93 @@ def test_a_long_file_is_coloured_to_its_end_after_it_opens(tab, api, url):
     tab.keyboard.press("ArrowUp")
     tab.keyboard.press("Enter")
     expect(tab.locator("#story h2")).to_contain_text("Line 2,999")
+
+
+def text_at(api, address):
+    reply = api.http.get(address)
+    assert reply.status_code == 200
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", reply.text)).split())
+
+
+@pytest.mark.parametrize(
+    ("after", "modes", "said"),
+    [
+        (b"a\r\nb\r\n", {}, "Only the line ends changed, from LF to CRLF, on 2 lines."),
+        (b"a\nb", {}, "Only the newline at the end of the file was removed."),
+        (b"a\nb\n", {"mode_before": 0o100644, "mode_after": 0o100755}, "from -rw-r--r-- to -rwxr-xr-x."),
+        (b"a\r\nc\r\n", {}, "The line ends changed, from LF to CRLF, on 1 line."),
+    ],
+)
+def test_a_change_that_lines_cannot_show_is_named(api, url, after, modes, said):
+    work = Recording()
+    work.edit("/a.txt", b"a\nb\n", after, **modes)
+    work.send(api)
+    for old in ("", "original"):
+        assert said in text_at(api, url("/file/compare", path="/a.txt", old=old))
+
+
+def test_a_comparison_says_whether_it_holds_a_change_by_hand(api, url):
+    work = Recording()
+    first = work.edit("/a.txt", None, b"one\n" + b"\n" * 9)
+    work.edit("/a.txt", b"typed\n" + b"\n" * 9, b"typed\n" + b"\n" * 9 + b"two\n")
+    work.send(api)
+    alone, both = (text_at(api, url("/file/compare", path="/a.txt", old=old)) for old in ("", first))
+    assert "The edit that made version 2" in alone
+    assert "typed" not in alone
+    assert "Version 1 → version 2" in both
+    assert "typed" in both
+    assert "This comparison includes those changes" in both
+
+
+def test_fragments_are_compared_backwards_and_leave_a_line_undecided(tab, api, url):
+    for number, diff in enumerate(("@@ -1,2 +1,2 @@\n kept\n-one\n+two", "@@ -2 +2 @@\n-two\n+three"), 1):
+        api.post(
+            "/code-changes", id=f"v{number}", file_path="/a.txt", change_type="modified", diff_content=diff
+        )
+    tab.goto(url("/file/compare", path="/a.txt", old="v2", new="v1"))
+    expect(tab.locator(".hunk code")).to_have_text(["three", "two"])
+    expect(tab.locator(".add code")).to_have_text("two")
+    tab.goto(url("/file", path="/a.txt", line=1))
+    expect(tab.locator("#story")).to_contain_text("The record cannot decide who wrote this line")
+
+
+def test_a_long_or_deleted_file_is_shown_whole_or_says_what_is_on_other_pages(api, url):
+    content, work = b"".join(b"row%d\n" % number for number in range(1, 20_501)), Recording()
+    written = work.edit("/a.txt", None, content)
+    work.edit("/a.txt", content, None)
+    work.send(api)
+    for version in (written, ""):
+        page = text_at(api, url("/file", path="/a.txt", version=version, page=2))
+        assert "Lines 20,001 to 20,500 of 20,500" in page
+        assert ("row20001" in page, "row20500" in page, "row20000" in page) == (True, True, False)
+    assert "Untitled session 20,500" in text_at(api, url("/file", path="/a.txt", version=written, page=2))
+
+
+def test_a_file_has_one_history_across_a_worktree_and_a_rename(api, url):
+    body, remotes = b"".join(b"line number %d of the file\n" % n for n in range(9)), ("https://git.test/o/r",)
+    work = Recording(place=Place(root="/clone", remotes=remotes))
+    first = work.edit("/clone/old.txt", None, body)
+    work.context["place"] = Place(root="/tree", remotes=remotes)
+    work.edit("/tree/old.txt", body, body := body + b"more\n")
+    left = work.edit("/tree/old.txt", body, None, tool_use_id="move")
+    work.edit("/tree/new.txt", None, body, tool_use_id="move", moved_from="/tree/old.txt")
+    work.edit("/tree/new.txt", body, body + b"last\n")
+    other = b"".join(b"another text, row %d\n" % n for n in range(30))
+    work.edit("/tree/draft.txt", None, other)
+    work.prompt("Go on with the file that I renamed")
+    work.edit("/tree/by_hand.txt", other, other + b"more\n")
+    work.send(api)
+    for path, version, number in (
+        ("/clone/old.txt", "", 4),
+        ("new.txt", first, 1),
+        ("/tree/old.txt", left, 3),
+    ):
+        page = text_at(api, url("/file", path=path, version=version))
+        assert f"Version {number} of 4" in page
+        assert "Renamed from old.txt to new.txt in version 3" in page
+        assert "deleted" not in page
+    page = text_at(api, url("/file", path="by_hand.txt"))
+    assert "Version 2 of 2" in page
+    assert "Renamed, or copied, from draft.txt to by_hand.txt" in page
+    assert "renamed to new.txt" in text_at(api, url("/session", id=work.session, prompt=0))
+    assert text_at(api, url("/files", q="old.txt")).count("3 edits in 1 session, in 2 clones") == 1

@@ -73,3 +73,19 @@ def test_local_mode_switches_between_all_spaces(tab, server, api, url, shop):
     tab.locator(".menu").get_by_role("link", name=api.space).click()
     expect(tab.locator(".title")).to_have_count(2)
     expect(tab.locator(".menu a", has_text=other.space)).to_have_count(1)
+
+
+def test_a_first_bar_counts_what_its_link_lists(tab, api, url):
+    for title, day in (("Before the filter", 3), ("Inside it", 5)):
+        record(api, title, start=datetime(2026, 3, day, 12, tzinfo=UTC))
+    tab.goto(url("/", since="2026-03-04", until="2026-09-01"))
+    tab.locator("svg a", has_text="4 Mar 2026 to 8 Mar 2026: 1 session").click()
+    expect(tab.locator(".title")).to_have_text(["Inside it"])
+
+
+def test_a_project_leads_to_its_sessions(tab, api, url, shop):
+    record(api, "Write a post", place=Place(cwd="/work/blog"))
+    tab.goto(url("/projects"))
+    expect(tab.locator(".projects li")).to_contain_text(["blog", "2 sessions"])
+    tab.get_by_role("link", name="blog").click()
+    expect(tab.locator(".title")).to_have_text(["Write a post"])

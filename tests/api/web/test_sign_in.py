@@ -111,3 +111,23 @@ def test_the_free_tier_hides_old_history_on_every_page(team, owner):
         assert reply.status_code == (404 if "session" in page else 200)
         assert "walrus" not in reply.text, page
     assert "last 72 hours" in reply.text
+
+
+def test_two_tabs_sign_in_and_a_space_out_of_reach_leads_on(open_tab, team, owner):
+    first = open_tab(team.server)
+    first.goto("/")
+    second = first.context.new_page()
+    second.goto("/?space=elsewhere")
+    submit(first, owner.token)
+    submit(second, owner.token)
+    expect(second.locator(".lead")).to_contain_text("your token does not reach the space “elsewhere”")
+    second.get_by_role("link", name=f"Go to {owner.name}").click()
+    expect(second.locator(".title")).to_have_text(["walrus title"])
+
+
+@pytest.mark.parametrize("role", ["reader", "writer"])
+def test_a_newcomer_is_led_to_the_shared_space_and_not_told_to_install(signed_in, team, owner, role):
+    tab = signed_in(team.member(owner.name, role=role))
+    expect(tab.locator(".copyable:visible")).to_have_count(0)
+    tab.get_by_role("link", name=f"Open {owner.name}").click()
+    expect(tab.locator(".title")).to_have_text(["walrus title"])

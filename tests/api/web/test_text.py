@@ -13,7 +13,8 @@ from pygments.token import Keyword
 from api.web import highlighting
 from api.web.formats import undo_command
 from api.web.highlighting import Highlighter
-from api.web.pages.search import in_context
+from api.web.prose import in_context, shown_text
+from projections.queries.search_query import SearchQuery
 
 CODE = st.text("ab <>&\"'`#/*\\{}$=-\t\r\x0c\u2028é", max_size=30)
 
@@ -56,3 +57,35 @@ def test_a_shell_reads_the_undo_command_as_it_was_meant(session):
     assert words in (["undo", session, "--prompt", "3"], ["undo", "--prompt", "3", "--", session])
     assert words[1] == "--prompt" or not session.startswith("-")
     assert command.isprintable()
+
+
+MARKDOWN = [
+    *'*_`[]()<>!|#-&\\\n"',
+    "needle",
+    " ",
+    "```",
+    "](/x)",
+    "](javascript:a)",
+    "<script>",
+    "&lt;",
+    "https://a",
+]
+
+
+@given(st.lists(st.sampled_from(MARKDOWN)).map("".join))
+def test_markdown_makes_only_harmless_tags_and_hides_no_match(text):
+    query = SearchQuery.of("needle")
+    shown = shown_text(text, query, markdown=True).start
+    harmless = "p|br|hr|em|strong|s|code|pre|h4|ul|ol|li|blockquote|table|thead|tbody|tr|th|td|a|mark"
+    attributes = r'( (title|rel|class|start)="[^"<>]*"| href="https://[^"<>]*")*'
+    assert "<" not in re.sub(rf"</?({harmless}){attributes}( /)?>", "", str(shown))
+    assert "<mark>" in shown or not any(query.spans(text))
+
+
+@given(st.integers(0, 300_000), st.integers(0, 300_000))
+@settings(max_examples=20)
+def test_a_long_text_shows_its_match_and_counts_what_it_leaves_out(before, after):
+    text = "." * before + "needle" + "." * after
+    shown = shown_text(text, SearchQuery.of("needle"))
+    assert "<mark>needle</mark>" in (shown.rest if shown.is_rest_open else shown.start)
+    assert len(text_in(shown.start + shown.rest)) + shown.skipped + shown.left_out == len(text)
