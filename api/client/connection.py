@@ -8,6 +8,7 @@ from urllib.parse import urlencode, urlsplit
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.clones.linking import link_on_arrival
 from ingest.capture.destination import Destination, destination_of
+from ingest.capture.hook.commits import spool_new_commits
 from ingest.capture.spool import deliver_spool
 
 
@@ -24,6 +25,7 @@ def connect(destination: Destination | None = None) -> Client:
 
         print("Starting Backstory in the background; `backstory stop` ends it.", file=sys.stderr)
         start_detached(Plan.of(load_settings(), detach=True))
+    spool_new_commits(os.getcwd())
     deliver_spool(destination.url)
     return client
 

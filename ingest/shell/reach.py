@@ -8,7 +8,7 @@ from itertools import islice
 from ingest.shell import programs
 from ingest.shell.programs import git_arguments, invocation, is_reader, program_name
 from ingest.shell.scripts import make_recipe, names_in_source, package_script
-from ingest.shell.syntax import Call, parse
+from ingest.shell.syntax import SUBSTITUTION, Call, parse
 
 # What a program can do to a file. With any but the first, someone else's change can be told from its own.
 ANY = "any"
@@ -21,6 +21,8 @@ ALL_KINDS = "amd"
 
 _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([A-Za-z_]\w*|[\d@*]))")
 _COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|\$[\w{]")
+# A script that only finds the real program and hands over to it, as a version manager's shim does.
+_LAUNCHER = re.compile(r'\bexec (?:.|\\\n)*"\$@"')
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
 _TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
@@ -116,10 +118,10 @@ class _Reader:
         elif name == "tee":
             self._target(_operands(words), "am", text)
         elif is_reader(words):
-            self._reader(name, words, passes_on)
+            self._reader(name, words, passes_on, piped)
         else:
             here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
-            self._writer([*words, "$_"] if "xargs" in call.words else words, call, here or "")
+            self._writer([*words, SUBSTITUTION] if "xargs" in call.words else words, call, here or "")
 
     def _assign(self, prefix: list[str], words: list[str]) -> None:
         if words[:1] == ["for"] and words[2:3] == ["in"]:
@@ -137,9 +139,12 @@ class _Reader:
             self._folders = self._paths(operands[:1])[:3] or self._folders
         self.reach.folders += (folder for folder in self._folders if folder not in self.reach.folders)
 
-    def _reader(self, name: str, words: list[str], passes_on: bool) -> None:
+    def _reader(self, name: str, words: list[str], passes_on: bool, piped: Call | None) -> None:
+        if name == "read":
+            self._variables |= dict.fromkeys(_operands(words), self._listed)
+        elif not piped:  # a filter passes on some of what was listed
+            self._listed = self._paths(_listing(words)) if passes_on and name in _LISTERS else []
         if name in _LISTERS:
-            self._listed = self._paths(_listing(words))
             self.reach.lists_files |= not passes_on and name not in ("echo", "printf")
         if passes_on and (name in programs.CONVERTERS or name == "grep"):
             self._input(_operands(words), is_converted=True)
@@ -195,14 +200,14 @@ class _Reader:
         )
         self._listed = self._paths(_listing(words[:start]))
         if "-delete" in words:
-            self._writer(["rm", "$_"], call, "")
+            self._writer(["rm", SUBSTITUTION], call, "")
         if start and (
-            action := [word.replace("{}", "$_") for word in words[start + 1 :] if word not in ";+"]
+            action := [word.replace("{}", SUBSTITUTION) for word in words[start + 1 :] if word not in ";+"]
         ):
             self._writer(action, call, "")
 
     def _copy(self, words: list[str]) -> None:
-        operands = _operands([word for word in words if word != "$_" or "{}" not in words])
+        operands = _operands([word for word in words if word != SUBSTITUTION or "{}" not in words])
         if "-t" in words[:-1] and (folder := words[words.index("-t") + 1]) in operands:
             operands = [*(word for word in operands if word != folder), folder]
         sources = self._paths(operands[:-1])
@@ -272,15 +277,16 @@ class _Reader:
         else:
             text, arguments = self._read(words[0]) if "/" in words[0] else self._read_file(name), operands
             is_shell = bool(text) and not re.match(r"#!(?!.*sh\b)", text or "")
-            if text is None or (name in _TOOLS and not is_shell):
+            if text is None or (name in _TOOLS and not is_shell) or _LAUNCHER.search(text):
                 return False
+        is_tool = name in _TOOLS or not _TOOLS.isdisjoint(arguments[:1])
         if text and is_shell:
             self._variables |= {str(at): self._expanded(word) for at, word in enumerate(arguments, 1)}
             self._variables["@"] = [name for word in arguments for name in self._expanded(word)]
             self.shell_text(text)
         else:
-            self._source(text or "", arguments)
-        return name not in _TOOLS and _TOOLS.isdisjoint(arguments[:1])
+            self._source(text or "", [] if is_tool else arguments)
+        return not is_tool
 
     def _recipe(self, text: str | None) -> bool:
         self.shell_text(text or "")
@@ -288,11 +294,12 @@ class _Reader:
 
     def _source(self, text: str, arguments: list[str]) -> None:
         written, read = names_in_source(text)
-        self._target([*written, *arguments], ALL_KINDS)
+        self._target(written, ALL_KINDS)
+        self._arguments(arguments)
         self._target(
             [f"/**/{name}" for name in written if "." in name[1:] and name[0] not in "./~"], ALL_KINDS
         )
-        self._input([*written, *read, *arguments], is_converted=False)
+        self._input([*written, *read], is_converted=False)
         self.reach.is_opaque = True
 
     def _tool(self, words: list[str]) -> None:
@@ -326,9 +333,15 @@ class _Reader:
             self._target([f"/**/{name}" for name in generated.split()], ALL_KINDS)
             self._target([word for word in operands if word.strip("./")], "a" if start == 0 else ALL_KINDS)
         elif not kept:
-            self._target(operands, ALL_KINDS)
-            self._input(operands, is_converted=False)
+            self._arguments(operands)
         self.reach.is_opaque |= not formatted
+
+    def _arguments(self, operands: list[str]) -> None:
+        """Of a program that is not known. One that is given the whole project most often only reads it."""
+        for path in self._paths(operands):
+            is_everything = f"{self.reach.folders[0]}/".startswith(f"{path.rstrip('/')}/")
+            self._target([path], *(("m", FIXES) if is_everything else (ALL_KINDS, ANY)))
+        self._input(operands, is_converted=False)
 
     def _formatter(self, patterns: str, operands: list[str], text: str) -> None:
         places = [word for word in operands if re.search(r"[./$*]", word) or self._holds_folder(word)]
@@ -370,14 +383,14 @@ class _Reader:
         return list(dict.fromkeys(paths))
 
     def _expanded(self, word: str) -> list[str]:
-        """A variable of unknown value becomes a wildcard or, alone, whatever was last listed."""
+        """A part of a word that is not known becomes a wildcard. A substitution is what was last listed."""
         if word == "{}":
             return self._listed
         if not (found := _VARIABLE.search(word)):
             return _without_braces(word)
         head, tail = word[: found.start()], word[found.end() :]
         values = self._variables.get(found[1] or found[2])
-        if not values and not head and not tail.startswith("/"):
+        if found[0] == SUBSTITUTION and not head and not tail.startswith("/"):
             values = self._listed
         values = values or (["/**"] if tail.startswith("/") and not head else ["*"] * bool(head or tail))
         rests = self._expanded(

@@ -8,6 +8,7 @@ from ingest.capture.hook.events import Commit
 from ingest.capture.hook.ledger import WHOLE_FILE, Ledger, line_checksums
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.reflog import (
+    has_stirred,
     head_commit,
     head_position,
     journeys,
@@ -20,7 +21,7 @@ from ingest.capture.ignoring import kept_private
 from ingest.capture.preferences import is_paused, pauses_at
 from ingest.capture.private_files import digest, load, note_problem, save, spool_path
 from ingest.capture.quick_json import Json
-from ingest.capture.worktree import Worktree, find_worktree
+from ingest.capture.worktree import Worktree, find_worktree, worktrees_at
 from ingest.content.comparing import differing_hunks
 from ingest.limits import MAX_FILE_BYTES
 
@@ -64,6 +65,14 @@ def pick_up_commits(outbox: Outbox, worktrees: list[Worktree]) -> None:
                     record_commit(outbox, worktree, commit, replaces)
         except GitError as error:
             note_problem(f"Commits are not picked up: {error}")
+
+
+def spool_new_commits(folder: str) -> None:
+    """For a command of the user's. It looks only where capture has been set up, or has been at work."""
+    worktrees = worktrees_at(folder, find_worktree(folder))
+    watched = [each for each in worktrees if os.path.exists(last_look_file(each)) and has_stirred(each)]
+    pick_up_commits(outbox := Outbox(), watched)
+    outbox.spool()
 
 
 def _made_by_git(worktree: Worktree, last: Json, look: Json) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 import os
 
 from ingest.capture.git import git
-from ingest.capture.private_files import digest, load, signature, spool_path, status_of
+from ingest.capture.private_files import digest, load, names_in, remove, signature, spool_path, status_of
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree
 
@@ -76,6 +76,13 @@ def head_commit(worktree: Worktree) -> str:
 
 def last_look_file(worktree: Worktree) -> str:
     return spool_path("heads", digest(worktree.real_root))
+
+
+def stop_looking(worktrees: list[Worktree] | None) -> None:
+    """Forgets the last look at these worktrees, or at all, so that commands pick up no commits there."""
+    everywhere = (spool_path("heads", name) for name in names_in(spool_path("heads")))
+    for file in everywhere if worktrees is None else map(last_look_file, worktrees):
+        remove(file)
 
 
 def stir_stamp(worktree: Worktree) -> str:

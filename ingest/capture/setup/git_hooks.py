@@ -23,6 +23,7 @@ NAMES = ("post-commit", "post-rewrite")
 _SHEBANG = "#!/bin/sh\n"
 _SHELL_SCRIPT = re.compile(r"#![^\n]*\b(ba|da|k|z)?sh\b[^\n]*\n")
 _KEPT_SUFFIX = ".before-backstory"
+_MANAGERS_ENDINGS = (".legacy", ".old")  # pre-commit and lefthook rename the hook that they find
 
 
 def hooks_folder(worktree: Worktree) -> Path:
@@ -60,10 +61,11 @@ class GitHooks:
         return [self.folder / name for name in NAMES]
 
     def uninstall(self) -> list[Path]:
-        paths = [self.folder / name for name in NAMES if self.installed_block(name)]
+        names = [name + ending for name in NAMES for ending in ("", *_MANAGERS_ENDINGS)]
+        paths = [self.folder / name for name in names if self.installed_block(name)]
         for path in paths:
             rest = without_block(read_text(path) or "", self._owner)
-            if rest == _chain(path.name) and os.path.lexists(_kept(path)):
+            if rest == _chain(path.stem) and os.path.lexists(_kept(path)):
                 self._scope.restore(path, None)
                 _bring_back(path)
             else:
@@ -106,7 +108,7 @@ class GitHooks:
 
 def _kept(path: Path) -> Path:
     """Where a hook goes that cannot take more lines. It keeps its name and depth, which it may rely on."""
-    return Path(f"{path.parent}{_KEPT_SUFFIX}", path.name)
+    return Path(f"{path.parent}{_KEPT_SUFFIX}", path.stem)
 
 
 def _set_aside(path: Path) -> None:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ingest.capture.hook.commits import pick_up_commits
+from ingest.capture.hook.outbox import Outbox
+from ingest.capture.hook.reflog import stop_looking
 from ingest.capture.preferences import (
     ChangingPreferences,
     ensure_entry,
@@ -13,7 +16,7 @@ from ingest.capture.preferences import (
 from ingest.capture.setup.agent_settings import AgentSettings
 from ingest.capture.setup.git_hooks import NAMES, GitHooks, hooks_folder, user_hooks_folder
 from ingest.capture.setup.scope import Scope, read_text
-from ingest.capture.worktree import Worktree
+from ingest.capture.worktree import Worktree, submodules_of
 
 Files = dict[str, list[Path]]
 
@@ -32,15 +35,18 @@ def install(worktree: Worktree | None, agents: Sequence[str]) -> Files:
             preferences.get("followed", {}).pop(str(hooks_folder(worktree)), None)
         else:
             preferences.setdefault("followed", {})
-    hooks = git_hooks_of(worktree)
-    return {agent: list(files) for agent, files in texts.items()} | {"git": hooks.install() if hooks else []}
+    scripts = [path for hooks in _every_git_hook(worktree) for path in hooks.install()]
+    if worktree:  # from this first look on, commits are picked up even if a hook manager replaces the scripts
+        pick_up_commits(outbox := Outbox(), [worktree, *submodules_of(worktree)])
+        outbox.spool()
+    return {agent: list(files) for agent, files in texts.items()} | {"git": scripts}
 
 
 def uninstall(worktree: Worktree | None, agents: Sequence[str], with_git: bool) -> Files:
     removed = {agent: AgentSettings(agent, Scope(worktree)).uninstall() for agent in agents}
     if with_git:
-        hooks = git_hooks_of(worktree)
-        removed["git"] = hooks.uninstall() if hooks else []
+        removed["git"] = [path for hooks in _every_git_hook(worktree) for path in hooks.uninstall()]
+        stop_looking([worktree, *submodules_of(worktree)] if worktree else None)
         with ChangingPreferences() as preferences:
             entry_of(preferences, worktree).pop("enrolment", None)
             for folder in {} if worktree else preferences.pop("followed", {}):
@@ -55,6 +61,16 @@ def git_hooks_of(worktree: Worktree | None) -> GitHooks | None:
     folder = hooks_folder(worktree)
     is_own = _is_within(folder, worktree.common_dir) or _is_within(folder, worktree.real_root)
     return GitHooks(folder, Scope(worktree), "" if is_own else repository_key(worktree) or "unknown")
+
+
+def _every_git_hook(worktree: Worktree | None) -> list[GitHooks]:
+    """A submodule has hooks of its own. Only those inside `.git` are touched."""
+    inner = (
+        [each for each in submodules_of(worktree) if _is_within(hooks_folder(each), each.common_dir)]
+        if worktree
+        else []
+    )
+    return list(filter(None, map(git_hooks_of, [worktree, *inner])))
 
 
 def follow_into(worktree: Worktree) -> list[Path]:

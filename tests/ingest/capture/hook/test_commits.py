@@ -1,8 +1,13 @@
+import shutil
+
 import pytest
 
-from ingest.capture.setup.installation import install
+from ingest.capture.hook.commits import spool_new_commits
+from ingest.capture.preferences import pause, resume
+from ingest.capture.setup.installation import install, uninstall
 from ingest.capture.worktree import find_worktree
 from ingest.events.commits import Commit
+from ingest.events.files import Edit
 from tests.harness.agent import Agent
 from tests.ingest.capture.repositories import Repository
 
@@ -63,3 +68,58 @@ def test_a_command_that_edits_and_commits_is_credited_on_the_server(live, reposi
     agent.shell("sed -i s/one/uno/ app.py && git commit -qam translated")
     (commit,) = live.get("/git-commits/list", session_id=agent.session_id)["commits"]
     assert (commit["message"], commit["contributing_sessions"]) == ("translated", [agent.session_id])
+
+
+def messages(spool):
+    return list({commit.hash: commit.message for commit in spool.events(Commit)}.values())
+
+
+def test_commits_are_picked_up_when_a_hook_manager_has_replaced_the_hooks(agent, spool, repository):
+    repository.run("cd .git/hooks && for h in post-commit post-rewrite; do mv $h $h.old; done")
+    repository.run("git clone -q . ../other && git -C ../other commit -q --allow-empty -m fetched")
+    agent.edit("app.py", "one", "uno")
+    repository.run("git commit -qam mine")
+    first = repository.run("git rev-parse HEAD")
+    agent.edit("app.py", "two", "dos")
+    assert (messages(spool), sessions_of_head(repository, spool)) == (["mine"], {agent.session_id})
+    repository.run("git pull -q --rebase --autostash ../other main")
+    spool_new_commits(str(repository.root))
+    assert (messages(spool), spool.events(Commit)[-1].replaces) == (["mine", "mine"], (first,))
+
+    uninstall(find_worktree(str(repository.root)), [], with_git=True)
+    repository.run("git commit -qam later")
+    spool_new_commits(str(repository.root))
+    assert messages(spool) == ["mine", "mine"]
+    assert not list(repository.root.glob(".git/hooks/*.old"))
+
+
+def test_a_commit_made_during_a_pause_is_not_picked_up_afterwards(agent, spool, repository):
+    pause(None)
+    repository.run("git commit -q --allow-empty -m private && sleep 1")
+    resume(None)
+    agent.prompt("Carry on")
+    assert messages(spool) == []
+
+
+def test_a_submodules_commits_are_recorded_too(agent, spool, repository):
+    repository.run("git clone -q . ../lib && git -c protocol.file.allow=always submodule -q add ../lib lib")
+    install(find_worktree(str(repository.root)), [])
+    agent.shell("find . -name app.py | xargs sed -i s/one/uno/")
+    repository.run("git -C lib commit -qam inner")
+    assert sessions_of_head(Repository(repository.root / "lib"), spool) == {agent.session_id}
+
+
+@pytest.mark.skipif(not shutil.which("jj"), reason="jj is not installed")
+def test_jj_is_recorded_as_git_is(agent, spool, repository, monkeypatch):
+    monkeypatch.setenv("JJ_USER", "Test")
+    monkeypatch.setenv("JJ_EMAIL", "test@example.com")
+    repository.run("jj git init --colocate")
+    agent.shell("sed -i s/one/uno/ app.py && jj commit -m translated")
+    assert (messages(spool), sessions_of_head(repository, spool)) == (["translated"], {agent.session_id})
+    agent.shell("jj new @-- && ./tool app.py")
+    assert len(spool.events(Edit)) == 1
+
+    repository.run("jj workspace add ../second")
+    Agent(repository.root.with_name("second")).shell("sed -i s/two/dos/ *.py && jj commit -m second")
+    assert spool.contents()["app.py"] == (b"one\ntwo\nthree\n", b"one\ndos\nthree\n")
+    assert messages(spool) == ["translated", "second"]

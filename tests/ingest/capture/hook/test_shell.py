@@ -4,9 +4,12 @@ import time
 
 import pytest
 
+from ingest.capture.hook.shell.snapshot import _loners_first
+from ingest.events.commits import Commit
 from ingest.events.conversation import Command
 from ingest.events.files import ABSENT, Edit
 from tests.harness.agent import Agent
+from tests.ingest.capture.repositories import Repository
 
 ORIGINAL = b"one\ntwo\nthree\n"
 
@@ -212,3 +215,63 @@ def test_random_commands_are_recorded_as_exactly_what_changed_on_disk(agent, spo
         recorded = {name: contents[name] for name, edit in spool.edits().items() if edit.tool_use_id == call}
         changed = {name for name in names if before.get(name) != after.get(name)}
         assert recorded == {name: (before.get(name), after.get(name)) for name in changed}, lines
+
+
+def test_a_repository_that_keeps_its_references_in_a_reftable(spool, repository, tmp_path):
+    if not repository.run("git init --ref-format=reftable ../table", check=False):
+        pytest.skip("this git is older than 2.45")
+    table, agent = Repository(tmp_path / "table"), Agent(tmp_path / "table")
+    table.run("echo a > a && git add a && git commit -qm start && echo mine | tee -a a > b && git stash -qu")
+    agent.shell(hidden(table, "git stash pop") + " && ./tool a b")
+    assert spool.edits() == {}
+    agent.shell("echo more >> a && git commit -qam more")
+    assert spool.contents() == {"a": (b"a\nmine\n", b"a\nmine\nmore\n")}
+    assert spool.events(Commit)[0].contributing_sessions == (agent.session_id,)
+
+
+def test_files_that_git_is_told_not_to_look_at_are_seen(agent, spool, repository):
+    repository.run(
+        "git update-index --assume-unchanged app.py && git update-index --skip-worktree .gitignore"
+    )
+    agent.shell("git ls-files | xargs sed -i s/[eu]/x/")
+    assert spool.contents() == {
+        "app.py": (ORIGINAL, b"onx\ntwo\nthrxe\n"),
+        ".gitignore": (b"build/\n", b"bxild/\n"),
+    }
+    assert repository.run("git ls-files -v") == "S .gitignore\nh app.py"
+
+
+def test_each_repository_in_a_folder_of_several_is_watched(spool, repository, tmp_path):
+    Repository.create(tmp_path / "group/lib", {"lib.py": "one\n"})
+    Agent(tmp_path).shell("find . -name '*.py' | xargs sed -i s/one/1/")
+    assert {name: edit.evidence for name, edit in spool.edits().items()} == dict.fromkeys(
+        ("app.py", "lib.py"), "command"
+    )
+
+
+def test_a_filter_that_keeps_the_size_does_not_put_gits_bytes_in_the_record(agent, spool, repository):
+    repository.run(
+        "git config filter.r.clean 'tr a-z n-za-m'; git config filter.r.smudge 'tr a-z n-za-m';"
+        "echo '*.dat filter=r' > .gitattributes; echo hello > x.dat; git add -A; git commit -qm filtered"
+    )
+    agent.shell("find . -name '*.dat' | xargs sed -i s/h/j/")
+    assert spool.contents() == {"x.dat": (b"hello\n", b"jello\n")}
+
+
+def test_real_edits_come_before_a_generated_tree():
+    names = _loners_first([*(f"a/gen/{number}.js" for number in range(9)), "a/main.js", "package.json"])
+    assert names[:2] == ["package.json", "a/main.js"]
+
+
+@pytest.mark.parametrize("command", ["pytest", "./seed dev.db", "./pack dist"])
+def test_what_is_rewritten_on_every_run_stops_being_stored(agent, spool, repository, command):
+    sizes = []
+    for run in range(5):
+        call = agent.begin("Bash", command=command)
+        name = f"dist/{run}.js" if "dist" in command else "dev.db"
+        repository.write({name: random.Random(run).randbytes(3_000_000)})
+        agent.finish(call)
+        sizes.append(sum(path.stat().st_size for path in spool.folder.glob("queues/*/events/*")))
+    assert sizes[4] - sizes[2] < 10_000
+    assert len(spool.events(Edit)) == 5
+    assert (spool.events(Edit)[0].patch is None) == (command == "pytest")
