@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from api.access.caller import Caller
-from api.access.peers import OWN_ACCOUNT
+from api.access.peers import PEER
 from api.http import headers_of
 from api.services import Services
 from ingest.log.writer import PATIENCE_SECONDS
@@ -26,7 +26,7 @@ async def admit(services: Services, scope: Any, cookie_token: str | None = None)
     token = _bearer(scope) or cookie_token
     # Existing hooks never retry, so a write outlasts a short absence of Postgres here as in the writer.
     await services.keyring.freshen(token, PATIENCE_SECONDS if scope["method"] == "POST" else 0)
-    return _identify(services, scope, token)
+    return await _identify(services, scope, token)
 
 
 async def caller_for_token(services: Services, token: str) -> Caller:
@@ -40,7 +40,7 @@ async def admit_probe(services: Services, scope: Any) -> None:
     if services.keyring.team:
         return
     try:
-        _require_local(scope)
+        await _require_local(scope)
     except ForbiddenError:
         with suppress(UnavailableError):
             await services.keyring.freshen(None)
@@ -52,12 +52,12 @@ async def admit_monitor(services: Services, scope: Any) -> None:
     """For metrics, which must be able to say that Postgres is away: then the last known tokens count."""
     with suppress(UnavailableError):
         await services.keyring.freshen(_bearer(scope))
-    _identify(services, scope, _bearer(scope)).require_admin()
+    (await _identify(services, scope, _bearer(scope))).require_admin()
 
 
-def _identify(services: Services, scope: Any, token: str | None) -> Caller:
+async def _identify(services: Services, scope: Any, token: str | None) -> Caller:
     if not services.keyring.team:
-        _require_local(scope)
+        await _require_local(scope)
         return services.local_caller
     if not token:
         raise UnauthorizedError(
@@ -84,9 +84,9 @@ def _bearer(scope: Any) -> str | None:
     return token.strip().decode("latin-1") if scheme.lower() == b"bearer" else None
 
 
-def _require_local(scope: Any) -> None:
+async def _require_local(scope: Any) -> None:
     """Local mode takes no token, so it must be out of reach of web pages, proxies and other accounts."""
-    if not scope["state"].get(OWN_ACCOUNT):
+    if not await scope["state"][PEER].is_own():
         raise ForbiddenError("without tokens, only the account that runs the server may connect")
     headers = headers_of(scope)
     host = headers.get(b"host", b"")

@@ -10,7 +10,6 @@ from cyclopts import Parameter
 
 from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, plain, print_json
-from api.client.working_file import sync_folder
 from ingest.backup.export import export_log, read_export
 from ingest.backup.restore import Renaming, Restored, restore_log
 from projections.projector.rebuild import rebuild_holding, sole_replay
@@ -18,6 +17,7 @@ from projections.projector.schemas import VIEWS
 from projections.queries.wording import counted
 from sql.connections import Pool
 from sql.errors import BackstoryError
+from sql.system import flush, sync_folder
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Pairs = Annotated[tuple[str, ...], Parameter(negative="")]
@@ -99,7 +99,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     with NamedTemporaryFile(dir=path.parent, prefix=".backstory-", suffix=".partial", delete=False) as draft:
         try:
             yield draft
-            os.fsync(draft.fileno())
+            flush(draft.fileno())
             os.replace(draft.name, path)
         finally:
             Path(draft.name).unlink(missing_ok=True)

@@ -19,6 +19,7 @@ from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.replies import Blame, EarlierName, Explanation, FileVersion, TextHistory, Versions
 from sql.errors import BackstoryError
+from sql.system import spelled_on_disk
 
 _EXPLAIN = "/api/v1/code-changes/explain"
 _VERSIONS = "/api/v1/file-checkpoints/versions"
@@ -67,7 +68,7 @@ def _names_of(client: Client, file: str) -> list[Name]:
 def _recorded_name(client: Client, file: str) -> str:
     if not os.path.lexists(file):
         return file
-    path, spelled = os.path.abspath(file), os.path.join(shell_spelling(os.getcwd()), file)
+    path, spelled = spelled_on_disk(os.path.abspath(file)), os.path.join(shell_spelling(os.getcwd()), file)
     if spelled == path:
         return path
     is_recorded = client.get("/api/v1/code-changes", file_path=spelled, hours_ago=0, limit=1)["count"]
@@ -129,7 +130,7 @@ def file_histories(client: Client, file: str, limit: int) -> list[Explanation]:
 
 def text_history(client: Client, text: str, file: str | None, limit: int) -> TextHistory:
     """In a clone, only that repository's edits. A file counts under its earlier names too."""
-    paths = [] if file is None else [os.path.abspath(file)]
+    paths = [] if file is None else [spelled_on_disk(os.path.abspath(file))]
     if file is not None and not os.path.isdir(file):
         paths += [name.path for name in _names_of(client, file)] if os.path.lexists(file) else [file]
     worktree = find_worktree(paths[0] if paths else os.getcwd())

@@ -12,14 +12,17 @@ from msgspec import UNSET, UnsetType
 
 from api.client.revisions import required_worktree, revision_named
 from ingest.capture.client import Client
+from ingest.capture.destination import destination_of
 from ingest.capture.git import GitError, git
 from ingest.capture.quick_json import Json
+from ingest.capture.secret_values import KnownSecrets
 from ingest.capture.worktree import Worktree, find_worktree, place_fields
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.replies import Blame, BlamedLine, Cause
 from projections.queries.review.replies import WrittenLine
 from sql.errors import BackstoryError
+from sql.system import spelled_on_disk
 
 BLAME = "/api/v1/files/blame"
 
@@ -71,12 +74,15 @@ def as_on_disk(file: str) -> Json:
 
 
 def _question(path: str, content: bytes) -> Json:
-    place = place_fields(os.getcwd(), find_worktree(path))
-    return {"file_path": path, "content_base64": content, "place": place}
+    worktree = find_worktree(path)
+    if destination_of(path).is_shared:
+        secrets = KnownSecrets(worktree.root if worktree else os.path.dirname(path), is_shared=True)
+        content = os.fsencode(secrets.masked(os.fsdecode(content)))
+    return {"file_path": path, "content_base64": content, "place": place_fields(os.getcwd(), worktree)}
 
 
 def _checked_path(file: str) -> str:
-    path = os.path.abspath(file)
+    path = spelled_on_disk(os.path.abspath(file))
     path = os.path.realpath(path) if os.path.islink(path) else path
     if is_secret_file(path):
         raise BackstoryError(f"{file} is a secret file, whose content Backstory never records.")
@@ -179,12 +185,3 @@ def shell_spelling(folder: str) -> str:
     """The current folder's real path as the shell spells it, which is how an agent there records it."""
     spelled = os.environ.get("PWD", "")
     return spelled if os.path.isabs(spelled) and os.path.realpath(spelled) == folder else folder
-
-
-def sync_folder(folder: str | os.PathLike[str]) -> None:
-    """Makes a rename within the folder survive a crash."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

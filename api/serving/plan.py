@@ -9,6 +9,7 @@ import sys
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from sql.errors import BackstoryError
+from sql.system import in_background
 
 if TYPE_CHECKING:
     from api.settings import Settings
@@ -58,7 +59,7 @@ class Orders(NamedTuple):
 def start_detached(plan: Plan) -> str:
     """Returns the supervisor's news once it is ready. Until then it can show progress on our stderr."""
     report = subprocess.run(
-        plan.command(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd="/", text=True
+        in_background(plan.command()), stdout=subprocess.PIPE, cwd="/", text=True, start_new_session=True
     ).stdout
     if not report.startswith(READY):
         raise BackstoryError(report.removeprefix(FAILED) or "The server was stopped before it was ready.")

@@ -197,10 +197,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_detached(plan: Plan) -> None:
-    """Goes into the background, tells the starter how the start went, and then writes to the log."""
-    if os.fork():
-        os._exit(0)
-    os.setsid()
+    """Tells the starter how the start went, and then writes to the log."""
 
     def announce(news: str) -> None:
         _tell_starter(READY + news)

@@ -20,6 +20,7 @@ from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree, place_fields
 from projections.queries.undo.work import FileState, FileWork, Work
 from sql.errors import BackstoryError
+from sql.system import spelled_on_disk
 
 
 class _Reply(msgspec.Struct):
@@ -177,7 +178,7 @@ def _without_privileges(files: list[FileWork]) -> list[FileWork]:
 def _relative(tree: Tree, file: str) -> str:
     if not file:
         raise BackstoryError("--file is empty; give it a path.")
-    folder, name = os.path.split(os.path.abspath(file))  # the file itself may be a symlink
+    folder, name = os.path.split(spelled_on_disk(os.path.abspath(file)))  # the file may be a symlink
     path = os.path.relpath(os.path.join(os.path.realpath(folder), name), tree.root)
     if path != "." and not tree.may_hold(path):
         raise BackstoryError(f"{file} is not a working file of {tree.root}; run undo in its own worktree.")

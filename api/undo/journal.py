@@ -11,12 +11,12 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 from msgspec import Struct
 
-from api.client.working_file import sync_folder
 from api.undo.planning import Write
 from ingest.capture.hook.clock import Clock
 from ingest.capture.private_files import digest, names_in, open_private, spool_path
 from projections.queries.undo.work import FileState, Subject
 from sql.errors import BackstoryError
+from sql.system import flush, sync_folder
 
 # The ending of an entry's file name. An entry is `writing` until every file is in place, then `written`
 # until its events are spooled. An undo is then `undone`; it is `kept` if redo could not restore all of it.
@@ -79,7 +79,7 @@ class Journal:
                         if state:
                             archive.writestr(f"{side}/{write.path}", state.content)
             file.flush()
-            os.fsync(file.fileno())
+            flush(file.fileno())
         self._rename(draft, self.path(entry.id, "writing"))
 
     def advance(self, entry_id: str, stage: Stage, to: Stage | None) -> None:

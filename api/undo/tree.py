@@ -14,6 +14,7 @@ from ingest.content.paths import folders_above
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.undo.work import FileState
 from sql.errors import BackstoryError
+from sql.system import flush
 
 LINK_MODE = stat.S_IFLNK | 0o777
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -158,7 +159,7 @@ def _write_draft(folder: int, draft: str, state: FileState, owner: os.stat_resul
             with suppress(PermissionError):
                 os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
         os.fchmod(file.fileno(), stat.S_IMODE(state.mode or 0))
-        os.fsync(file.fileno())
+        flush(file.fileno())
 
 
 def _remove_empty_tree(folder: int, name: str) -> None:

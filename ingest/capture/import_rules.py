@@ -18,6 +18,7 @@ from ingest.events.conversation import ERROR, PROMPT, Command, Log
 from ingest.events.delivery import Delivery, Observed
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.sessions import SessionDescribed
+from sql.system import spelled_on_disk
 
 _FILE_EVENTS = (Edit, Checkpoint)
 _MOST_REMEMBERED_PATHS = 100_000
@@ -44,6 +45,7 @@ class ImportRules:
         self._secrets = lru_cache(1000)(lambda project: KnownSecrets(project, is_shared=is_shared))
         self._has_private_rules = lru_cache(10_000)(has_private_rules)
         self._holds_private_rules = lru_cache(1000)(_holds_private_rules)
+        self._spelled_on_disk = lru_cache(10_000)(spelled_on_disk)
         self._private_script: str | None = None
         self._only_for = only_for
         self._paused_sessions: set[str | None] = set()
@@ -62,6 +64,8 @@ class ImportRules:
             path = ""
             if isinstance(event, _FILE_EVENTS):
                 path = os.path.join(cwd.path, event.path)
+                if (on_disk := self._spelled_on_disk(path)) != path:
+                    event.path = path = on_disk
                 folder = self._folder(os.path.dirname(path))
             if (cwd.pauses or folder.pauses) and self._is_paused(delivery, cwd.pauses + folder.pauses):
                 continue
@@ -95,7 +99,7 @@ class ImportRules:
         if is_in_script and script == self._private_script:
             command.output = PRIVATE_OUTPUT
         elif remark := self._withheld(command.command, folder, cwd):
-            command.output, self._private_script = remark, script
+            command.output, self._private_script = command.output and remark, script
 
     def _withheld(self, text: str, folder: str, cwd: _Folder) -> str | None:
         """`withheld_output` is slow, and is asked only where rules or a hidden folder may be involved."""

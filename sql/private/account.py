@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from sql.errors import BackstoryError
+from sql.system import path_through
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Account:
         environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
         if data:
             # The descriptor lets a borrowed account into a folder whose parents, like /root, shut it out.
-            environment["PGDATA"] = f"/proc/self/fd/{data[1]}" if self.borrowed else str(data[0])
+            environment["PGDATA"] = path_through(data[1], data[0]) if self.borrowed else str(data[0])
         return subprocess.run(
             command,
             cwd="/",

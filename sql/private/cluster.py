@@ -19,6 +19,7 @@ from sql.private.address import SOCKET_NAME, SUPERUSER, greeting, url_of
 from sql.private.home import private_folder
 from sql.private.locks import is_locked, locked
 from sql.private.programs import find_programs
+from sql.system import flush, in_background
 
 _PATIENCE = 600  # seconds; recovery may have gigabytes of WAL to replay
 _DURABLE = ("--fsync=on", "--synchronous_commit=on", "--full_page_writes=on")
@@ -104,7 +105,7 @@ class PrivateCluster:
             )
         draft.rename(self.data)
         with locked(self.data) as descriptor:
-            os.fsync(descriptor)
+            flush(descriptor)
 
     def _launch(self, account: Account, programs: Path) -> None:
         account.take(self.data)
@@ -117,8 +118,7 @@ class PrivateCluster:
             for options in _WHERE_SUPPORTED:
                 if account.run([*command, *options, "-C", "port"], data).returncode == 0:
                     command += options
-            # The shell returns at once, which leaves the server nobody's child.
-            account.run(["sh", "-c", '"$@" &', "sh", *command], data, log.fileno())
+            account.run(in_background(command), data, log.fileno())
 
 
 def _cause(output: str) -> str:

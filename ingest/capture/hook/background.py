@@ -1,18 +1,29 @@
 """What the agent should not wait for: slow deliveries, starting the server, and reading the transcript."""
 
 import os
+import sys
 import time
 
+from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.hook import steps
 from ingest.capture.hook.session import Session
 from ingest.capture.private_files import note_problem
-from ingest.capture.spool import Queue, all_queues
+from ingest.capture.quick_json import decode_object, encode
+from ingest.capture.spool import Queue, all_queues, drain, sweep
+from ingest.capture.worktree import Worktree, find_worktree
 
 _TRANSCRIPT_LAG = 0.5
 
 
 def carry_on(waiting: list[Queue], session: Session | None) -> None:
-    """Returns at once. The work goes on in a process that shares no stream or group with the agent."""
+    """Returns at once. The work goes on in a program that shares no stream or group with the agent.
+
+    It is a new program, because on macOS a process that was only forked can crash at a network call.
+    """
+    job: dict[str, object] = {"waiting": [queue.key for queue in waiting]}
+    if session and session.step.kind in (steps.START, steps.STOP, steps.END):
+        transcript = session.step.transcript and session.absolute(os.path.expanduser(session.step.transcript))
+        job |= {"cwd": session.cwd, "is_start": session.step.kind == steps.START, "transcript": transcript}
     if os.fork():
         return
     os.setsid()
@@ -20,29 +31,33 @@ def carry_on(waiting: list[Queue], session: Session | None) -> None:
     for stream in range(3):
         os.dup2(nothing, stream)
     os.closerange(3, 1024)
+    # Our own order of folders, in which a project on PYTHONPATH cannot hide Backstory's packages.
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     os.chdir("/")
-    from ingest.capture.spool import drain
-
-    kind = session.step.kind if session else None
-    if session and kind == steps.START:
-        _start_server(session)
-    for queue in waiting:
-        drain(queue)
-    if session and kind in (steps.START, steps.STOP, steps.END):
-        for queue in all_queues():
-            if queue.key not in (drained.key for drained in waiting):
-                drain(queue)
-        os.nice(10)
-        (_prepare if kind == steps.START else _import_transcript)(session)
+    os.execve(sys.executable, [sys.executable, "-P", "-m", __name__, encode(job).decode()], environment)
 
 
-def _start_server(session: Session) -> None:
+def _work(waiting: list[str], cwd: str = "", is_start: bool = False, transcript: str | None = None) -> None:
+    """`cwd` is given at the start and end of a session or a turn, when every queue is worth a try."""
+    worktree = find_worktree(cwd) if cwd else None
+    if is_start:
+        _start_server(capture_destination(worktree))
+    for queue in sorted(all_queues(), key=lambda queue: queue.key not in waiting):
+        if cwd or queue.key in waiting:
+            drain(queue)
+    os.nice(10)
+    if is_start:
+        _prepare(worktree)
+    elif transcript:
+        _import_transcript(transcript, capture_destination(worktree))
+
+
+def _start_server(destination: Destination) -> None:
     import subprocess
 
     from ingest.capture.client import Client, ServerRefusedError, UnreachableError
     from ingest.capture.setup.scope import program
 
-    destination = session.source(session.worktree).destination
     if not destination.is_local:
         return
     try:
@@ -58,28 +73,23 @@ def _start_server(session: Session) -> None:
             note_problem(f"The server did not start: {done.stderr.decode(errors='replace')[-400:]}")
 
 
-def _prepare(session: Session) -> None:
+def _prepare(worktree: Worktree | None) -> None:
     from ingest.capture.setup.installation import follow_into
-    from ingest.capture.spool import sweep
 
     sweep()
-    if session.worktree:
-        follow_into(session.worktree)
+    if worktree:
+        follow_into(worktree)
 
 
-def _import_transcript(session: Session) -> None:
+def _import_transcript(transcript: str, destination: Destination) -> None:
     """Hooks are told no token usage, titles or to-do lists, nor the replies in the middle of a turn."""
-    if not session.step.transcript:
-        return
     time.sleep(_TRANSCRIPT_LAG)
-    transcript = session.absolute(os.path.expanduser(session.step.transcript))
     if not any(map(os.path.isfile, (transcript, transcript.rpartition("#")[0]))):
         return
     from ingest.capture.client import Client, UnreachableError
     from ingest.capture.import_rules import ImportRules
     from ingest.capture.transcripts.importing import import_transcripts
 
-    destination = session.source(session.worktree).destination
     if len(Queue(destination)):  # the server is away, and the next turn's import catches up
         return
     try:
@@ -87,3 +97,10 @@ def _import_transcript(session: Session) -> None:
             import_transcripts([transcript], client, ImportRules(only_for=destination).select)
     except UnreachableError:
         return
+
+
+if __name__ == "__main__":
+    try:
+        _work(**decode_object(sys.argv[1].encode()))
+    except Exception as error:
+        note_problem(f"background work: {type(error).__name__}: {error}")

@@ -12,6 +12,7 @@ from ingest.capture.preferences import is_paused
 from ingest.capture.private_files import digest
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.content.paths import is_secret_file
+from sql.system import spelled_on_disk
 
 Replacement = tuple[bytes, bytes, bool]
 
@@ -78,7 +79,8 @@ def _files_behind(path: str) -> list[str]:
 
 
 def _canonical(path: str) -> str:
-    """The path as the agent spelled it, unless it passes through a linked folder inside the worktree."""
+    """The path in the file system's own letter case, and past any linked folder inside the worktree."""
+    path = spelled_on_disk(path)
     folder, name = os.path.split(path)
     real, worktree = os.path.realpath(folder), find_worktree(folder)
     if worktree is None or real == folder:

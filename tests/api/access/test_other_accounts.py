@@ -8,17 +8,24 @@ from contextlib import contextmanager
 import pytest
 
 from api.access import peers
+from tests.harness.agent import Agent
+from tests.harness.postgres import run
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux")
+needs_root = pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux")
 
 NOBODY = 65534
 
 
 @pytest.fixture(autouse=True)
-def _close_netlink_socket():
+def _close_socket_table():
     yield
-    peers._kernel().close()
-    peers._kernel.cache_clear()
+    if table := peers.socket_table():
+        table.close()
+    peers.socket_table.cache_clear()
+
+
+def is_own_account(accepted):
+    return run(peers.Peer(accepted).is_own())
 
 
 def socket_of(uid, family=socket.AF_INET):
@@ -50,34 +57,50 @@ def status_for_nobody(server, header="Accept: */*"):
     return int(subprocess.check_output(command, user=NOBODY, cwd="/", env={"PATH": os.defpath}).split()[1])
 
 
+@needs_root
 def test_local_mode_refuses_another_account(server):
     assert status_for_nobody(server) == 403
 
 
+@needs_root
 def test_another_account_gets_in_with_a_token(team):
     assert status_for_nobody(team.server, f"Authorization: Bearer {team.member().token}") == 200
 
 
 @pytest.mark.parametrize("ends", [("127.0.0.1",), ("::1",), ("127.0.0.1", "::ffff:127.0.0.1")])
 @pytest.mark.parametrize(("uid", "own"), [(0, True), (1234, True), (NOBODY, False)])
+@needs_root
 def test_only_root_and_the_servers_account_are_its_own(monkeypatch, ends, uid, own):
+    assert peers.socket_table()
     monkeypatch.setattr(os, "geteuid", lambda: 1234)
     with connection(uid, *ends) as (client, accepted):
-        assert peers.is_own_account(accepted) is own
+        assert is_own_account(accepted) is own
         client.shutdown(socket.SHUT_WR)
-        assert peers.is_own_account(accepted) is own
+        assert is_own_account(accepted) is own
 
 
+@needs_root
 def test_a_peer_that_has_closed_does_not_pass_for_root():
     with connection(NOBODY) as (client, accepted):
         client.close()
-        assert not peers.is_own_account(accepted)
+        assert not is_own_account(accepted)
 
 
+@needs_root
 def test_a_port_that_root_took_over_does_not_vouch_for_the_peer_that_left_it():
     with connection(NOBODY) as (client, accepted):
         address = client.getsockname()
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         client.close()
         with socket.create_connection(accepted.getsockname(), source_address=address):
-            assert not peers.is_own_account(accepted)
+            assert not is_own_account(accepted)
+
+
+def test_where_the_kernel_names_no_owner_only_the_servers_own_account_gets_in(start_server, tmp_path):
+    server = start_server(platform="darwin")
+    Agent(tmp_path, server.env).prompt("from our hook")
+    server.api().post("/terminal-logs", event_type="user_prompt", content="from another hook")
+    assert server.cli_json("search", "hook")["count"] == 2
+    assert server.http.get("/").status_code == 200
+    if os.geteuid() == 0:
+        assert status_for_nobody(server) == 403
