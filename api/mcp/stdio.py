@@ -7,7 +7,7 @@ import asyncio
 import os
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
@@ -17,13 +17,16 @@ from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from api.client.connection import connect_in
 from api.client.working_file import blame_on_disk
-from api.mcp.replies import MAX_CHARS, Result, UnknownToolError, cut_to_fit, failure, size_of, success
+from api.mcp.replies import Extent, Result, UnknownToolError, cut_to_fit, failure, shaped, size_of, success
 from api.mcp.server import Context, create_server
+from api.mcp.shapes import SHORT_CHARS, line_story
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
 from ingest.capture.worktree import find_worktree
 from ingest.content.paths import is_secret_file
+from ingest.refusals import RefusedError
+from ingest.routes.requests import typed_fields
 from sql.errors import BackstoryError
 
 _VERSIONS = ("content", "content_base64", "change_id")
@@ -41,18 +44,14 @@ async def _serve() -> None:
         with connect_in() as client:
             if name == "blame_file" and (blame := _blame_here(client, arguments)):
                 return blame
-            result = _forward(client, name, arguments)
-            if name != "explain_change":
-                return result
-            if result["isError"] and _may_read(client, file := arguments.get("file_path", "")):
-                # Several files end in that relative path, and the one that is here is meant.
-                result = _forward(client, name, arguments | {"file_path": os.path.abspath(file)})
-            return _with_present_line(client, arguments, result)
+            return (
+                _explain(client, arguments) if name == "explain_change" else _forward(client, name, arguments)
+            )
 
     async def call(_: Context, name: str, arguments: dict[str, Any]) -> Result:
         try:
             return await asyncio.to_thread(answer, name, arguments)
-        except ServerRefusedError as error:
+        except (ServerRefusedError, RefusedError) as error:
             return failure("refused", str(error))
         except BackstoryError as error:
             return failure("unavailable", f"{error} Then call this tool again.")
@@ -81,19 +80,28 @@ def _blame_here(client: Client, arguments: dict[str, Any]) -> Result | None:
     file = fields.pop("file_path", None)
     if any(fields.pop(name, None) for name in _VERSIONS) or not _may_read(client, file):
         return None
-    return _fitted(blame_on_disk(client, file, fields))
+    room = typed_fields(fields, Extent).room
+    blame = msgspec.to_builtins(blame_on_disk(client, file, fields))
+    return success(cut_to_fit(shaped("blame_file", blame, fields, room), room))
 
 
-def _with_present_line(client: Client, arguments: dict[str, Any], explanation: Result) -> Result:
+def _explain(client: Client, arguments: dict[str, Any]) -> Result:
+    """The server's explanation, with the line that the file now has at `line_number`."""
     file, number = arguments.get("file_path", ""), arguments.get("line_number")
-    if explanation["isError"] or not number or not _may_read(client, file):
-        return explanation
-    try:
-        fields = {"line_number": number, "user_id": arguments.get("user_id")}
-        line = blame_on_disk(client, file, fields).lines[0]
-    except ServerRefusedError:  # the file is shorter
-        line = None
-    return _fitted(msgspec.json.decode(explanation["content"][0]["text"]) | {"line": line})
+    if not _may_read(client, file):
+        return _forward(client, "explain_change", arguments)
+    line, room = None, typed_fields(arguments, Extent).room
+    if number:
+        with suppress(ServerRefusedError):  # the file is shorter
+            blame = blame_on_disk(client, file, {"line_number": number, "user_id": arguments.get("user_id")})
+            line = line_story(msgspec.to_builtins(blame.lines[0]), SHORT_CHARS)
+            arguments = arguments | {"line_number": None, "max_chars": max(room - size_of(line), 1)}
+    result = _forward(client, "explain_change", arguments)
+    if result["isError"]:  # several files end in that relative path, and the one that is here is meant
+        result = _forward(client, "explain_change", arguments | {"file_path": os.path.abspath(file)})
+    if result["isError"] or not number:
+        return result
+    return success(cut_to_fit(msgspec.json.decode(result["content"][0]["text"]) | {"line": line}, room))
 
 
 def _may_read(client: Client, file: object) -> bool:
@@ -106,11 +114,6 @@ def _may_read(client: Client, file: object) -> bool:
         return False
     is_private = is_secret_file(path) or bool(ignored([path], there))
     return not is_private and capture_destination(there).url == client.url
-
-
-def _fitted(reply: object) -> Result:
-    reply = msgspec.to_builtins(reply)
-    return success(reply if size_of(reply) <= MAX_CHARS else cut_to_fit(reply, []))
 
 
 @asynccontextmanager

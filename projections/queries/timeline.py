@@ -33,6 +33,7 @@ class TimelineQuestion(Question, kw_only=True):
     session_id: SessionId
     type: Annotated[MomentType, Meta(description="List only events of this type.")] | None = None
     from_t: Annotated[int, Meta(ge=0, description="List only events from this second on.")] = 0
+    until_t: Annotated[int, Meta(ge=0, description="And up to this one.")] | None = None
 
 
 class TimelineFile(Struct, gc=False):
@@ -68,8 +69,9 @@ async def timeline_of(scope: Scope, session: Session, work: Work, question: Time
     for event in events:
         if event.tokens and event.type == "message":
             burn[event.t // BURN_SECONDS] += event.tokens
+    until = MAX_TIMELINE_SECONDS if question.until_t is None else question.until_t
     return Timeline(
-        events=[e for e in events if e.t >= question.from_t and question.type in (None, e.type)],
+        events=[e for e in events if question.from_t <= e.t <= until and question.type in (None, e.type)],
         files=[
             TimelineFile(file.path, file.status, file.ins, file.removed)
             for file in sorted(work.files.values(), key=lambda file: (file.first_at, file.path))

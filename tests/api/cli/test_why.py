@@ -82,8 +82,8 @@ async def test_the_stdio_tools_read_the_file_as_it_is_but_none_outside(project):
         async def call(tool, **arguments):
             return json.loads((await client.call_tool(tool, arguments)).content[0].text)
 
-        lines = (await call("blame_file", file_path="net.py"))["lines"]
-        assert [line["evidence"] for line in lines] == ["none"] * 3 + ["exact"] * 6
+        blame = await call("blame_file", file_path="net.py")
+        assert (blame["unattributed_lines"], blame["sessions"][0]["requests"][0]["lines"]) == ("1-3", "4-9")
         explained = await call("explain_change", file_path=str(project.folder / "net.py"), line_number=9)
         assert explained["line"]["prompt"] == "Retry failed requests"
         assert (await call("blame_file", file_path="../private.txt"))["error"] == "not_found"
