@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from ingest.shell.reach import ANY, FIXES, LITERAL, UNPACKED, Reach
+from ingest.shell.reach import ANY, COPY, FIXES, LITERAL, UNPACKED, Reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Witness:
     ) -> "Evidence":
         """`start` is how the file begins, and `is_dated` says that its time is older than the command."""
         texts = self.may_write(path, kind)
-        if ANY in texts or (UNPACKED in texts and is_dated):
+        if ANY in texts or COPY in texts or (UNPACKED in texts and is_dated):
             return "command"
         if texts - {UNPACKED} and (len(added) > _MOST_COMPARED or self._explains(texts, removed, added)):
             return "command"

@@ -12,6 +12,7 @@ from ingest.shell.syntax import SUBSTITUTION, Call, parse
 
 # What a program can do to a file. With any but the first, someone else's change can be told from its own.
 ANY = "any"
+COPY = "copy"  # it becomes just what one of the inputs was
 LITERAL = "literal"  # it adds only words that stand in the command, as `echo` and `sed` do
 LAYOUT = "layout"  # it adds no words, as a formatter
 FIXES = "fixes"  # it changes a word here and there, as a linter
@@ -211,6 +212,9 @@ class _Reader:
         if "-t" in words[:-1] and (folder := words[words.index("-t") + 1]) in operands:
             operands = [*(word for word in operands if word != folder), folder]
         sources = self._paths(operands[:-1])
+        is_first = not self.reach.is_opaque and all(
+            text == COPY or kinds == "d" for _, kinds, text in self.reach.targets
+        )
         self._input(operands[:-1], is_converted=words[0] != "ln")
         if program_name(words[0]) == "mv" or "--remove-source-files" in words:
             self._target(operands[:-1], "d")
@@ -218,7 +222,10 @@ class _Reader:
         for target in self._paths(operands[-1:]):
             is_into = self._is_folder(target) and not takes_contents
             inner = [f"{target}/{os.path.basename(source)}" for source in sources]
-            self._target(inner if is_into else [target], ALL_KINDS if "--delete" in words else "am")
+            self._target(
+                inner if is_into else [target], "am", COPY if is_first and words[0] in ("cp", "mv") else ANY
+            )
+            self._target([target] if "--delete" in words else [], "d")
 
     def _convert(self, name: str, words: list[str], call: Call) -> None:
         operands = _operands(words)

@@ -25,6 +25,7 @@ PARTS = {
     "review": review.review,
     "pages": pages.pages,
     "undo": undo.undo_session,
+    "undo-safety": undo.undo_safety,
     "large": large.large_history,
     "attribution": capture.attribution,
 }

@@ -1,9 +1,10 @@
-"""Undo and redo as whole commands, beside `git revert` of the same change."""
+"""How long undo and redo take beside `git revert`, and whether undo ever loses a person's work."""
 
 import subprocess
 
 from tests.bench.stage import timed
 from tests.harness.history import Recording
+from tests.harness.undo_simulation import simulate
 
 _SOURCE = "".join(f"value_{line} = compute({line})\n" for line in range(200)).encode()
 _COMMIT = "git add -A && git commit -qm step"
@@ -42,3 +43,14 @@ def undo_session(stage):
             revert = timed(lambda: shell("git update-index -q --refresh && git revert --no-commit HEAD~1"))
             for name, seconds in times.items():
                 stage.report(f"{name}, {files} files", f"{seconds:.2f} s", f"git {revert:.2f} s")
+
+
+def undo_safety(stage):
+    with stage.server() as server:
+        counts, faults = simulate(server, stage.folder / "undo-safety", undos=200 if stage.quick else 5000)
+    for outcome in ("whole", "refused", "conflict", "partial", "whole, when undisturbed", "undisturbed"):
+        stage.report(f"Undos: {outcome}", f"{counts[outcome]:,}")
+    for fault in faults:
+        print(fault)
+    work = f"Losses and other faults in {counts['undos']:,} undos"
+    stage.report(work, str(len(faults)), "", "0", not faults)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterable
 
@@ -23,7 +24,7 @@ from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, find_worktree, worktree_at, worktrees_at
 from ingest.content.paths import folders_above
 from ingest.shell.evidence import Witness, has_wildcard
-from ingest.shell.reach import ANY, UNPACKED, Reach, reach_of
+from ingest.shell.reach import ANY, COPY, UNPACKED, Reach, reach_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def watch(session: Session, call: ToolCall, key: str) -> Json:
     named = existing([path for path, _, _ in reach.targets], _MOST_NAMED)
     _follow_links(reach, named)
     watched: dict[str, Json] = {}
-    waiting, snapshots, skipped = _worktrees(reach), {}, []
+    waiting, scanned, skipped = _worktrees(reach), [], []
     for worktree in waiting:
         if len(watched) >= _MOST_WORKTREES or time.monotonic() > deadline:
             skipped.append(worktree.root)
@@ -56,12 +57,13 @@ def watch(session: Session, call: ToolCall, key: str) -> Json:
         if reach.only_uses_git and not may_discard(reach.git_calls):
             continue
         if snapshot := _snapshot(worktree, named, activity):
-            own["snapshot"] = snapshots[worktree] = snapshot
+            own["snapshot"] = snapshot
+            scanned.append(worktree)
             inner = filter(None, (worktree_at(f"{worktree.root}/{name}") for name in snapshot["nested"]))
             waiting += _unseen(inner, waiting, beside=worktree)
         else:
             skipped.append(worktree.root)
-    return {"reach": vars(reach), "worktrees": watched, "skipped": skipped, **look_around(reach, snapshots)}
+    return {"reach": vars(reach), "worktrees": watched, "skipped": skipped, **look_around(reach, scanned)}
 
 
 def _script_at(path: str) -> str | None:
@@ -163,7 +165,7 @@ class Effects:
         for ends in moves:
             tied = [end.edit.evidence for end in ends if end.edit.evidence not in _AUTHORLESS]
             for end in ends if tied else ():
-                end.edit.evidence = tied[0]
+                end.edit.evidence = tied[-1]
         changes = [change for change in found if self._is_to_be_recorded(change)]
         own = [change for change in changes if change.edit.evidence not in _AUTHORLESS]
         if own:
@@ -197,6 +199,15 @@ class Effects:
         waited = time.monotonic() - self._seen["tick"] - (self._call.duration or 1e9) - _REPORTING_DELAY
         if waited > 0 and change.after.mode and change.after.changed_at < self._started + waited * 1e9:
             return "none" if not change.edit.moved_from else "command"
+        is_copy = self._witness.may_write(change.path, change.kind) == {COPY} and stat.S_ISREG(
+            change.after.mode
+        )
+        if (
+            is_copy
+            and change.after.content is not None
+            and self._surroundings.lacks_original_of(change.after.content)
+        ):
+            return "mixed"
         removed, added = (
             b"".join(hunk[1] for hunk in change.hunks),
             b"".join(hunk[2] for hunk in change.hunks),
@@ -266,7 +277,7 @@ class Effects:
     def _is_checked(self, change: Change) -> bool:
         """Whether the command was seen to be able to make every new word of the file by itself."""
         texts = self._witness.may_write(change.path, change.kind)
-        return change.edit.evidence == "command" and texts.isdisjoint((ANY, UNPACKED))
+        return change.edit.evidence == "command" and texts.isdisjoint((ANY, COPY, UNPACKED))
 
     def _unseen_part(self, own: list[Change], found: list[Change], gone: str | None) -> str | None:
         """Words that complete "The command …"."""

@@ -57,16 +57,16 @@ def content_fingerprint(content: bytes) -> str:
     return content_hash(content)[:16]
 
 
-def look_around(reach: Reach, snapshots: dict[Worktree, Json]) -> Json:
+def look_around(reach: Reach, worktrees: list[Worktree]) -> Json:
     """What `Surroundings` needs, as it is before the command."""
     if not reach.targets and not reach.is_opaque:
-        return {"stamps": {}, "hidden": [], "inputs": []}
-    hidden = [path for worktree in snapshots for path in _ignored_entries(worktree)]
+        return {"stamps": {}, "hidden": [], "inputs": {}}
+    hidden = [path for worktree in worktrees for path in _ignored_entries(worktree)]
     named = [
         path for path in existing([*reach.inputs, *reach.removed], _MOST_WATCHED) if path not in reach.scripts
     ]
     taken = PathSet([*reach.removed, *(path for path, is_converted in reach.inputs.items() if is_converted)])
-    roots = tuple(f"{worktree.root}/" for worktree in snapshots)
+    roots = tuple(f"{worktree.root}/" for worktree in worktrees)
     stamps = dict.fromkeys(path for path in named if os.path.basename(path) not in CACHES)
     walked = [path for path in stamps if path in taken and not f"{path}/".startswith(roots)]
     walked += _outside_roots(reach, roots)
@@ -78,7 +78,7 @@ def look_around(reach: Reach, snapshots: dict[Worktree, Json]) -> Json:
     return {
         "stamps": {path: _stamp(path) for path in stamps},
         "hidden": hidden,
-        "inputs": _inputs(reach, snapshots, hidden),
+        "inputs": _inputs(reach),
     }
 
 
@@ -99,42 +99,32 @@ def _stamp(path: str) -> str:
     return "folder" if status and stat.S_ISDIR(status.st_mode) else signature(status)
 
 
-def _inputs(reach: Reach, snapshots: dict[Worktree, Json], hidden: list[str]) -> list[tuple[str, str | None]]:
-    """A change to an input matters only if it was copied or converted, and git does not hold it."""
+def _inputs(reach: Reach) -> dict[str, str | None]:
+    """A change to an input matters only if it was copied or converted. A small folder is listed by file."""
     converted = PathSet([path for path, is_converted in reach.inputs.items() if is_converted])
-    loose = PathSet(
-        [*hidden, *(f"{tree.root}/{name}" for tree, own in snapshots.items() for name in own["codes"])]
-    )
-    roots = tuple(f"{worktree.root}/" for worktree in snapshots)
-    searched = [path.partition("/**")[0] for path in reach.inputs if "/**" in path and path in converted]
+    searched = [start for path in converted.named if "/**" in path and (start := path.partition("/**")[0])]
     paths: list[str] = []
-    for path in existing([*reach.inputs, *filter(None, searched)], _MOST_INPUTS):
+    for path in existing([*reach.inputs, *searched], _MOST_INPUTS):
         inner = (
             list(islice(files_within(path), _MOST_INPUTS + 1))
-            if path in (*converted.named, *searched)
+            if path in converted or path in searched
             else []
         )
         is_listed = inner and len(paths) + len(inner) <= _MOST_INPUTS
         paths += [file for file in inner if file in converted] if is_listed else [path]
     allowance, private = Allowance(), kept_private(paths)
-    return [
-        (
-            path,
-            fingerprint_of(path, allowance)
-            if path in converted and path not in private and is_loose
-            else None,
-        )
-        for path in dict.fromkeys(paths)
-        if path not in reach.scripts and path.isprintable()
-        for is_loose in [path in loose or not path.startswith(roots) or os.path.isdir(path)]
-    ]
+    return {
+        path: fingerprint_of(path, allowance) if path in converted and path not in private else None
+        for path in paths
+        if path not in reach.scripts and path.isprintable() and (path not in private or path in reach.inputs)
+    }
 
 
 class Surroundings:
     def __init__(self, before: Json) -> None:
         self._stamps: dict[str, str] = before["stamps"]
         self._hidden = set(before["hidden"])
-        self.inputs: dict[str, str | None] = dict(before["inputs"])  # with their fingerprints
+        self.inputs: dict[str, str | None] = before["inputs"]  # with their fingerprints
 
     def was_hidden(self, path: str) -> bool:
         """Whether git ignored this path before the command, so that a file may have been there unseen."""
@@ -145,3 +135,11 @@ class Surroundings:
         above = {folder for path in recorded for folder in folders_above(path)}
         missing = (path for path in self._stamps if path not in recorded and not os.path.lexists(path))
         return next((path for path in missing if path not in above), None)
+
+    def lacks_original_of(self, content: bytes) -> bool:
+        """Whether all that the command copied was read beforehand, and none of it was this."""
+        known = set(self.inputs.values())
+        is_complete = (
+            known and all(each and " " not in each for each in known) and len(self.inputs) < _MOST_INPUTS
+        )
+        return bool(is_complete) and content_fingerprint(content) not in known
