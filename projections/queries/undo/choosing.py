@@ -1,6 +1,5 @@
 """Choosing the edits that an undo takes back. The machine that holds the files does the merging."""
 
-import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Annotated
@@ -23,8 +22,10 @@ from projections.queries.undo.obstacles import (
     NOT_ITS_WORK,
     command_of,
     gaps_in_calls,
+    is_agents_own_file,
     is_bystander,
     obstacle_of,
+    unrecorded_edits,
 )
 from projections.queries.undo.steps import (
     NotExactError,
@@ -39,8 +40,6 @@ from projections.views.files import file_at
 
 SQL = queries_beside(__file__)
 _MOST_FILES_A_PAGE = 5000
-# Agents keep plans and notes of their own in the user's home folder.
-_AGENTS_OWN_FILE = re.compile(r"/\.(?:claude|codex|copilot|cursor|gemini)/(?!worktrees/)")
 
 
 class UndoQuestion(Question, kw_only=True):
@@ -129,7 +128,9 @@ async def _standing_edits(scope: Scope, asker: Asker, paths: Sequence[str]) -> A
 
 async def _edits_of(scope: Scope, session: str) -> list[StoredChange]:
     rows = await change_rows(scope, "oldest_first", session=session, outlines=True)
-    return [StoredChange.of(row) for row in rows]
+    changes = [StoredChange.of(row) for row in rows]
+    changes += await unrecorded_edits(scope, session, changes)
+    return sorted(changes, key=lambda change: (change.at, change.position))
 
 
 async def _edits_of_prompt(
@@ -219,7 +220,7 @@ async def _add_steps(scope: Scope, asker: Asker, work: Work, files: list[list[Lo
 def _left_alone(edits: list[Located], reason: str) -> Iterator[LeftAlone]:
     is_new = edits[0].change.edit.change_type == "added" and len(_names(edits)) == 1
     for name in _names(edits):
-        is_work = not (edits[0].obstacle and _AGENTS_OWN_FILE.search(name))
+        is_work = not (edits[0].obstacle and is_agents_own_file(name))
         yield LeftAlone(name, reason, is_work, is_new and not edits[0].change.edit.unseen, _commands(edits))
 
 

@@ -1,19 +1,30 @@
 """What the record says against taking an edit back. Each reason completes "The file is left alone: …"."""
 
+import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ingest.content.diffs import ReportedHunk, parse_hunks
 from ingest.content.paths import normal_path
+from ingest.events.conversation import Command
 from ingest.events.files import Edit
 from ingest.masking.credentials import MASK
+from ingest.shell.programs import only_reads
+from ingest.shell.reach import ANY, COPY, LITERAL, reach_of
 from projections.queries.changes import StoredChange
+from projections.queries.logs import decode_log
+from projections.queries.scope import Scope, queries_beside
 
+SQL = queries_beside(__file__)
 NO_RECORD = "there is no exact record of what it held before"
 NOT_ITS_WORK = "it changed while a command ran, but nothing shows that the command changed it"
 _BY_NAME = "name it with --file to undo it anyway"
 # Other tools' hooks report a Write against git's version, which may hold a person's work too.
 _TRUSTED_FRAGMENTS = ("Edit", "MultiEdit")
+_AGENTS_FOLDER = re.compile(r"/\.(?:claude|codex|copilot|cursor|gemini)/(?!worktrees/)")
+_SOURCE_NAME = re.compile(r"[\w*]\.(?!(?:log|out|tmp|bak|test|pid|prof)$)[a-z]\w{0,5}$")
+_CHANGE_TYPES = {"m": "modified", "am": "added", "d": "deleted"}
 _SIGNS_OF_LOSS = ("\n...", "\n\\", "REDACTED", "\ufffd", MASK.decode())
 
 
@@ -25,6 +36,50 @@ def is_bystander(edit: Edit) -> bool:
 def command_of(edit: Edit) -> str | None:
     """The tool call whose effects are undone together: a shell command's."""
     return edit.tool_use_id if edit.inferred else None
+
+
+def is_agents_own_file(path: str) -> bool:
+    """A plan or a note that an agent keeps in its own folder. Outside the project, that is not its work."""
+    return bool(_AGENTS_FOLDER.search(path))
+
+
+async def unrecorded_edits(scope: Scope, session: str, changes: Sequence[StoredChange]) -> list[StoredChange]:
+    """Stand-ins for what commands such as `sed -i` and `rm` did in a session that no hook watched."""
+    if not changes or any(change.edit.source != "transcript" for change in changes):
+        return []
+    recorded = {(change.edit.tool_use_id, change.edit.path) for change in changes}
+    found = []
+    for position, at, body in await scope.fetch(SQL["commands"], session=session):
+        command = decode_log(body)
+        if not isinstance(command, Command) or command.source != "transcript" or not command.place:
+            continue
+        for path, change_type in _plainly_written(
+            command, command.place.root or command.place.cwd or ""
+        ).items():
+            if (command.tool_use_id, path) not in recorded:
+                edit = Edit(path=path, change_type=change_type, inferred=True, evidence="command")
+                edit.tool_use_id, edit.prompt_id, edit.place = (
+                    command.tool_use_id,
+                    command.prompt_id,
+                    command.place,
+                )
+                found.append(
+                    StoredChange(f"{position}:{path}", position, at, at, changes[0].actor, session, edit)
+                )
+    return found
+
+
+def _plainly_written(command: Command, project: str) -> dict[str, str]:
+    """The project's files that a command's text is sure to change, and how. Formatters do not count."""
+    if only_reads(command.command):
+        return {}
+    folder = os.path.join((command.place and command.place.cwd) or project, command.folder or "")
+    written: dict[str, str] = {}
+    for path, kinds, text in reach_of(command.command, os.path.normpath(folder)).targets:
+        is_source = _SOURCE_NAME.search(path) and path.startswith(f"{project}/")
+        if is_source and kinds in _CHANGE_TYPES and text in (ANY, COPY, LITERAL):
+            written.setdefault(path, _CHANGE_TYPES[kinds])
+    return written
 
 
 def gaps_in_calls(changes: Iterable[StoredChange]) -> dict[str, str]:

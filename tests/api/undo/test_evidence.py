@@ -226,3 +226,27 @@ def test_large_work_comes_in_several_replies(desk, live):
     assert live.post("/undo/plan", **question)["work"]["next_skip"] == 2
     desk.undo()
     assert all((desk.root / name).read_bytes() == before for name, (before, _) in versions.items())
+
+
+def test_a_transcripts_command_whose_changes_are_not_recorded_stops_the_undo(desk, live):
+    session = Recording(source="transcript", place=Place(cwd=str(desk.root)))
+    session.prompt("Rename it")
+    session.edit(f"{desk.root}/app.py", b"old\n", APP.encode())
+    session.add(Command, command="sed -i s/old/new/ lib.py; gofmt -w a.go; date > /tmp/a.txt > gone.txt")
+    session.send(live)
+    report = desk.undo()
+    assert (report["refused"], [file["file_path"] for file in report["left_alone"]]) == (True, ["lib.py"])
+    assert (
+        "cannot be undone whole"
+        in live.http.get("/session", params={"space": live.space, "id": session.session}).text
+    )
+
+
+def test_the_revert_plan_follows_the_same_evidence(desk, live):
+    desk.write({"../thesis.md": "mine\n"})
+    agent = desk.agent()
+    agent.shell("mv ../thesis.md .")
+    during(agent, desk, "date > made", {"notes": "mine\n"})
+    files = live.post("/file-checkpoints/revert", session_id=agent.session_id)["files"]
+    actions = {file["file_path"].rpartition("/")[2]: file["action"] for file in files}
+    assert actions == {"made": "delete", "thesis.md": "unavailable"}
