@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench bench-quick chaos
+.PHONY: run test test-agents lint bench bench-quick chaos
 
 run: .venv/installed
 	@exec $(BIN)/backstory serve $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-agents: .venv/installed-dev
+	$(BIN)/python -m tests.agents -n 2 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

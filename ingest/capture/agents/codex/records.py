@@ -76,10 +76,15 @@ class Payload(Struct):
     item: "Payload | None" = None
 
 
+class Metadata(Struct):
+    compaction_output: bool = False  # a summary for the model, which the user never sees
+
+
 class Record(Struct):
     type: str
     timestamp: datetime
     payload: Payload
+    metadata: Metadata | None = None
 
 
 class Step(Struct):

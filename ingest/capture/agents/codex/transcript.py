@@ -92,7 +92,7 @@ class Reader(Adapter):
                 self._thread.tokens.service_tier = payload.thread_settings.service_tier
             elif payload.thread_name:
                 self._describe(SessionDescribed(title=payload.thread_name))
-            else:
+            elif not (record.metadata and record.metadata.compaction_output):
                 self._thread.read(payload)
 
     def end_file(self) -> None:

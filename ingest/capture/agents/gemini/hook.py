@@ -52,6 +52,8 @@ def read(kind: int, payload: Json) -> Step:
 def tool_call(name: str, request: Json, said: str, display: Json) -> ToolCall:
     """`said` is what the model was told, and `display` what the user was shown."""
     call = ToolCall(name, None)
+    if said.startswith("Output too large. Showing first"):
+        said = said.partition("\n")[2]
     call.output = said.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
     if name in ("replace", "write_file"):
         file_edit(call, request)

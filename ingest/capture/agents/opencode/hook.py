@@ -46,7 +46,7 @@ def _written_at(database: str) -> float:
 def read(kind: int, payload: Json) -> Step:
     step = Step(kind, "opencode", payload, text(payload, "session_id"))
     step.prompt_id = None if step.agent_id else text(payload, "prompt_id")
-    step.text = request_of(parts(payload, "parts"))
+    step.text = request_of(parts(payload, "parts")) or None
     if kind in (steps.STOP, steps.END) and (found := databases()):
         step.transcript = f"{found[-1]}#{step.session_id}"
     if name := text(payload, "tool"):
