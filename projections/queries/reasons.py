@@ -38,6 +38,7 @@ _BRIEFED_SESSION = re.compile(r"^## The last session \([\d-]+, id (.+)\)$", re.M
 _MOST_PROMPTS_BACK = 200
 _MOST_ANSWERS = 8
 _SUBJECTS_OF_A_TASK = 25  # a prompt that names this many things is no aside
+_SUBJECTS_OF_A_QUEUED_TASK = 6
 
 
 class Reason(NamedTuple):
@@ -97,12 +98,15 @@ class _Turn:
             return True
         if change is None:
             return not self.is_queued
-        if self.is_queued:
-            return PurePosixPath(change.file.path).name in text
         edit = change.edit
         written = b"\n".join(hunk.added for hunk in edit.patch or ()) or edit.diff or b""
         work = f"{written[:2000].decode(errors='replace')} {explanation[:1000]} {edit.path}"
-        return share_mentioned(text, work) >= 1 / 3
+        share = share_mentioned(text, work)
+        if not self.is_queued:
+            return share >= 1 / 3
+        # A remark on the task shows in its edits too, so a queued prompt needs more to be a task of its own.
+        is_told_in_full = len(subjects_of(text)) >= _SUBJECTS_OF_A_QUEUED_TASK and share >= 1 / 2
+        return is_told_in_full or PurePosixPath(change.file.path).name in text
 
 
 async def reasons_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Reason]:

@@ -15,7 +15,7 @@ from ingest.events.times import in_utc
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import TooLargeError
 from projections.queries.authorship import authorless
-from projections.queries.blame.lines import Line
+from projections.queries.blame.lines import DISTINCTIVE, Line
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.changes import StoredChange
 from projections.queries.listing import Question
@@ -48,7 +48,13 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
     async def traced(file: ChangedFile) -> Traced:
         async with room:
             return await trace(
-                scope, file.file_path, file.content_base64, question.place, None, question.as_of
+                scope,
+                file.file_path,
+                file.content_base64,
+                question.place,
+                None,
+                question.as_of,
+                only=set(file.added),
             )
 
     if any(count_lines(file.content_base64) > MAX_BLAMED_LINES for file in question.files):
@@ -66,7 +72,9 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
         edits = await _edits_of(scope, found)
         answers.append(
             TracedFile(
-                file.file_path, _written(file, found, edits, is_recent), _removers(file, edits, is_recent)
+                file.file_path,
+                _written(file, found, edits, is_recent),
+                _removers(file, found, edits, is_recent),
             )
         )
     return TracedDiff(files=answers)
@@ -85,10 +93,19 @@ def _turns_with_new_lines(files: list[tuple[ChangedFile, Traced]]) -> set[str]:
     for file, traced in files:
         added = _added_lines(file, traced)
         kept = {line.key for number, line in enumerate(traced.lines, 1) if number not in added}
+        merged = {change.id for change in _edits_in_base(file, traced)}
         for line in added.values():
-            if line.author and line.key and line.key not in kept and line.key not in removed:
+            is_new = line.key and line.key not in kept and line.key not in removed
+            if is_new and line.author and line.author.id not in merged:
                 turns.add(turn_of(line.author.session, line.author.edit))
     return turns
+
+
+def _edits_in_base(file: ChangedFile, traced: Traced) -> list[StoredChange]:
+    """Those that wrote a distinctive line which the diff leaves alone."""
+    added = set(file.added)
+    kept = (line for number, line in enumerate(traced.lines, 1) if number not in added)
+    return [line.author for line in kept if line.author and len(line.key) >= DISTINCTIVE]
 
 
 async def _edits_of(scope: Scope, traced: Traced) -> list[_Edit]:
@@ -123,17 +140,20 @@ def _written(file: ChangedFile, traced: Traced, edits: list[_Edit], is_recent: _
     return written
 
 
-def _removers(file: ChangedFile, edits: list[_Edit], is_recent: _Test) -> list[list[str | None]]:
+def _removers(
+    file: ChangedFile, traced: Traced, edits: list[_Edit], is_recent: _Test
+) -> list[list[str | None]]:
     """For each line of each removed passage, the id of the edit that took it out."""
     gone = {text.strip() for passage in file.removed for text in passage}
     gone_for_good = gone - _texts(file.content_base64).keys()
+    merged_until = max((change.at for change in _edits_in_base(file, traced)), default=BEGINNING)
     takers: dict[str, list[StoredChange]] = {}  # by a line's text, oldest first
     for change, added, removed in edits if gone else ():
         for text in gone_for_good.intersection(added - removed):
             takers.pop(text, None)
         taken = (removed - added).keys()
         # An edit that only removed has no new line to show that it is recent, but all that it took is gone.
-        if is_recent(change) or (taken <= gone and taken & gone_for_good):
+        if is_recent(change) or (change.at > merged_until and taken <= gone and taken & gone_for_good):
             for text in taken:
                 takers.setdefault(text, []).append(change)
     return [_passages_removers(passage, takers) for passage in file.removed]

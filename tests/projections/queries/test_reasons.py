@@ -49,6 +49,11 @@ def test_yes_and_continue_lead_back_to_the_request_and_the_offer(told):
     assert reason(line("b.py")) == ("continue", TASK, OFFER, None)
 
 
+def test_a_slash_command_is_told_by_its_instructions(told):
+    work = Claude().user("<command-name>/tidy</command-name>").user("Remove dead code.", isMeta=True)
+    assert reason(told(work.write("lean\n"))())[:2] == ("/tidy", "/tidy\n\nRemove dead code.")
+
+
 def test_a_number_gives_the_option_that_it_chose(told):
     work = Claude().user(TASK).reply("Two ways:\n1. Retry the charge\n2. Queue the order").user("2")
     assert reason(told(work.write("queue\n"))()) == ("2", TASK, "2. Queue the order", None)
