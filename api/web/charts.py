@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 from api.web.formats import compact, day_name
 from projections.queries.wording import counted
 
+CENT = "cent"  # the unit of a chart of dollars
 MOST_BARS = 64
 _MOST_TICKS = 7
 
@@ -48,7 +49,11 @@ class Chart:
 
     @property
     def levels(self) -> list[str]:
-        return [compact(self.top), compact(self.top // 2), "0"]
+        levels = (self.top, self.top // 2, 0)
+        return [f"${compact(level / 100)}" if self.unit == CENT else compact(level) for level in levels]
+
+    def said(self, amount: int) -> str:
+        return f"${amount / 100:,.2f}" if self.unit == CENT else counted(amount, self.unit)
 
     def drawn(self, height: int) -> Markup:
         """The bars and their ticks, as SVG."""
@@ -58,7 +63,7 @@ class Chart:
         for index, bar in enumerate(self.bars):
             middle = (index + 0.5) * slot
             shape = (
-                f"<title>{escape(bar.label)}: {counted(bar.total, self.unit)}</title>"
+                f"<title>{escape(bar.label)}: {self.said(bar.total)}</title>"
                 f'<rect class="slot" x="{index * slot:.3f}%" width="{slot:.3f}%" height="{height}"/>'
             ) + "".join(_stacked(bar.parts, middle, min(slot * 0.72, 7), height, scale))
             is_link = bar.url and bar.total

@@ -13,6 +13,7 @@ from api.web.pages.session import edit_chronicle, session_page, steps_part
 from api.web.pages.sessions import projects_page, sessions_page
 from api.web.pages.sign_in import sign_in, sign_in_form, sign_in_page, sign_out
 from api.web.pages.status import pulse, status_page
+from api.web.pages.usage import usage_page
 from api.web.pages.versions import compare_page
 from api.web.rendering import Page, asset, render
 from api.web.visit import TOKEN_COOKIE, AnyRequest, PageError
@@ -24,7 +25,7 @@ def pages() -> Router:
         *(sessions_page, projects_page, session_page, steps_part),
         *(start_chronicle, edit_chronicle, reforge),
         *(files_page, file_page, line_part, news_part, compare_page),
-        *(search_page, status_page, pulse),
+        *(search_page, usage_page, status_page, pulse),
         *(sign_in_page, sign_in, sign_out, asset),
     ]
     return Router(

@@ -47,6 +47,8 @@ _FIELDS = {
     "id": ("session", "A link may have been cut short when it was copied."),
     "path": ("file", "A link may have been cut short when it was copied."),
     "q": ("search", "It holds a character that cannot be searched for."),
+    "by": ("grouping", "There are day, week, month, person, model, project and agent."),
+    "chart": ("figure to draw", "There are cost, tokens, prompts and lines."),
     "kind": ("kind of result", "There are prompts, replies and commands."),
 }
 

@@ -15,6 +15,7 @@ WITH sums AS (
     SELECT key, nullif(sums.session, '') AS session, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed,
            coalesce(s.author, s.actor, sums.actor COLLATE "default") AS person,
            coalesce(nullif(sums.model, '') COLLATE "default", s.model, 'unknown') AS model,
+           coalesce(nullif(sums.model, ''), 'unknown') AS priced_as,
            coalesce(home.name, 'unknown') AS project,
            coalesce(s.ai_tool, 'unknown') AS agent,
            -- Where a client reports a session's usage, its reports alone count.
@@ -35,7 +36,7 @@ SELECT CASE :by::text
        coalesce(sum(lines_added), 0)::bigint AS lines_added,
        coalesce(sum(lines_removed), 0)::bigint AS lines_removed,
        coalesce(sum(unpriced_tokens) FILTER (WHERE counts), 0)::bigint AS unpriced_tokens,
-       coalesce(array_agg(DISTINCT model) FILTER (WHERE counts AND unpriced_tokens > 0), '{}') AS unpriced_models
+       coalesce(array_agg(DISTINCT priced_as) FILTER (WHERE counts AND unpriced_tokens > 0), '{}') AS unpriced_models
 FROM named
 WHERE (:person::text IS NULL OR person = :person)
   AND (:model::text IS NULL OR model = :model)

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
-from tests.bench import capture, importing, large, pages, real, review, undo, writes
+from tests.bench import capture, importing, large, pages, real, review, stats, undo, writes
 from tests.bench.stage import Stage, machine
 from tests.harness.postgres import Databases
 
@@ -26,6 +26,7 @@ PARTS = {
     "pages": pages.pages,
     "undo": undo.undo_session,
     "undo-safety": undo.undo_safety,
+    "stats": stats.code_stats,
     "large": large.large_history,
     "attribution": capture.attribution,
 }

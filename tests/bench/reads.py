@@ -117,6 +117,7 @@ def pages(sample):
         "/file/line": file | {"line": 1},
         "/file/compare": file | {"new": sample.change},
         "/search": {"q": sample.rare_word},
+        "/usage": {},
         "/status": {},
         "/pulse": {},
     }

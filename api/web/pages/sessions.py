@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date, timedelta
+from typing import Self
 
 from litestar import get
 
@@ -35,6 +36,16 @@ class Filters(Fields, kw_only=True):
     since: date | None = None
     until: date | None = None
 
+    @classmethod
+    def of(cls, visit: Visit) -> Self:
+        filters = visit.asked(cls)
+        for name, day in (("since", filters.since), ("until", filters.until)):
+            if day and not EARLIEST.year <= day.year < LATEST.year:
+                raise visit.bad_field(
+                    name, f"It must lie between the years {EARLIEST.year} and {LATEST.year}."
+                )
+        return filters
+
     def question(self, clock: Clock) -> SessionsQuestion:
         end = self.until and clock.start_of(self.until + timedelta(days=1)) - timedelta(microseconds=1)
         return SessionsQuestion(
@@ -51,10 +62,7 @@ class Filters(Fields, kw_only=True):
 @get("/")
 async def sessions_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
-    filters, scope = visit.asked(Filters), visit.scope
-    for name, day in (("since", filters.since), ("until", filters.until)):
-        if day and not EARLIEST.year <= day.year < LATEST.year:
-            raise visit.bad_field(name, f"It must lie between the years {EARLIEST.year} and {LATEST.year}.")
+    filters, scope = Filters.of(visit), visit.scope
     facets = await session_facets(scope)
     if not facets.actors:
         return render(request, "welcome.html", busy_spaces=await _spaces_with_sessions(visit))

@@ -33,6 +33,7 @@ def addresses(api, url):
         url("/session", id=MARKUP, prompt=1),
         url("/file", path=path, line=1),
         url("/file/compare", path=path, old="original"),
+        url("/usage", by="project", model=MARKUP),
         url("/files", q="planted"),
         url("/search", q="planted"),
         url("/search", q=MARKUP),
