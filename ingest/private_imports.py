@@ -10,21 +10,21 @@ from _json import encode_basestring_ascii, make_encoder, make_scanner  # for `js
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from difflib import SequenceMatcher
+    from collections.abc import Callable
 
 __all__ = ["encode_basestring_ascii", "make_encoder", "make_scanner", "signals", "sockets"]
 
 
-def patience_matcher() -> "type[SequenceMatcher[bytes]]":
-    """The compiled part of `patiencediff` without its package, which loads `difflib` and `typing`: 6.9 ms."""
+def patience_matcher() -> "Callable[..., None]":
+    """`patiencediff.recurse_matches` without its package, which loads `difflib` and `typing`: 6.9 ms."""
     from importlib.machinery import PathFinder
 
     package = PathFinder.find_spec("patiencediff")
     spec = package and PathFinder.find_spec("_patiencediff_rs", package.submodule_search_locations)
     if spec and spec.loader and (extension := spec.loader.create_module(spec)):
         spec.loader.exec_module(extension)
-        matcher: type[SequenceMatcher[bytes]] = extension.PatienceSequenceMatcher_rs
+        matcher: Callable[..., None] = extension.recurse_matches_rs
         return matcher
-    from patiencediff import PatienceSequenceMatcher
+    from patiencediff import recurse_matches
 
-    return PatienceSequenceMatcher
+    return recurse_matches

@@ -1,5 +1,6 @@
 """Hashing and comparing file content. The hook imports this, so it imports nothing slow."""
 
+from bisect import bisect_right
 from hashlib import sha256
 from io import BytesIO
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 # Stands where a content hash would, for a file that does not exist. None means unknown.
 ABSENT = "absent"
 CONTEXT_LINES = 3
+_DEEPEST_MATCH = 10
 _FEWEST_ROWS, _MOST_ROWS, _GROUP = 200, 200_000, 12
 
 HunkFields = tuple[int, bytes, bytes, bytes, bytes]
@@ -21,7 +23,7 @@ Run = tuple[int, int, int]
 Gap = tuple[int, int, int, int]
 
 
-_Matcher = patience_matcher()
+_match_lines = patience_matcher()
 
 
 def content_hash(content: bytes | None) -> str:
@@ -56,9 +58,19 @@ def _runs_in_repeated_rows(old: list[bytes], new: list[bytes]) -> list[Run]:
 
 
 def _runs_around_unique(old: list[bytes], new: list[bytes]) -> list[Run]:
-    return [
-        (start, new_start, size) for start, new_start, size in _Matcher(None, old, new).get_matching_blocks()
-    ]
+    pairs: list[tuple[int, int]] = []
+    _match_lines(old, new, 0, 0, len(old), len(new), pairs, _DEEPEST_MATCH)
+
+    def skipped(index: int) -> int:
+        """The number of unmatched lines above a pair. It is the same throughout a run."""
+        return pairs[index][0] + pairs[index][1] - 2 * index
+
+    runs, index = [], 0
+    while index < len(pairs):
+        end = bisect_right(range(len(pairs)), skipped(index), lo=index, key=skipped)
+        runs.append((*pairs[index], end - index))
+        index = end
+    return [*runs, (len(old), len(new), 0)]
 
 
 def refined(

@@ -53,11 +53,12 @@ class Agent:
         path.write_bytes(path.read_bytes().replace(old.encode(), new.encode(), 1))
         return self.finish(call)
 
-    def shell(self, command):
+    def shell(self, command, meanwhile=lambda: None):
         call = self.begin("Bash", command=command)
         done = subprocess.run(
             ["bash", "-c", command], cwd=self.folder, env=self.env, capture_output=True, errors="replace"
         )
+        meanwhile()
         if done.returncode:
             self.send("PostToolUseFailure", **call, error=f"Exit code {done.returncode}\n{done.stderr}")
         else:
