@@ -26,7 +26,7 @@ from api.cli.terminal import (
 )
 from api.client.connection import connect_in
 from api.client.file_history import unlinked_hint
-from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk
+from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk, commits_of
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
 from projections.queries.replies import Exchange, Form, LogEntry
@@ -80,6 +80,14 @@ def why(
         if lines[0].evidence == "none":
             these = "this line" if len(lines) == 1 else "these lines"
             print(f"  No recorded agent wrote {these}.", _where_searched(reply, client), sep="\n  ")
+            commits = commits_of(file, lines, rev=rev)
+            own = dict.fromkeys(commits[line.line] for line in lines if line.line in commits)
+            if named := [f"{commit.hash[:7]} {commit.subject}" for commit in own if commit.hash]:
+                print(
+                    "",
+                    *(row for text in named for row in labelled("commit", one_line(text, 300), 4)),
+                    sep="\n",
+                )
         else:
             print(*_story(lines[0]), sep="\n")
         if exchange := exchanges.get(lines[0].change_id or ""):
@@ -167,6 +175,8 @@ def _story(line: LineOnDisk) -> list[str]:
         "edit": f"{(line.change_id or '')[:SHORT_ID]} ({line.evidence})",
         "commit": f"{line.commit[:7]} {line.commit_subject or ''}" if line.commit else "not committed",
     }
+    if line.commit_is_older:
+        facts["commit"] += " (older than this edit, which wrote the line again)"
     said = [row for label, text in said_after_request(line) for row in labelled(label, text, 8)]
     return [
         *quoted(line.request or NO_PROMPT),

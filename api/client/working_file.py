@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 
@@ -16,7 +17,7 @@ from ingest.capture.destination import destination_of
 from ingest.capture.git import GitError, git
 from ingest.capture.quick_json import Json
 from ingest.capture.secret_values import KnownSecrets
-from ingest.capture.worktree import Worktree, find_worktree, place_fields
+from ingest.capture.worktree import find_worktree, place_fields
 from ingest.content.paths import is_secret_file
 from ingest.limits import MAX_FILE_BYTES
 from projections.queries.replies import Blame, BlamedLine, Cause
@@ -33,6 +34,14 @@ _WORDS = re.compile(r"\w+")
 
 class LineOnDisk(BlamedLine, kw_only=True):
     commit_subject: str | UnsetType = UNSET
+    commit_is_older: bool | UnsetType = UNSET  # git had this text here before the edit wrote it again
+
+
+class Commit(NamedTuple):
+    hash: str | None  # None for a line that is not committed
+    subject: str
+    time: int
+    is_cut_off: bool  # a shallow clone's oldest commit, which stands for all before it
 
 
 class BlameOnDisk(Blame, kw_only=True):
@@ -54,12 +63,10 @@ def blame_on_disk(
     question = _question(path, content) | {"as_of": revision.made_by if revision else None}
     blame = client.post_as(BlameOnDisk, BLAME, fields | question)
     lines = [line for line in blame.lines if line.evidence != "none"]
-    if worktree and lines:
-        version = [revision.hash] if revision else [] if unsaved is None else ["--contents", "-"]
-        commits = _git_blame(worktree, path, [f"-L{lines[0].line},{lines[-1].line}", *version], unsaved)
-        for line in lines:
-            if commit := commits.get(line.line):
-                _take_commit(line, commit)
+    commits = commits_of(path, lines, rev=rev, unsaved=unsaved)
+    for line in lines:
+        if commit := commits.get(line.line):
+            _take_commit(line, commit)
     copies = copied_lines(blame.lines, content, worktree.root if worktree else os.getcwd(), read)
     for line in blame.lines:
         if line.line in copies:
@@ -107,34 +114,48 @@ def read_file(path: str) -> bytes:
     return content
 
 
-def _git_blame(worktree: Worktree, path: str, asked: list[str], unsaved: bytes | None) -> dict[int, Json]:
-    """For each line, the headers of its commit. Empty for a file that git does not track."""
-    options = ("--porcelain", "-w", "--no-textconv", "--encoding=UTF-8", *asked)
+def commits_of(
+    file: str, lines: Sequence[BlamedLine], *, rev: str | None = None, unsaved: bytes | None = None
+) -> dict[int, Commit]:
+    """By number, the commit that `git blame -w` gives each line. Empty for a file that git does not track."""
+    path = _checked_path(file)
+    if not lines or not (worktree := find_worktree(path)):
+        return {}
+    version = [revision_named(worktree, rev).hash] if rev else [] if unsaved is None else ["--contents", "-"]
+    # Git stops at a setting that names a missing list of revisions, which global settings often do.
+    options = ["--porcelain", "-w", "--no-textconv", "--encoding=UTF-8", "--no-ignore-revs-file", *version]
+    options.append(f"-L{lines[0].line},{lines[-1].line}")
     try:
         output = git(worktree.root, "blame", *options, "--", worktree.relative(path), stdin=unsaved or b"")
     except GitError:
         return {}
     is_shallow = os.path.exists(f"{worktree.common_dir}/shallow")
-    commits: dict[bytes, Json] = {}
+    commits: dict[bytes, Commit] = {}
     found = {}
     for commit, number, headers in _ENTRY.findall(output):
         if commit not in commits:
-            pairs = (header.partition(" ")[::2] for header in headers.decode(errors="replace").split("\n"))
-            commits[commit] = dict(pairs, hash=commit.decode() if commit.strip(b"0") else None)
-        if not (is_shallow and "boundary" in commits[commit]):
-            found[int(number)] = commits[commit]
+            facts = dict(
+                header.partition(" ")[::2] for header in headers.decode(errors="replace").split("\n")
+            )
+            name = commit.decode() if commit.strip(b"0") else None
+            is_cut_off = is_shallow and "boundary" in facts
+            commits[commit] = Commit(name, facts["summary"], int(facts["committer-time"]), is_cut_off)
+        found[int(number)] = commits[commit]
     return found
 
 
-def _take_commit(line: LineOnDisk, commit: Json) -> None:
-    """A commit cannot hold an edit that was made after it."""
-    written_at = line.timestamp.timestamp() if line.timestamp else 0
-    if commit["hash"] is None:
+def _take_commit(line: LineOnDisk, commit: Commit) -> None:
+    is_older = line.timestamp is not None and commit.time + _CLOCK_SKEW < line.timestamp.timestamp()
+    if commit.hash is None:
         line.commit = None
-    elif int(commit["committer-time"]) + _CLOCK_SKEW >= written_at:
-        line.commit, line.commit_subject = commit["hash"], commit["summary"]
-    elif line.seen_in:
+    elif is_older and line.seen_in:  # so it was here first, and did not come from that file
         _disown(line)
+    elif not (commit.is_cut_off and line.commit):
+        line.commit, line.commit_subject, line.commit_is_older = (
+            commit.hash,
+            commit.subject,
+            is_older or UNSET,
+        )
 
 
 def copied_lines(
@@ -175,7 +196,8 @@ def _words(text: str) -> str:
 def _disown(line: LineOnDisk) -> None:
     for name in Cause.__struct_fields__:
         setattr(line, name, None)
-    line.evidence, line.commit_subject, line.seen_in = "none", UNSET, UNSET
+    line.evidence = "none"
+    line.commit_subject = line.commit_is_older = line.seen_in = UNSET
     if line.history:
         line.history = line.history[:1]
         line.history[0].action = "written"

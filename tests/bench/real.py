@@ -39,11 +39,12 @@ def main(arguments):
         truth, transcripts = GroundTruth(options.clone.resolve()), Path(folder, "transcripts")
         transcripts.mkdir()
         for number, (session, text) in enumerate(truth.read_transcripts()):
-            if not options.url and (session.is_claude_code or not options.claude_code):
+            if options.claude_code and session.is_claude_code and not options.url:
                 (transcripts / f"{number:05}.jsonl").write_bytes(text)
         if not truth.sessions:
             parser.error(f"{options.clone} has no transcripts; fetch its entire/checkpoints refs")
-        with _imported(Path(folder), truth.clone, transcripts, options.url) as env:
+        source = transcripts if options.claude_code else truth.clone
+        with _imported(Path(folder), truth.clone, source, options.url) as env:
             _measure(truth, env, options)
 
 

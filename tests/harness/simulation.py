@@ -18,7 +18,7 @@ GIT_NAMES = {
 }
 
 
-def _real_sources(chance, count):
+def real_sources(chance, count):
     files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     usable = [
         file for file in files if 8000 < file.stat().st_size < 30_000 and b"\f" not in file.read_bytes()
@@ -33,7 +33,7 @@ class Simulation:
         self.server, self.seed, self.chance = server, seed, random.Random(seed)
         self.env = server.env | GIT_NAMES | {"GIT_EDITOR": "true", "RUFF_NO_CACHE": "true"}
         self.folder = Path(folder) / f"project{seed}"
-        sources = list(_real_sources(self.chance, 13).items())
+        sources = list(real_sources(self.chance, 13).items())
         self.changer = Changer(self.chance, [texts for _, texts in sources[3:]])
         self.files = {name: rows_of(texts, Author()) for name, texts in sources[:3]}
         self.sessions, self.count, self.agent, self.prompt = [], 0, None, None

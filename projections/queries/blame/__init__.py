@@ -17,8 +17,8 @@ Suppose that the record holds three edits of pay.py, and that a person has since
    B claims `post(order, timeout=5)`.
 
 5. Whenever the file is not what the last edit left, the two versions are compared (`alignment`). Lines that
-   stayed keep their author, even if they were reformatted. Before C, `def charge(order):` stays A's. Each
-   other line goes to the claim that fits it best, so `post(order, timeout=5)` is B's.
+   stayed keep their author, even if they were reformatted. Before C, `def charge(order):` stays A's. Then
+   the claims are looked for among the other lines, the newest first, so `post(order, timeout=5)` is B's.
 
 6. Lines that are still untraced are looked for among passages that were cut or written earlier (`moves`).
    A run of lines that is too long or too well placed to be chance keeps the author that it had there.
@@ -26,9 +26,12 @@ Suppose that the record holds three edits of pay.py, and that a person has since
 7. The content that was asked about is the last version, and steps 5 and 6 apply to it too. Nothing explains
    the person's comment, so it has no author.
 
-8. Fingerprints of the lines show which other files they may have come from (`tracing`). They lead to
-   shop.py, so its edits join the record and the replay runs again. Now step 6 finds `refund` where C's
-   prompt cut it, and it keeps the author that it had in shop.py.
+8. Fingerprints of the lines show which other files they may have come from (`record`). They lead to
+   shop.py, so its edits join the record and the replay runs again (`tracing`). Now step 6 finds `refund`
+   where C's prompt cut it, and it keeps the author that it had in shop.py.
 
 9. Each author's prompt, agent and commit are looked up (`answer`).
+
+Without content, a file that is known only in fragments is pieced together first (`partial`). A replay runs in
+a thread that gives way to other work (`pacing`), and the next question about the file goes on from its end.
 """

@@ -158,7 +158,12 @@ class _Rewound:
     def take_back(self, claim: _Claim, twins: int, is_author: bool) -> bool:
         """`twins` counts the pieces of its edit that read the same, and so may fill as many places."""
         pairs = self._fit(claim, twins)
-        if not is_author or not (pairs := pairs + self._parts(claim, pairs)):
+        pairs += self._parts(claim, pairs)
+        self._cuts[claim.turn] += (
+            Passage(each, range(len(each)), None, None) for each in claim.removed.values()
+        )
+        is_bare_removal = not any(line.key for line in claim.lines)
+        if not is_author or not (pairs or is_bare_removal):
             return False
         found = {index: at for indexes, places in pairs for at in places for index in indexes}
         gone: set[int] = set()
@@ -166,18 +171,24 @@ class _Rewound:
             if claim.added.issuperset(indexes) and (claim.piece.old or all(map(self._is_new, places))):
                 self._attribute(claim, indexes, places)
                 gone.update(places)
+        self._rewind(claim, found, gone, is_bare_removal)
+        return True
+
+    def _rewind(self, claim: _Claim, found: dict[int, int], gone: set[int], is_bare_removal: bool) -> None:
+        """Takes out the lines at `gone`, and puts back those that the claim removed."""
         put_back: dict[int, list[Line]] = defaultdict(list)
-        for index in [index for index in claim.removed if _is_in_effect(claim, index, found, gone)]:
-            lines = claim.removed.pop(index)
-            put_back[found[index] if index in found else found[index - 1] + 1] += lines
-            self._cuts[claim.turn].append(Passage(lines, range(len(lines)), None, None))
+        for index in list(claim.removed):
+            # Nothing says where a bare removal was, so its lines go back at the end.
+            at = len(self._lines) if is_bare_removal else _gap_before(index, found, gone)
+            if at is None:
+                continue
+            put_back[at] += (lines := claim.removed.pop(index))
             self.new_keys.update(line.key for line in lines)
         for at in sorted(gone | put_back.keys(), reverse=True):
             span, lines = slice(at, at + (at in gone)), put_back.get(at, [])
             self._lines[span], self._places[span] = lines, [None] * len(lines)
             self._keys[span] = [line.key for line in lines]
             self._is_changed = True
-        return True
 
     def finish(self, old: list[Line], author: StoredChange | None) -> None:
         """What is left is the file before the fragments, so it is compared with the old version again."""
@@ -307,12 +318,12 @@ class _Rewound:
         return parts
 
 
-def _is_in_effect(claim: _Claim, index: int, found: dict[int, int], gone: set[int]) -> bool:
-    """Whether the lines that were removed before `index` are seen to be replaced, or to have left no gap."""
+def _gap_before(index: int, found: dict[int, int], gone: set[int]) -> int | None:
+    """Where the lines that were removed before `index` stood, if the file shows that they are gone."""
     above, below = found.get(index - 1), found.get(index)
-    if above is None or below is None:
-        return above in gone or below in gone
-    return below in gone or below == above + 1
+    if below is not None and (below in gone or below - 1 == above):
+        return below
+    return above + 1 if above is not None and above in gone else None
 
 
 def _run(claim: _Claim, pairs: list[Pair]) -> _Run:

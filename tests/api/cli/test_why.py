@@ -42,6 +42,25 @@ def test_the_commit_is_right_after_amend_rebase_and_squash(project):
     assert (line["evidence"], line["commit"]) == ("exact", project.run("git rev-parse HEAD"))
 
 
+def test_a_committed_line_always_names_its_commit(project):
+    first = project.run("git rev-parse --short=7 HEAD")
+    assert f"commit    {first}" in project.cli("why", "net.py:1").stdout
+    assert project.why("net.py:1")["commit"] is None
+    project.run("git config blame.ignoreRevsFile missing")
+    project.run("GIT_COMMITTER_DATE=2020-01-01T00:00Z git commit -qam early")
+    assert project.why("net.py:6")["commit"] == project.run("git rev-parse HEAD")
+    assert "early (older than this edit" in project.cli("why", "net.py:6").stdout
+
+
+def test_a_shallow_clone_prefers_the_recorded_commit_to_its_own_oldest(project):
+    assert project.cli("install").returncode == 0
+    project.run("git remote add origin git@example.com:team/shallow.git")
+    project.run("git commit -qam retry && git commit -q --allow-empty -m later")
+    project.run(f"git clone -q --depth 1 file://{project.folder} ../shallow")
+    project.run("git -C ../shallow remote set-url origin git@example.com:team/shallow.git")
+    assert project.why("../shallow/net.py:6")["commit"] == project.run("git rev-parse HEAD~1")
+
+
 def test_finding_nothing_names_the_space(project):
     (project.folder / "own.py").write_text("x = 1\n")
     searched = f"Searched the space {LOCAL_USER} at {project.server.url}."
