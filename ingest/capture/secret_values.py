@@ -8,7 +8,7 @@ import os
 from binascii import b2a_base64
 
 from ingest.capture.ignoring import IGNORE_FILE, decoded
-from ingest.capture.private_files import digest, read_bytes, spool_path, write_private
+from ingest.capture.private_files import digest, read_bytes, signature, spool_path, status_of, write_private
 from ingest.content.paths import is_secret_file, is_template
 from ingest.masking.judging import ANY_LITERAL, MASK, NOT_A_WORD, RANDOM, demand_of, is_harmless, is_secret
 
@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
+
+Listing = tuple[int, list[str], list[str]]  # when a folder changed, its files of interest and its folders
 
 _MOST_FOLDERS = 1500
 _LARGEST_FILE = 256 * 1024
@@ -30,9 +32,9 @@ _PIECE_BREAKS = str.maketrans(dict.fromkeys("\"'`,;&?<>{}[]", " "))
 class KnownSecrets:
     """With `is_shared`, events go to a team's server, so no file that holds a secret is sent."""
 
-    def __init__(self, folder: str, *, is_shared: bool) -> None:
+    def __init__(self, folder: str, *, is_shared: bool, in_haste: bool = False) -> None:
         self._is_shared = is_shared
-        files = settings_files(folder)
+        files = settings_files(folder, in_haste=in_haste)
         contents = [_content_of(path) for path in files if is_secret_file(path)]
         # What a template such as `.env.example` shows is in the repository anyway, and so is a folder's name.
         public = "\n".join(
@@ -80,41 +82,47 @@ class KnownSecrets:
         return value
 
 
-def settings_files(folder: str) -> list[str]:
+def settings_files(folder: str, *, in_haste: bool = False) -> list[str]:
     """The secret files, their templates and the `.backstoryignore` files in and below a folder.
 
-    Only folders that have changed since the last time are listed again.
+    Only folders that have changed since the last time are listed again. `in_haste`, an unchanged top folder
+    stands for all.
     """
-    cache = spool_path("listings", digest(folder))
-    known = marshal.loads(read_bytes(cache) or marshal.dumps({}))
-    listings, folders = {}, [folder]
-    most = 1 if folder in ("/", os.path.expanduser("~")) else _MOST_FOLDERS  # neither is a project
-    for current in folders:
+    cache, top = spool_path("listings", digest("files", folder)), signature(status_of(f"{folder}/."))
+    saved = read_bytes(cache) or b""
+    last_top, files, packed = marshal.loads(saved) if saved else (None, [], marshal.dumps({}))
+    if top and not (in_haste and top == last_top):
+        known = marshal.loads(packed)
+        listings = _listings(folder, known)
+        files = [path for _, found, _ in listings.values() for path in found]
+        if listings != known:
+            write_private(cache, marshal.dumps((top, files, marshal.dumps(listings))))
+    return list(files) if top else []
+
+
+def _listings(top: str, known: dict[str, Listing]) -> dict[str, Listing]:
+    listings, folders = {}, [top]
+    most = 1 if top in ("/", os.path.expanduser("~")) else _MOST_FOLDERS  # neither is a project
+    for folder in folders:
         try:
-            changed = os.stat(current).st_ctime_ns
-            listing = (
-                known[current] if known.get(current, (0,))[0] == changed else (changed, *_listing(current))
-            )
+            changed, last = os.stat(folder).st_ctime_ns, known.get(folder)
+            listings[folder] = listing = last if last and last[0] == changed else _listing(folder, changed)
         except OSError:
             continue
-        listings[current] = listing
         folders += listing[2][: most - len(folders)]
-    if listings != known:
-        write_private(cache, marshal.dumps(listings))
-    return [path for _, files, _ in listings.values() for path in files]
+    return listings
 
 
-def _listing(folder: str) -> tuple[list[str], list[str]]:
+def _listing(folder: str, changed: int) -> Listing:
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     if any(entry.name in ("CACHEDIR.TAG", "pyvenv.cfg") for entry in entries):
-        return [], []
+        return changed, [], []
     files = [
         e.path for e in entries if is_secret_file(e.path) or is_template(e.name) or e.name == IGNORE_FILE
     ]
-    return files, [
-        e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _OTHER_PEOPLES
-    ]
+    below = [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _OTHER_PEOPLES]
+    return changed, files, below
 
 
 def _content_of(path: str) -> bytes:

@@ -46,7 +46,7 @@ _LITERAL = rb"(?:[bruL@]?%b)" % _QUOTE
 # A word with a digit or jumbled capitals. Asking for one keeps prose away from Python.
 _ODD = rb"[^\s\"'`,;()]*(?:\d|[A-Z][a-z]?[A-Z][a-z]?[A-Z][a-z])"
 _WAYS = (
-    (_ASSIGNED, rb"[^\s=]"),
+    (_ASSIGNED, rb"[^\s=]\S{3}|" + _LITERAL + rb"[^\n]{4}"),
     (_IN_PAIR, rb"\S"),
     (_IN_ELEMENT, rb"[^\s<]+</"),
     (_ON_NEXT_LINE, _LITERAL + b"?" + _ODD),

@@ -73,7 +73,8 @@ def add_change(
     edit.mode_before, edit.mode_after = before.mode or None, after.mode or None
     queue = Queue(source.destination).key
     hunks, left = [], None
-    holds_secret = any(map(source.secrets.forbids, (before.content, after.content, edit.diff)))
+    secrets = source.secrets(in_haste=not (edit.inferred or is_secret_file(path)))  # edits are frequent
+    holds_secret = any(map(secrets.forbids, (before.content, after.content, edit.diff)))
     if holds_secret or _is_withheld(path) or _is_withheld(edit.moved_from or ""):
         edit.withheld, edit.diff = True, None
     else:

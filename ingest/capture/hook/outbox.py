@@ -24,10 +24,18 @@ class Source:
     def __init__(self, cwd: str, worktree: Worktree | None, session_id: str | None) -> None:
         self.worktree, self.session_id = worktree, session_id
         self.destination = capture_destination(worktree)
-        self.secrets = KnownSecrets(worktree.root if worktree else cwd, is_shared=self.destination.is_shared)
+        self._project = worktree.root if worktree else cwd
+        self._secrets: KnownSecrets | None = None
         place = place_fields(cwd, worktree)
         earlier_roots(worktree.real_root if worktree else os.path.realpath(cwd), worktree)
         self.shared = Observation(source="hook", place=place, branch=worktree.branch() if worktree else None)
+
+    def secrets(self, *, in_haste: bool = False) -> KnownSecrets:
+        """The first call decides whether the project is searched for new secret files."""
+        if not self._secrets:
+            is_shared = self.destination.is_shared
+            self._secrets = KnownSecrets(self._project, is_shared=is_shared, in_haste=in_haste)
+        return self._secrets
 
 
 class Outbox:
@@ -39,7 +47,7 @@ class Outbox:
     def add(self, source: Source, event_id: str, event: Deliverable, at: float | None = None) -> None:
         # No two events of a run share a time, so a checkpoint stays ahead of its edit.
         whole, micros = divmod(self.clock.tick(source.session_id, at), 1_000_000)
-        fields = vars(source.shared) | source.secrets.masked(vars(event))
+        fields = vars(source.shared) | source.secrets().masked(vars(event))
         delivery = {
             "id": event_id,
             "session_id": source.session_id,
