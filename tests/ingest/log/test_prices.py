@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import genai_prices
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,3 +33,17 @@ def test_no_process_loads_the_price_table_as_it_starts():
     modules = "api.app, api.cli.import_transcripts, api.cli.reforge, projections.projector"
     script = f"import sys, {modules}; print('genai_prices' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "counts", "dollars"),
+    [
+        ("claude-sonnet-4-5", {"cache_write_tokens": 100_000, "hour_cache_write_tokens": 60_000}, "0.51"),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {"output_tokens": 100_000}, "1.65"),
+        ("anthropic/claude-sonnet-4.5", {"output_tokens": 100_000}, "1.5"),
+        ("gpt-5.5", {"output_tokens": 100_000, "service_tier": "priority"}, "7.5"),
+    ],
+)
+def test_cache_lifetimes_gateways_and_tiers_have_their_own_prices(model, counts, dollars):
+    usage = Usage(message_id="m", model=model, **counts).admitted(datetime(2026, 12, 1, tzinfo=UTC))
+    assert Decimal(usage.cost) == Decimal(dollars)

@@ -137,3 +137,27 @@ def test_a_terminals_pages_hold_each_log_once_however_its_sessions_overlap(api, 
         )
         digested += sorted(map(int, page["transcript"].split()[1::2]))
     assert digested == [number for _, number in expected]
+
+
+@pytest.mark.parametrize("sources", [("hook", "transcript"), ("transcript", "hook")])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_command_counts_once_and_keeps_the_exit_code_that_either_report_has(api, sources, at_once):
+    session = Recording()
+    for source in sources:
+        is_imported = source == "transcript"
+        session.add(
+            Command, source=source, command="make", tool_use_id="a", exit_code=2 if is_imported else None
+        )
+        for number in range(2):
+            ids = {"tool_use_id": f"{source}{number}", "has_unshared_id": is_imported}
+            session.add(Command, source=source, command="ls", exit_code=0, **ids)
+        if not at_once:
+            session.send(api)
+            api.get("/terminal-logs/list")
+    session.send(api)
+    logs = api.get("/terminal-logs/list")["logs"]
+    assert sorted((log["content"], log["metadata"]["exit_code"]) for log in logs) == [
+        ("$ ls", 0),
+        ("$ ls", 0),
+        ("$ make", 2),
+    ]

@@ -104,6 +104,8 @@ class Reader(Adapter):
             return
         self._thread.commands.reports_every_end = meta.history_mode == "paginated"
         self._thread.has_task = "guardian" not in str(meta.source)
+        if meta.source == {"subagent": "review"} and all(header.agent_id for header in self._headers):
+            self._recorder.agent_id = None  # without its session's file, the review is the session
         self._is_fork = self._is_fork or bool(meta.forked_from_id)
         if meta.git:
             self._recorder.branch = meta.git.branch or None

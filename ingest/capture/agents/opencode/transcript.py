@@ -20,7 +20,7 @@ from ingest.capture.transcripts.calls import Calls
 from ingest.capture.transcripts.lines import decode_line, open_database, read_lines
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.events.conversation import ERROR, Log, Todo, TodoList, Usage
-from ingest.events.fields import Count
+from ingest.events.fields import Count, Id
 from ingest.events.ids import derived_id
 from ingest.events.sessions import SessionDescribed
 
@@ -79,7 +79,7 @@ class Info(Struct):
     title: str = ""
     role: str = ""
     mode: str = ""
-    model_id: str | None = field(default=None, name="modelID")
+    model_id: Id | None = field(default=None, name="modelID")
     tokens: Tokens | None = None
     cost: Annotated[float, Meta(ge=0, lt=1e6)] = 0
     error: dict[str, Any] | None = None

@@ -1,8 +1,13 @@
 import json
 
+import pytest
+
+from ingest.capture.aliases import await_session
 from ingest.events.conversation import Command, Log
+from ingest.events.files import Edit
 from ingest.events.sessions import SessionEnded
 from tests.harness.agent import run_hook
+from tests.ingest.capture.transcripts.builders import Gemini, events, read
 
 
 def sender(agent, **shared):
@@ -121,3 +126,98 @@ def test_a_projects_own_packages_do_not_shadow_the_hooks(agent, spool, repositor
     monkeypatch.setenv("PYTHONPATH", str(repository.root))
     agent.prompt("hello")
     assert said(spool) == [("user", "hello")]
+
+
+def test_copilot_is_recorded_once_under_its_name_when_it_also_runs_claude_codes_hooks(spool, repository):
+    def send(event, own, claudes, thread="s"):
+        shared = {"cwd": str(repository.root)}
+        helper = {"agentId": thread, "parentAgentId": "s"} if thread != "s" else {}
+        run_hook("copilot", {**shared, "sessionId": thread, "timestamp": 1798900387067, **helper, **own})
+        helper = {"agent_id": thread, "parent_agent_id": "s"} if thread != "s" else {}
+        shared |= {"hook_event_name": event, "session_id": thread, "timestamp": "2027-01-02T14:33:07.067Z"}
+        run_hook("claude-code", {**shared, **helper, **claudes})
+
+    send("UserPromptSubmit", {"prompt": "build"}, {"prompt": "build"})
+    send("UserPromptSubmit", {"prompt": "a task"}, {"prompt": "a task"}, "helper")
+    own, claudes = (
+        {"toolName": "bash", "toolArgs": '{"command": "ls"}'},
+        {"tool_name": "Bash", "tool_input": {"command": "ls"}},
+    )
+    send("PreToolUse", own, claudes, "helper")
+    output = "no\n<shellId: 1 completed with exit code 3>"
+    own["toolResult"], claudes["tool_result"] = {"textResultForLlm": output}, {"text_result_for_llm": output}
+    send("PostToolUse", own, claudes, "helper")
+    assert said(spool) == [("user", "build")]
+    assert [(each.output, each.exit_code, each.agent_id) for each in spool.events(Command)] == [
+        ("no", 3, "helper")
+    ]
+    assert {(each.session_id, each.event.ai_tool) for each in spool.deliveries()} == {("s", "copilot")}
+    assert spool.problems() == []
+
+
+def test_geminis_corrected_edit_gets_the_id_that_an_import_gives_it(spool, repository, tmp_path):
+    send, transcript = sender("gemini", session_id="5e551000-0001", cwd=str(repository.root)), Gemini()
+    path = repository.root / "app.py"
+    for old, new in ("one", "1"), ("1", "one"), ("one", "1"):
+        call = {
+            "tool_name": "replace",
+            "tool_input": {"file_path": "x/app.py", "old_string": old, "new_string": new},
+        }
+        send("BeforeTool", **call)
+        shown = {"filePath": str(path), "originalContent": path.read_text()}
+        path.write_text(shown.setdefault("newContent", path.read_text().replace(old, new)))
+        send("AfterTool", **call, tool_response={"returnDisplay": shown})
+        transcript.tool("replace", call["tool_input"], display=shown)
+    assert spool.contents() == {"app.py": (b"one\ntwo\nthree\n", b"1\ntwo\nthree\n")}
+    ids = [edit.tool_use_id for edit in spool.events(Edit)]
+    assert ids == [edit.tool_use_id for edit in events(read(transcript.save(tmp_path / "t.jsonl")), Edit)]
+    assert len(set(ids)) == 3
+
+
+def test_codexs_patch_through_the_shell_is_one_exact_edit(spool, repository):
+    send = sender("codex", session_id="s", cwd=str(repository.root), turn_id="t")
+    patch = "*** Begin Patch\n*** Add File: n.txt\n+hi\n*** End Patch"
+    send(
+        "PreToolUse",
+        tool_name="Bash",
+        tool_use_id="c",
+        tool_input={"command": f"apply_patch <<E\n{patch}\nE"},
+    )
+    inner = {
+        "tool_name": "apply_patch",
+        "tool_use_id": "i",
+        "parent_tool_use_id": "c",
+        "tool_input": {"command": patch},
+    }
+    send("PreToolUse", **inner)
+    repository.write({"n.txt": "hi\n"})
+    send("PostToolUse", **inner)
+    assert [(edit.tool_use_id, edit.inferred) for edit in spool.events(Edit)] == [("c", False)]
+
+
+@pytest.mark.parametrize(("tool", "is_recorded"), [("replaceSymbolBody", True), ("read_file", False)])
+def test_an_mcp_tool_is_credited_with_a_file_that_it_names_unless_it_only_reads(
+    agent, spool, repository, tool, is_recorded
+):
+    call = agent.begin(f"mcp__editor__{tool}", target={"relative_path": "app.py"}, source="x" * 300)
+    repository.write({"app.py": "changed\n", "other.py": "by hand\n"})
+    agent.finish(call)
+    assert spool.contents() == ({"app.py": (b"one\ntwo\nthree\n", b"changed\n")} if is_recorded else {})
+
+
+@pytest.mark.parametrize("daemons_session", ["reforged", ""])
+def test_a_reforged_session_is_taken_once_whatever_codexs_daemon_has_in_its_environment(
+    spool, repository, monkeypatch, daemons_session
+):
+    monkeypatch.setenv("BACKSTORY_SESSION", daemons_session)
+    await_session("reforged", "# Go on with @work")
+    for own_id, prompt in ("a", "# Go on with \\@work"), ("b", "# Go on with \\@work"), ("a", "more"):
+        send = sender("codex", session_id=own_id, cwd=str(repository.root))
+        send("SessionStart")
+        send("UserPromptSubmit", prompt=prompt)
+    assert [each.session_id for each in spool.deliveries() if isinstance(each.event, Log)] == [
+        "reforged",
+        "b",
+        "reforged",
+    ]
+    assert {each.session_id for each in spool.deliveries()} == {"reforged", "b"}

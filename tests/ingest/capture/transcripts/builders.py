@@ -1,6 +1,9 @@
 """Small invented transcripts, and a way to read them without a server."""
 
+import hashlib
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -151,6 +154,147 @@ def busy_codex():
         .call("update_plan", {"plan": [{"step": "ship", "status": "pending"}]}, "Plan updated")
         .tokens(110, input_tokens=100, output_tokens=10)
         .reply("Done.")
+    )
+
+
+class Gemini(Transcript):
+    def __init__(self, session="5e551000-0001", kind="main"):
+        super().__init__()
+        heading = {"sessionId": session, "startTime": _next_moment()[1], "kind": kind}
+        self.records.append({**heading, "projectHash": hashlib.sha256(b"/repo").hexdigest()})
+
+    def add(self, kind, content, **fields):
+        tick, time = _next_moment()
+        self.records.append({"id": f"m{tick}", "timestamp": time, "type": kind, "content": content, **fields})
+        return self
+
+    def user(self, text):
+        return self.add("user", [{"text": text}])
+
+    def reply(self, text):
+        tokens = {"input": 110, "cached": 100, "output": 3, "thoughts": 2}
+        return self.add("gemini", text, model="gemini-x", tokens=tokens)
+
+    def tool(self, name, arguments, said="", display=None):
+        """The message is written three times, as Gemini writes it."""
+        message, call = (
+            self.reply("").records[-1],
+            {"id": f"c{next(_ticks)}", "name": name, "args": arguments},
+        )
+        done = {"result": [{"functionResponse": {"response": {"output": said}}}], "resultDisplay": display}
+        self.records.append({**message, "toolCalls": [{**call, "status": "scheduled"}]})
+        self.records.append({**message, "toolCalls": [{**call, "status": "success", **done}]})
+        return self
+
+
+class Copilot(Transcript):
+    def __init__(self, cwd="/repo"):
+        super().__init__()
+        self.id = f"session-{next(_ticks)}"
+        self.add("session.start", sessionId=self.id, selectedModel="gpt-x", context={"cwd": cwd})
+
+    def add(self, kind, agent=None, **data):
+        tick, time = _next_moment()
+        self.records.append(
+            {"type": kind, "id": f"e{tick}", "timestamp": time, "agentId": agent, "data": data}
+        )
+        return self
+
+    def user(self, text, **data):
+        return self.add("user.message", content=text, **data)
+
+    def tool(self, name, arguments, said="", **more):
+        call = {"toolCallId": f"call_{next(_ticks)}", **more}
+        self.add("tool.execution_start", **call, toolName=name, arguments=arguments)
+        return self.add("tool.execution_complete", **call, success=True, result={"content": said})
+
+
+class OpenCode(Transcript):
+    def __init__(self, parent=None):
+        super().__init__()
+        self.id = f"ses_{next(_ticks)}"
+        self.records.append(
+            {"info": self._info(id=self.id, parentID=parent, directory="/repo", title="Cart")}
+        )
+
+    def _info(self, **fields):
+        tick, time = _next_moment()
+        at = int(datetime.fromisoformat(time).timestamp() * 1000)
+        return {"id": f"msg_{tick:06}", "time": {"created": at, "completed": at}, **fields}
+
+    def add(self, *parts, **info):
+        numbered = [{"id": f"prt_{next(_ticks):06}", **part} for part in parts]
+        self.records.append({"messages": [{"info": self._info(**info), "parts": numbered}]})
+        return self
+
+    def user(self, text, *more):
+        return self.add({"type": "text", "text": text}, *more, role="user")
+
+    def tool(self, name, given, output="", **metadata):
+        state = {"status": "completed", "input": given, "output": output, "metadata": metadata}
+        tokens = {"input": 10, "output": 3, "reasoning": 2, "total": 115, "cache": {"read": 100}}
+        call = {"type": "tool", "tool": name, "callID": f"call_{next(_ticks)}", "state": state}
+        return self.add(call, role="assistant", modelID="gpt-x", tokens=tokens)
+
+    def save_in(self, path):
+        """Adds the session to a database with the columns of OpenCode's that matter."""
+        session, *messages = self.records[0]["info"], *(each["messages"][0] for each in self.records[1:])
+        with closing(sqlite3.connect(path)) as database, database:
+            for table in (
+                "session (id, parent_id, directory, title, time_created, time_updated)",
+                "message (id, session_id, time_created, time_updated, data)",
+                "part (id, message_id, data)",
+            ):
+                database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+            row = [self.id, session["parentID"], "/repo", "Cart", session["time"]["created"], 0]
+            database.execute("INSERT INTO session VALUES (?, ?, ?, ?, ?, ?)", row)
+            for message in messages:
+                info, at = message["info"], message["info"]["time"]["created"]
+                row = [info["id"], self.id, at, at, json.dumps(info)]
+                database.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", row)
+                rows = [(part["id"], info["id"], json.dumps(part)) for part in message["parts"]]
+                database.executemany("INSERT INTO part VALUES (?, ?, ?)", rows)
+        return path
+
+
+def busy_gemini():
+    shown = {"filePath": "/repo/src/a.py", "originalContent": "a\n", "newContent": "b\n"}
+    failure = "<untrusted_context>\nOutput: no\nExit Code: 3\nProcess Group PGID: 7\n</untrusted_context>"
+    return (
+        Gemini()
+        .user("<session_context>\nThis is the Gemini CLI.\n</session_context>")
+        .user("fix it")
+        .tool("replace", {"file_path": "a.py", "old_string": "a", "new_string": "b"}, display=shown)
+        .tool("run_shell_command", {"command": "make"}, failure)
+        .tool("write_todos", {"todos": [{"description": "ship", "status": "pending"}]})
+        .reply("Done.")
+    )
+
+
+def busy_copilot():
+    return (
+        Copilot()
+        .user("fix it")
+        .user("Follow this skill", source="skill-pdf")
+        .add("session.usage_record", usage={"inputTokens": 110, "cacheReadTokens": 100, "outputTokens": 5})
+        .tool("create", {"path": "/repo/a.py", "file_text": "a\n"})
+        .tool("apply_patch", "*** Begin Patch\n*** Add File: b.py\n+b\n*** End Patch\n")
+        .user("run the tests", agent="helper")
+        .tool("bash", {"command": "make"}, "no\n<shellId: 1 completed with exit code 3>", agent="helper")
+        .add("assistant.message", content="Done.")
+        .add("session.shutdown", modelMetrics={"gpt-x": {"usage": {"inputTokens": 110, "outputTokens": 5}}})
+    )
+
+
+def busy_opencode():
+    return (
+        OpenCode()
+        .user('"fix \\"it\\" now"', {"type": "text", "text": "The user opened a.py", "synthetic": True})
+        .tool("write", {"filePath": "/repo/a.py", "content": "a\n"}, exists=False)
+        .tool("edit", {"filePath": "/repo/a.py", "oldString": "a", "newString": "b"})
+        .tool("bash", {"command": "make"}, "no", exit=3)
+        .tool("todowrite", {"todos": [{"content": "ship", "status": "pending"}]})
+        .tool("question", {"questions": [{"question": "Which?"}]}, answers=[["That"]])
     )
 
 

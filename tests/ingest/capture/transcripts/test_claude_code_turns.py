@@ -122,3 +122,48 @@ def test_a_title_is_never_taken_from_another_sessions_summary(found):
     session.records[:0] = [{"type": "summary", "summary": text, "leafUuid": leaves[text]} for text in leaves]
     session.add("custom-title", customTitle="My name").add("ai-title", aiTitle="Generated")
     assert [each.title for each in found(session, SessionDescribed) if each.title] == ["Mine", "My name"]
+
+
+def test_every_billed_call_counts_under_its_own_model(tmp_path):
+    advice = {"type": "advisor_message", "model": "claude-y", "input_tokens": 50}
+    usage = {
+        "cache_creation_input_tokens": 9,
+        "cache_creation": {"ephemeral_1h_input_tokens": 6},
+        "speed": "fast",
+    }
+    usage["iterations"] = [{"type": "message", "cache_creation_input_tokens": 9}, advice]
+    own = Claude().user("go").reply("Done.", id="m", usage=usage).save(tmp_path / "s1.jsonl")
+    side = Claude(agent="model-calls").user("Summarise the conversation")
+    for half in ({"sent": {"model": "claude-z"}}, {"came": {"usage": {"output_tokens": 7}}}):
+        side.add("attachment", attachment={"type": "model_call", "source": "compact", **half})
+    side.save(tmp_path / "s1/subagents/model-calls/calls.jsonl.record")
+    counted = events(read(own), Usage)
+    assert [(each.model, each.tokens) for each in counted] == [
+        ("claude-x", 9),
+        ("claude-y", 50),
+        ("claude-z", 7),
+    ]
+    assert (counted[0].hour_cache_write_tokens, counted[0].service_tier) == (6, "fast")
+
+
+def test_a_saved_output_is_read_only_from_the_sessions_own_folder(found, tmp_path):
+    (tmp_path / "t/tool-results").mkdir(parents=True)
+    (tmp_path / "t/tool-results/b1.txt").write_text("start\n" + "line\n" * 9000 + "the end")
+    (tmp_path / "private.txt").write_text("private")
+    session = Claude()
+    for path in ("/moved/since/b1.txt", tmp_path / "private.txt"):
+        session.bash("make", f"<persisted-output>\nOutput too large. Full output saved to: {path}\n\nstart")
+    saved, other = (command.output for command in found(session, Command))
+    assert (saved[:5], saved[-7:], other[-5:]) == ("start", "the end", "start")
+
+
+def test_commands_and_edits_of_other_tools(found):
+    session = Claude().tool("Monitor", {"command": "tail -f log"})
+    session.tool("mcp__shell__run_command", {"command": "make"}, text="built")
+    for tool in ("read_file", "write_file"):
+        session.tool(f"mcp__files__{tool}", {"path": "/repo/a.py", "content": "a\n"})
+    assert [(each.command, each.background) for each in found(session, Command)] == [
+        ("tail -f log", True),
+        ("make", False),
+    ]
+    assert [edit.tool_name for edit in found(session, Edit)] == ["mcp__files__write_file"]

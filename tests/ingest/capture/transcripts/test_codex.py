@@ -115,3 +115,72 @@ def test_subagents_work_in_the_parents_session_for_its_prompt(tmp_path):
     (edit,), (prompt,) = events(deliveries, Edit), events(deliveries, PROMPT)
     assert (edit.prompt_id, edit.agent_id) == (prompt.prompt_id, grandchild.id)
     assert {delivery.session_id for delivery in deliveries} == {parent.id}
+
+
+def test_a_scripted_command_is_recorded_once_under_the_id_that_the_hook_has(found):
+    session = Codex(history_mode="paginated").turn("build")
+    session.item(
+        "custom_tool_call", name="exec", call_id="c", input="tools.exec_command({workdir: 'x', cmd: `make`})"
+    )
+    ended = {"type": "CommandExecution", "id": "exec-1", "command": ["sh", "-lc", "make"], "exit_code": 2}
+    session.event("item_completed", item=ended | {"cwd": "file:///repo/a%20b"})
+    session.item(
+        "custom_tool_call_output", call_id="c", output=[{"text": "Script completed"}, {"text": "no"}]
+    )
+    (command,) = found(session.event("task_complete"), Command)
+    assert (command.tool_use_id, command.exit_code, command.folder) == ("exec-1", 2, "/repo/a b")
+
+
+def test_a_script_shows_its_plan_and_its_refused_patch(found):
+    plan = 'const plan = [{step: "ship", status: "completed"}, {status: "pending", step: \'test\'}]'
+    refusal = (
+        "Script error:\napply_patch verification failed: Failed to find expected lines in /repo/a.py:\nx"
+    )
+    session = Codex().call(
+        "exec", f"{plan}; await tools.update_plan({{plan}})", [{"text": "Script completed"}]
+    )
+    session.call("exec", "await tools.apply_patch(patch)", [{"text": "Script failed"}, {"text": refusal}])
+    assert found(session, TodoList)[0].items == [Todo("ship", True), Todo("test")]
+    assert found(session, ERROR)[0].content.startswith("apply_patch failed: /repo/a.py\n")
+
+
+def test_a_patch_in_a_here_document_is_an_edit_and_no_command(found):
+    script = "cd src && applypatch <<'END'\n*** Begin Patch\n*** Add File: n.txt\n+hi\n*** End Patch\nEND"
+    session = Codex().call("shell", {"command": ["bash", "-lc", script]}, "Success. Updated")
+    assert ([edit.path for edit in found(session, Edit)], found(session, Command)) == (
+        ["/repo/src/n.txt"],
+        [],
+    )
+
+
+def test_a_compactions_tokens_count_and_each_response_keeps_its_id_as_the_file_grows(found):
+    def billed(tokens):
+        return session.add("token_usage_record", response_id=f"r{tokens}", usage={"input_tokens": tokens})
+
+    session = Codex().turn("go")
+    billed(10).tokens(10, input_tokens=10)
+    billed(200).add("compacted").tokens(10, input_tokens=10)
+    early = found(billed(5), Usage)
+    assert [usage.tokens for usage in early] == [10, 200, 5]
+    assert found(session.tokens(15, input_tokens=5), Usage) == early
+
+
+def test_helper_threads_belong_to_their_session_and_are_found_from_its_file(tmp_path):
+    parent = Codex().turn("deploy")
+    own = parent.save(tmp_path / "2026/03/01/rollout-2026-03-01T10.jsonl")
+    for name, source in {"guardian": {"other": "guardian"}, "review": "review"}.items():
+        helper = (
+            Codex(session_id=parent.id, source={"subagent": source})
+            .turn("assess this")
+            .tokens(5, input_tokens=5)
+        )
+        helper.save(tmp_path / f"2026/03/02/rollout-2026-03-02T{name}.jsonl")
+    deliveries = read(own)
+    assert {each.session_id for each in deliveries} == {parent.id}
+    assert ([log.content for log in events(deliveries, PROMPT)], len(events(deliveries, Usage))) == (
+        ["deploy"],
+        2,
+    )
+    # Without its session's file, a review is all that is known of the session.
+    (request,) = events(read(tmp_path / "2026/03/02/rollout-2026-03-02Treview.jsonl"), PROMPT)
+    assert (request.content, request.agent_id) == ("assess this", None)

@@ -5,7 +5,18 @@ import random
 
 import pytest
 
-from tests.ingest.capture.transcripts.builders import Claude, Codex, busy_claude, busy_codex
+from tests.ingest.capture.transcripts.builders import (
+    Claude,
+    Codex,
+    Copilot,
+    Gemini,
+    OpenCode,
+    busy_claude,
+    busy_codex,
+    busy_copilot,
+    busy_gemini,
+    busy_opencode,
+)
 
 ODD_VALUES = [
     *(None, True, 0, -1, 2**70, 1e308, "", [], {}, [[]], [{}], [""], {"type": 1}),
@@ -40,8 +51,14 @@ def damaged(text, chance):
 
 @pytest.mark.parametrize(
     ("build", "ending"),
-    [(busy_claude, lambda: Claude().user("intact")), (busy_codex, lambda: Codex().turn("intact"))],
-    ids=["claude-code", "codex"],
+    [
+        (busy_claude, lambda: Claude().user("intact")),
+        (busy_codex, lambda: Codex().turn("intact")),
+        (busy_gemini, lambda: Gemini().user("intact")),
+        (busy_copilot, lambda: Copilot().user("intact")),
+        (busy_opencode, lambda: OpenCode().user("intact")),
+    ],
+    ids=["claude-code", "codex", "gemini", "copilot", "opencode"],
 )
 def test_damage_is_counted_and_never_stops_an_import(run_import, api, tmp_path, build, ending):
     chance, files, broken = random.Random(7), 150, 0
