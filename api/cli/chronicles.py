@@ -96,7 +96,7 @@ def _in_full(chronicle: Chronicle) -> str:
     hours, minutes = divmod(round(chronicle.duration_seconds / 60), 60)
     spent = (
         f"{hours} h {minutes} min".removeprefix("0 h "),
-        f"{chronicle.token_usage:,} tokens",
+        f"{chronicle.token_usage:,} tokens" if chronicle.token_usage else "tokens unknown",
         _cost(chronicle),
     )
     facts = {

@@ -90,8 +90,8 @@ def _print_stats(reply: Stats) -> None:
 
 
 def _cells(row: StatsRow) -> list[str]:
-    cost = f"{'*' if row.unpriced_tokens else ''}${row.cost:,.2f}"
-    counts = [f"{count:,}" for count in (row.sessions, row.prompts, row.tokens)]
+    cost = f"{'*' if row.unpriced_tokens else ''}${row.cost:,.2f}" if row.cost else "unknown"
+    counts = [f"{row.sessions:,}", f"{row.prompts:,}", f"{row.tokens:,}" if row.tokens else "unknown"]
     return [one_line(row.key, 50), *counts, cost, f"{row.lines_added:,}", f"{row.lines_removed:,}"]
 
 

@@ -35,8 +35,6 @@ def after_edit(session: Session, call: ToolCall) -> None:
         del seen["files"]  # the agent corrected the path, so another file was read beforehand
     if call.is_unfamiliar and "files" not in seen:
         return
-    if session.step.numbers_edits and seen.get("files", True):
-        seen["id"] = session.numbered_id(call)
     names = {path: named for named in call.paths for path in _files_behind(session.absolute(named))}
     for path in seen["files"] if "files" in seen else _wanted_files(session, call):
         worktree, named = find_worktree(path), names.get(path, path)

@@ -71,14 +71,6 @@ class Session:
     def record(self, event_id: str, event: Deliverable, at: float | None = None) -> None:
         self.outbox.add(self.source(self.worktree), f"{digest(self.id)}:{event_id}", event, at)
 
-    def numbered_id(self, call: ToolCall) -> str:
-        """The id that the importer gives the same edit. Each time that it is made leaves an empty file."""
-        fingerprint, count = call.fingerprint(self.step.agent_id or self.step.session_id or ""), 1
-        while os.path.exists(made := spool_path("sessions", f"{fingerprint}-{count}")):
-            count += 1
-        write_private(made, b"")
-        return f"{fingerprint}-{count}"
-
     def absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, path))
 
@@ -91,10 +83,10 @@ class OpenCall:
             session.id, call.pairing or call.command or "\0".join(map(session.absolute, call.paths))
         )
         self._file = spool_path("calls", self.key)
-        self._given_id, self._is_unique = call.id, call.pairing is not None
+        self._step, self._call = session.step, call
 
     def open(self, seen: Json) -> None:
-        write_private(self._file, marshal.dumps({"id": self._given_id or random_id(), **seen}))
+        write_private(self._file, marshal.dumps({"id": self._call.id, **seen} if self._call.id else seen))
 
     def close(self) -> Json | None:
         """What `open` was given, if anything, and the call's `id`. None if another run of the hook has it."""
@@ -102,12 +94,22 @@ class OpenCall:
         try:
             os.rename(self._file, closed)
         except FileNotFoundError:
-            is_taken = self._is_unique and os.path.exists(closed)
-            return None if is_taken else {"id": self._given_id or random_id()}
+            is_taken = self._call.pairing is not None and os.path.exists(closed)
+            return None if is_taken else {"id": self._id()}
         with open(closed, "r+b") as file:
             seen: Json = marshal.loads(file.read())
             file.truncate(0)
-        return seen
+        return {"id": self._id(), **seen}
+
+    def _id(self) -> str:
+        """A numbered id is the one that the importer makes up too. Each that is used leaves an empty file."""
+        if not self._step.numbers_calls or self._call.failed:
+            return self._call.id or random_id()
+        fingerprint, count = self._call.fingerprint(self._step.agent_id or self._step.session_id or ""), 1
+        while os.path.exists(used := spool_path("sessions", f"{fingerprint}-{count}")):
+            count += 1
+        write_private(used, b"")
+        return f"{fingerprint}-{count}"
 
 
 def record_conversation(session: Session) -> None:

@@ -53,13 +53,13 @@ class ToolCall:
         self.replacements: list[tuple[str, str, bool]] = []  # old, new, and whether everywhere
 
     def fingerprint(self, thread_id: str) -> str:
-        """With a count of its repeats, this is an edit's id where the agent tells its hooks none."""
+        """With a count of its repeats, this is a call's id where the agent tells its hooks none."""
         change = self.content if self.content is not None else self.patch or self.replacements
-        return digest(thread_id, encode([self.paths, change]).decode())
+        return digest(thread_id, encode([self.command, self.paths, change]).decode())
 
 
 class Step:
-    numbers_edits = False  # see `ToolCall.fingerprint`
+    numbers_calls = False  # see `ToolCall.fingerprint`
 
     def __init__(self, kind: int, ai_tool: str, payload: Json, session_id: str | None) -> None:
         self.kind, self.ai_tool, self.session_id = kind, ai_tool, session_id

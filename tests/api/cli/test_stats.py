@@ -50,7 +50,7 @@ def test_the_table_marks_a_cost_that_leaves_tokens_out(team, member):
     printed = team.server.cli("stats", "--by", "model", env=token_of(member)).stdout
     assert [line.split()[::4] for line in printed.splitlines()[1:4]] == [
         ["priced", "$1.50"],
-        [r"\x1b[2Jnew", "*$0.00"],
+        [r"\x1b[2Jnew", "unknown"],
         ["total", "*$1.50"],
     ]
     assert r"leaves out 1,200 tokens with no known price, of: \x1b[2Jnew." in printed

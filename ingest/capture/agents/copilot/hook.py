@@ -65,7 +65,7 @@ def read(kind: int, payload: Json) -> Step:
     session_id = text(payload, "parentAgentId", "parent_agent_id", "sessionId", "session_id")
     step = Step(kind, "copilot", payload, session_id)
     step.agent_id = text(payload, "agentId", "agent_id")
-    step.numbers_edits, step.moment = True, _moment(payload.get("timestamp"))
+    step.numbers_calls, step.moment = True, _moment(payload.get("timestamp"))
     usual = f"{home_folder()}/session-state/{session_id}/events.jsonl"
     step.transcript = text(payload, "transcriptPath", "transcript_path") or usual
     step.text = text(payload, "prompt", "reason")

@@ -33,7 +33,7 @@ def is_own(payload: Json) -> bool:
 
 def read(kind: int, payload: Json) -> Step:
     step = Step(kind, "gemini", payload, text(payload, "session_id"))
-    step.numbers_edits, step.moment = True, text(payload, "timestamp")
+    step.numbers_calls, step.moment = True, text(payload, "timestamp")
     step.transcript = text(payload, "transcript_path")
     if kind != steps.STOP:
         step.text = text(payload, "prompt", "reason")
