@@ -61,7 +61,7 @@ def pick_up_commits(outbox: Outbox, worktrees: list[Worktree]) -> None:
             made = (_made_by_jj if os.path.isdir(worktree.jj_dir) else _made_by_git)(worktree, last, look)
             save(last_look_file(worktree), look)
             for commit, replaces in list(made.items())[-_MOST_PICKED_UP:]:
-                if not load(_record_of(commit)):
+                if not load(_record_of(commit)) and not _was_paused(worktree, commit):
                     record_commit(outbox, worktree, commit, replaces)
         except GitError as error:
             note_problem(f"Commits are not picked up: {error}")
@@ -122,6 +122,14 @@ def _made_by_jj(worktree: Worktree, last: Json, look: Json) -> dict[str, list[st
     return made
 
 
+def _was_paused(worktree: Worktree, commit: str) -> bool:
+    """Git keeps whole seconds, so a commit in the first or last second of a pause counts as inside it."""
+    if not (pauses := pauses_at(worktree.root, worktree)):
+        return False
+    committed = int(git(worktree.root, "log", "-1", "--no-show-signature", "--format=%ct", commit, "--"))
+    return any(start - 1 < committed <= end for start, end in pauses)
+
+
 def _is_rebasing(worktree: Worktree) -> bool:
     return any(os.path.isdir(f"{worktree.git_dir}/{name}") for name in ("rebase-merge", "rebase-apply"))
 
@@ -130,8 +138,6 @@ def record_commit(outbox: Outbox, worktree: Worktree, commit: str, replaces: lis
     """A commit can be reported again: what one command both writes and commits is known only after it."""
     shown = git(worktree.root, *_SHOW, commit, "--").decode(errors="replace")
     parent_list, author, committed, message = shown.split("\0", 3)
-    if any(start - 1 < int(committed) < end - 1 for start, end in pauses_at(worktree.root, worktree)):
-        return
     parents = parent_list.split()
     if not parents:
         worktree.identity(refresh=True)

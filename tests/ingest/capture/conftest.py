@@ -11,6 +11,14 @@ from tests.harness.server import BACKSTORY, PERSONAL_VARIABLES
 from tests.ingest.capture.repositories import Repository, isolated_environment
 from tests.ingest.capture.spooled import Spool
 
+_TOOLS = os.environ.get("BACKSTORY_TEST_TOOLS")
+
+
+@pytest.fixture
+def newer_tools(home, monkeypatch):
+    """Puts the folder that BACKSTORY_TEST_TOOLS names, with jj and a recent git, first on PATH."""
+    monkeypatch.setenv("PATH", os.pathsep.join(filter(None, (_TOOLS, os.environ["PATH"]))))
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):

@@ -95,7 +95,7 @@ def test_commits_are_picked_up_when_a_hook_manager_has_replaced_the_hooks(agent,
 
 def test_a_commit_made_during_a_pause_is_not_picked_up_afterwards(agent, spool, repository):
     pause(None)
-    repository.run("git commit -q --allow-empty -m private && sleep 1")
+    repository.run("git commit -q --allow-empty -m private")
     resume(None)
     agent.prompt("Carry on")
     assert messages(spool) == []
@@ -109,8 +109,9 @@ def test_a_submodules_commits_are_recorded_too(agent, spool, repository):
     assert sessions_of_head(Repository(repository.root / "lib"), spool) == {agent.session_id}
 
 
-@pytest.mark.skipif(not shutil.which("jj"), reason="jj is not installed")
-def test_jj_is_recorded_as_git_is(agent, spool, repository, monkeypatch):
+def test_jj_is_recorded_as_git_is(newer_tools, agent, spool, repository, monkeypatch):
+    if not shutil.which("jj"):
+        pytest.skip("jj is not installed")
     monkeypatch.setenv("JJ_USER", "Test")
     monkeypatch.setenv("JJ_EMAIL", "test@example.com")
     repository.run("jj git init --colocate")

@@ -217,7 +217,7 @@ def test_random_commands_are_recorded_as_exactly_what_changed_on_disk(agent, spo
         assert recorded == {name: (before.get(name), after.get(name)) for name in changed}, lines
 
 
-def test_a_repository_that_keeps_its_references_in_a_reftable(spool, repository, tmp_path):
+def test_a_repository_that_keeps_its_references_in_a_reftable(newer_tools, spool, repository, tmp_path):
     if not repository.run("git init --ref-format=reftable ../table", check=False):
         pytest.skip("this git is older than 2.45")
     table, agent = Repository(tmp_path / "table"), Agent(tmp_path / "table")
