@@ -25,6 +25,7 @@ _ONLY_READ = re.compile(
 _SAYS_GENERATED = re.compile(rb"(?i)@generated|auto-?generated|generated (?:by|from|with|code|file)")
 _IMPORT = re.compile(rb'\s*(?:import|from|use|#include|")')
 _IMPORT_WORDS = frozenset({b"import", b"from", b"use", b"as", b"f"})  # a formatter may repeat these
+_MOST_WORDS = 200
 _HEADER_BYTES = 600
 _MOST_COMPARED = 1024 * 1024
 
@@ -75,15 +76,17 @@ class Witness:
             unknown = new.keys() - old.keys() - (self._own_words if LITERAL in texts else set())
             return not any(words and 2 * len(unknown & words.keys()) >= len(words) for words in lines)
         if LITERAL in texts:
-            known = b" ".join([b"", *old, *self._own_words, b""])
-            return all(self._is_made_of(word, known) for word in new.keys() - old.keys() - self._own_words)
+            known = b" ".join([b"".join(_WORD.findall(_plain(removed))), *self._own_words])
+            strange = [word for word in new if word not in old and word not in self._own_words]
+            return all(
+                self._is_made_of(word, known) for word in strange[:_MOST_WORDS] + strange[-_MOST_WORDS:]
+            )
         return (new - old).keys() <= _IMPORT_WORDS
 
     def _is_made_of(self, word: bytes, known: bytes) -> bool:
         """`sed` can replace a part of a word, or join two."""
         splits = [word.split(own) for own in self._own_words if own in word]
-        joins = ([b" %b " % word[:at], b" %b " % word[at:]] for at in range(1, min(len(word), 20)))
-        return any(all(piece in known for piece in pieces) for pieces in ([word], *splits, *joins))
+        return any(all(piece in known for piece in pieces) for pieces in ([word], *splits))
 
     def _shows_own_words(self, removed: bytes, added: bytes) -> bool:
         old, new = _words(removed), _words(added)
@@ -91,7 +94,8 @@ class Witness:
 
     @cached_property
     def _own_words(self) -> set[bytes]:
-        return set(_words(re.sub(r"\\[ntr]", " ", self._reach.text).encode(errors="replace")))
+        text = self._reach.text.encode(errors="replace")
+        return {*_words(text), *_words(re.sub(rb"\\[ntr]", b" ", text))}
 
     def _is_in_output(self, path: str) -> bool:
         files, folders = self._named_in_output
@@ -145,5 +149,9 @@ def _translated(pattern: str) -> str:
 
 
 def _words(text: bytes) -> Counter[bytes]:
+    return Counter(_WORD.findall(_plain(text)))
+
+
+def _plain(text: bytes) -> bytes:
     """Letter case and zeros are left out, because formatters change them in numbers."""
-    return Counter(_WORD.findall(text.lower().replace(b"0", b"")))
+    return text.lower().replace(b"0", b"")

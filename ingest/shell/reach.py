@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable
 
 from ingest.shell import programs
+from ingest.shell.expansion import MOST_NAMES, Expander, listing_of, operands_of
 from ingest.shell.programs import git_arguments, invocation, is_reader, program_name
 from ingest.shell.scripts import make_recipe, names_in_source, package_script
 from ingest.shell.syntax import SUBSTITUTION, Call, parse
@@ -20,14 +20,15 @@ UNPACKED = "unpacked"  # the file keeps the time that it had in an archive
 # The first letters of `added`, `modified` and `deleted`.
 ALL_KINDS = "amd"
 
-_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([A-Za-z_]\w*|[\d@*]))")
-_COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|\$[\w{]")
+_COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|^-f$|\$[\w{]")
 # A script that only finds the real program and hands over to it, as a version manager's shim does.
 _LAUNCHER = re.compile(r'\bexec (?:.|\\\n)*"\$@"')
+_ENVIRONMENT = re.compile(r"^[~$/]|activate$|env$")  # a script that is read to set up the shell
+_INLINE_OPTIONS = {True: re.compile("-[a-z]*c"), False: re.compile("-[ce]")}  # of a shell, and of any other
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
 _TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
-_MOST_CALLS, _MOST_NAMES, _DEEPEST_SCRIPT = 2000, 5000, 4
+_MOST_CALLS, _DEEPEST_SCRIPT = 2000, 4
 
 
 class Reach:
@@ -35,9 +36,8 @@ class Reach:
 
     def __init__(self) -> None:
         self.folders: list[str] = []  # where its programs run
-        self.targets: dict[
-            tuple[str, str, str], None
-        ] = {}  # a path, the kinds of change, and what to the text
+        # What it may write: a path, the kinds of change, and what it can do to the file. The order is kept.
+        self.targets: dict[tuple[str, str, str], None] = {}
         self.inputs: dict[str, bool] = {}  # and whether all of an input may end up in a target
         self.removed: list[str] = []
         self.scripts: list[str] = []
@@ -74,10 +74,8 @@ class _Reader:
     ) -> None:
         self.reach, self._read_file, self._is_folder = Reach(), read, is_folder
         self.reach.folders.append(folder)
-        self._folders = [folder]  # more than one after a `cd` to a place that is computed
-        self._variables: dict[str, list[str]] = {"HOME": ["~"], "PWD": ["."]}
         self._written: dict[str, str] = {}  # here-documents that were saved to files
-        self._listed: list[str] = []  # what the last `find` or the like may have printed
+        self._words = Expander(folder)
         self._calls_left, self._depth = _MOST_CALLS, 0
 
     def shell_text(self, text: str) -> None:
@@ -85,28 +83,29 @@ class _Reader:
             return
         self.reach.text += f"{text}\n"
         self._depth += 1
-        outer = [self._folders]  # the folders to return to as each parenthesis closes
+        outer = self._words.folders
+        folders: dict[tuple[int, ...], list[str]] = {(): outer}  # a `cd` lasts until its parenthesis closes
         piped: Call | None = None
         for call in parse(text)[: max(self._calls_left, 0)]:
             self._calls_left -= 1
-            outer += [self._folders] * (call.depth + 1 - len(outer))
-            self._folders = outer[call.depth + 1] if len(outer) > call.depth + 1 else self._folders
-            del outer[call.depth + 1 :]
+            around = (call.scope[:depth] for depth in range(call.depth, -1, -1))
+            self._words.folders = next(folders[scope] for scope in around if scope in folders)
             self._call(call, piped)
+            folders[call.scope] = self._words.folders
             piped = call if call.ending.startswith("|") and call.ending != "||" else None
-        self._folders = outer[0]
+        self._words.folders = outer
         self._depth -= 1
 
     def _call(self, call: Call, piped: Call | None) -> None:
         words = invocation(call)
-        self._assign(call.words[: len(call.words) - len(words)], words)
+        self._words.assign(call.words[: len(call.words) - len(words)], words)
         name = program_name(words[0]) if words else ""
         text = (
             LITERAL if _prints_own_words(call) or (name == "tee" and _is_fed_literally(call, piped)) else ANY
         )
         for _, file in call.outputs:
             self._target([file], "am", text)
-            self._written |= dict.fromkeys(self._paths([file]) if call.here else (), call.here or "")
+            self._written |= dict.fromkeys(self._words.paths([file]) if call.here else (), call.here or "")
         is_history = name in ("git", "jj") and _GIT_EDITORS.isdisjoint(git_arguments(words)[:1])
         self.reach.only_uses_git &= not call.outputs and (is_history or is_reader(words))
         if call.ending == "&" or name in ("wait", "kill"):
@@ -115,50 +114,38 @@ class _Reader:
         if passes_on:
             self._input(call.inputs, is_converted=name in programs.CONVERTERS)
         if name in ("cd", "pushd"):
-            self._enter(_operands(words))
+            self._enter("".join(operands_of(words)[:1]))
         elif name == "tee":
-            self._target(_operands(words), "am", text)
+            self._target(operands_of(words), "am", text)
         elif is_reader(words):
             self._reader(name, words, passes_on, piped)
         else:
             here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
             self._writer([*words, SUBSTITUTION] if "xargs" in call.words else words, call, here or "")
 
-    def _assign(self, prefix: list[str], words: list[str]) -> None:
-        if words[:1] == ["for"] and words[2:3] == ["in"]:
-            self._variables[words[1]] = [name for word in words[3:] for name in self._expanded(word)]
-        for word in words[1:] if words[:1] in (["export"], ["local"]) else prefix:
-            name, found, value = word.partition("=")
-            if found and name.isidentifier():
-                self._variables[name] = self._expanded(value)
-
-    def _enter(self, operands: list[str]) -> None:
-        if operands and "$" in (operands[0] if operands[0][1:] not in self._variables else ""):
-            near = [os.path.dirname(script) for script in self.reach.scripts[-1:]]
-            self._folders = [*self._folders[:1], *near, *map(os.path.dirname, near)]
-        elif operands:
-            self._folders = self._paths(operands[:1])[:3] or self._folders
-        self.reach.folders += (folder for folder in self._folders if folder not in self.reach.folders)
+    def _enter(self, word: str) -> None:
+        self._words.enter(word, self.reach.scripts[-1] if self.reach.scripts else None)
+        self.reach.folders += (folder for folder in self._words.folders if folder not in self.reach.folders)
 
     def _reader(self, name: str, words: list[str], passes_on: bool, piped: Call | None) -> None:
-        if name == "read":
-            self._variables |= dict.fromkeys(_operands(words), self._listed)
-        elif not piped:  # a filter passes on some of what was listed
-            self._listed = self._paths(_listing(words)) if passes_on and name in _LISTERS else []
+        if not piped and name != "read":  # a filter passes on some of what was listed
+            self._words.listed = (
+                self._words.paths(listing_of(words)) if passes_on and name in _LISTERS else []
+            )
         if name in _LISTERS:
             self.reach.lists_files |= not passes_on and name not in ("echo", "printf")
         if passes_on and (name in programs.CONVERTERS or name == "grep"):
-            self._input(_operands(words), is_converted=True)
+            self._input(operands_of(words), is_converted=True)
 
     def _writer(self, words: list[str], call: Call, here: str) -> None:
-        name, operands = program_name(words[0]), _operands(words)
+        name, operands = program_name(words[0]), operands_of(words)
         if name == "git":
             self._git(words, call, here)
         elif name in ("find", "fd"):
             self._find(words, call)
         elif name in ("rm", "unlink", "shred", "trash"):
             self._target(operands, "d")
-            self.reach.removed += self._paths(operands)
+            self.reach.removed += self._words.paths(operands)
         elif name in ("cp", "mv", "ln", "install", "rsync", "scp"):
             self._copy(words)
         elif name in ("chmod", "touch", "truncate", ":"):
@@ -182,24 +169,24 @@ class _Reader:
             return
         self.reach.git_calls.append(arguments)
         self.reach.lists_files = True
-        outer = self._folders
+        outer = self._words.folders
         if "-C" in words[: -len(arguments)]:
-            self._enter([words[words.index("-C") + 1]])
+            self._enter(words[words.index("-C") + 1])
         if arguments[0] in ("mv", "rm"):
             self._writer(arguments, call, here)
         elif arguments[0] == "clean":
-            self._target(_operands(arguments) or ["."], "d")
+            self._target(operands_of(arguments) or ["."], "d")
         elif arguments[0] == "apply":
-            self._patch([*_operands(arguments), *call.inputs], here)
+            self._patch([*operands_of(arguments), *call.inputs], here)
         elif arguments[0] == "commit":  # its hooks may format what is committed
             self._target(["."], "m", LAYOUT)
-        self._folders = outer
+        self._words.folders = outer
 
     def _find(self, words: list[str], call: Call) -> None:
         start = next(
             (at for at, word in enumerate(words) if word.startswith(("-exec", "-x", "--exec"))), None
         )
-        self._listed = self._paths(_listing(words[:start]))
+        self._words.listed = self._words.paths(listing_of(words[:start]))
         if "-delete" in words:
             self._writer(["rm", SUBSTITUTION], call, "")
         if start and (
@@ -208,10 +195,10 @@ class _Reader:
             self._writer(action, call, "")
 
     def _copy(self, words: list[str]) -> None:
-        operands = _operands([word for word in words if word != SUBSTITUTION or "{}" not in words])
+        operands = operands_of([word for word in words if word != SUBSTITUTION or "{}" not in words])
         if "-t" in words[:-1] and (folder := words[words.index("-t") + 1]) in operands:
             operands = [*(word for word in operands if word != folder), folder]
-        sources = self._paths(operands[:-1])
+        sources = self._words.paths(operands[:-1])
         is_first = not self.reach.is_opaque and all(
             text == COPY or kinds == "d" for _, kinds, text in self.reach.targets
         )
@@ -219,8 +206,9 @@ class _Reader:
         if program_name(words[0]) == "mv" or "--remove-source-files" in words:
             self._target(operands[:-1], "d")
         takes_contents = words[0] == "rsync" or "-T" in words or any(word.endswith("/.") for word in operands)
-        for target in self._paths(operands[-1:]):
-            is_into = self._is_folder(target) and not takes_contents
+        for target in self._words.paths(operands[-1:]):
+            is_folder = self._is_folder(target) or operands[-1] == "." or len(operands) > 2
+            is_into = is_folder and not takes_contents
             inner = [f"{target}/{os.path.basename(source)}" for source in sources]
             self._target(
                 inner if is_into else [target], "am", COPY if is_first and words[0] in ("cp", "mv") else ANY
@@ -228,7 +216,7 @@ class _Reader:
             self._target([target] if "--delete" in words else [], "d")
 
     def _convert(self, name: str, words: list[str], call: Call) -> None:
-        operands = _operands(words)
+        operands = operands_of(words)
         self._input(operands, is_converted=True)
         is_packing = name == "zip" or (
             name == "tar" and re.match(r"--create|-?[a-zA-Z]*[cru]", "".join(words[1:2]))
@@ -243,10 +231,12 @@ class _Reader:
             into = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-C", "-d")]
             self.reach.is_opaque = True
             self._target(into or operands[1:], "am")
-            self.reach.targets |= dict.fromkeys((path, "am", UNPACKED) for path in self._paths(into or ["."]))
+            self.reach.targets |= dict.fromkeys(
+                (path, "am", UNPACKED) for path in self._words.paths(into or ["."])
+            )
         elif not call.outputs and call.ending != "|":
             self._target(operands, ALL_KINDS)
-            for path in self._paths(operands):  # gzip and its like add an ending, or take one off
+            for path in self._words.paths(operands):  # gzip and its like add an ending, or take one off
                 self._target([f"{path}.*", os.path.splitext(path)[0]], "a")
 
     def _patch(self, files: list[str], here: str) -> None:
@@ -259,7 +249,7 @@ class _Reader:
 
     def _script(self, words: list[str], call: Call, here: str) -> bool:
         """Reads the script that the program runs. False if the program is a tool and runs none."""
-        name, operands = program_name(words[0]), _operands(words)
+        name, operands = program_name(words[0]), operands_of(words)
         if name in ("make", "just"):
             file = "justfile" if name == "just" else "Makefile"
             texts = (self._read(each) for each in (file, file.capitalize(), file.lower()))
@@ -270,16 +260,17 @@ class _Reader:
             module = words[words.index("-m") + 1 :]
             files = [f"{module[0].replace('.', '/')}{end}" for end in (".py", "/__main__.py")]
             if source := next(filter(None, map(self._read, files)), None):
-                self._source(source, _operands(module))
+                self._source(source, operands_of(module))
             else:
                 self._tool(module)
             return True
         is_shell = name in programs.SHELLS or name == "eval"
         if is_shell or name in programs.INTERPRETERS:
-            has_inline = name == "eval" or any(
-                re.fullmatch(r"-[a-z]*c" if is_shell else "-[ce]", w) for w in words
-            )
             first, *arguments = operands or call.inputs or [""]
+            options = words[: words.index(first)] if first in words else []
+            has_inline = name == "eval" or any(map(_INLINE_OPTIONS[is_shell].fullmatch, options))
+            if name in ("source", ".") and _ENVIRONMENT.search(first):
+                return True
             text = first if has_inline else self._read(first) if first else here
         else:
             text, arguments = self._read(words[0]) if "/" in words[0] else self._read_file(name), operands
@@ -288,8 +279,9 @@ class _Reader:
                 return False
         is_tool = name in _TOOLS or not _TOOLS.isdisjoint(arguments[:1])
         if text and is_shell:
-            self._variables |= {str(at): self._expanded(word) for at, word in enumerate(arguments, 1)}
-            self._variables["@"] = [name for word in arguments for name in self._expanded(word)]
+            self._words.bind("@", arguments)
+            for number, word in enumerate(arguments, 1):
+                self._words.bind(str(number), [word])
             self.shell_text(text)
         else:
             self._source(text or "", [] if is_tool else arguments)
@@ -315,7 +307,7 @@ class _Reader:
         start = next((at for at, name in enumerate(names) if name in _TOOLS), 0)
         pair = " ".join(names[start : start + 2])
         called = [pair, *(part for name in names[start : start + 3] for part in (name, *name.split(":")))]
-        operands = _operands(words[start + (pair in _TOOLS and " " in pair) :])
+        operands = operands_of(words[start + (pair in _TOOLS and " " in pair) :])
         is_fixing = any(word.startswith(programs.FIXING_OPTIONS) or word == "-u" for word in words)
         is_checker = any(name in programs.CHECKERS for name in called) and "format" not in called
         formatted = next(filter(None, map(programs.FORMATTERS.get, called)), None)
@@ -323,7 +315,7 @@ class _Reader:
         kept = programs.PACKAGE_MANAGERS.get(names[start])
         self.reach.lists_files |= bool(is_checker or formatted or generated or kept)
         if kept:
-            is_managing = (_operands(words[start:]) or ["install"])[0] in programs.PACKAGE_SUBCOMMANDS
+            is_managing = (operands_of(words[start:]) or ["install"])[0] in programs.PACKAGE_SUBCOMMANDS
             self.reach.installs |= is_managing
             names = [name for name in kept.split() if is_managing or not re.search(programs.MANIFESTS, name)]
             self._target([f"/**/{name}" for name in names], ALL_KINDS)
@@ -345,7 +337,7 @@ class _Reader:
 
     def _arguments(self, operands: list[str]) -> None:
         """Of a program that is not known. One that is given the whole project most often only reads it."""
-        for path in self._paths(operands):
+        for path in self._words.paths(operands):
             is_everything = f"{self.reach.folders[0]}/".startswith(f"{path.rstrip('/')}/")
             self._target([path], *(("m", FIXES) if is_everything else (ALL_KINDS, ANY)))
         self._input(operands, is_converted=False)
@@ -357,14 +349,16 @@ class _Reader:
         if patterns == "*" or not places:
             folders = ["."]
         self._target(
-            [f"{folder}/**/{end}" for folder in self._paths(folders) for end in patterns.split()], "m", text
+            [f"{folder}/**/{end}" for folder in self._words.paths(folders) for end in patterns.split()],
+            "m",
+            text,
         )
 
     def _holds_folder(self, word: str) -> bool:
-        return any(map(self._is_folder, self._paths([word])))
+        return any(map(self._is_folder, self._words.paths([word])))
 
     def _read(self, word: str) -> str | None:
-        for path in self._paths([word]):
+        for path in self._words.paths([word]):
             if (text := self._written.get(path) or self._read_file(path)) is not None:
                 self.reach.scripts.append(path)
                 return text
@@ -372,73 +366,12 @@ class _Reader:
 
     def _target(self, words: list[str], kinds: str, text: str = ANY) -> None:
         self.reach.is_opaque |= any("$" in word for word in words)
-        if len(self.reach.targets) < _MOST_NAMES:
-            self.reach.targets |= dict.fromkeys((path, kinds, text) for path in self._paths(words))
+        if len(self.reach.targets) < MOST_NAMES:
+            self.reach.targets |= dict.fromkeys((path, kinds, text) for path in self._words.paths(words))
 
     def _input(self, words: list[str], is_converted: bool) -> None:
-        for path in self._paths(words) if len(self.reach.inputs) < _MOST_NAMES else ():
+        for path in self._words.paths(words) if len(self.reach.inputs) < MOST_NAMES else ():
             self.reach.inputs[path] = is_converted or self.reach.inputs.get(path, False)
-
-    def _paths(self, words: Iterable[str]) -> list[str]:
-        names = (name for word in words for name in self._expanded(word))
-        paths = (
-            os.path.normpath(os.path.join(folder, os.path.expanduser(name)))
-            for name in names
-            for folder in self._folders
-            if 0 < len(name) < 1024 and "\0" not in name
-        )
-        return list(dict.fromkeys(paths))
-
-    def _expanded(self, word: str) -> list[str]:
-        """A part of a word that is not known becomes a wildcard. A substitution is what was last listed."""
-        if word == "{}":
-            return self._listed
-        if not (found := _VARIABLE.search(word)):
-            return _without_braces(word)
-        head, tail = word[: found.start()], word[found.end() :]
-        values = self._variables.get(found[1] or found[2])
-        if found[0] == SUBSTITUTION and not head and not tail.startswith("/"):
-            values = self._listed
-        values = values or (["/**"] if tail.startswith("/") and not head else ["*"] * bool(head or tail))
-        rests = self._expanded(
-            tail if tail.count("$") < 4 else _VARIABLE.sub("*", tail).replace("$", "")
-        ) or ["*"]
-        names = (head + value + rest for value in values for rest in rests)
-        return list(islice(names, _MOST_NAMES))
-
-
-def _without_braces(word: str) -> list[str]:
-    word = re.sub(r"\{\w+\.\.\w+\}", "*", word) if "{" in word else word
-    if word.count("{") > 3 or not (found := re.search(r"\{([^{}]*,[^{}]*)\}", word)):
-        return [word]
-    choices = (word[: found.start()] + choice + word[found.end() :] for choice in found[1].split(",")[:20])
-    return [name for choice in choices for name in _without_braces(choice)]
-
-
-def _operands(words: list[str]) -> list[str]:
-    """The arguments that are not options, and the values of those written as `--name=value`."""
-    values = (word.partition("=")[2] if word.startswith(("-", "of=", "if=")) else word for word in words[1:])
-    return [value for value in values if value]
-
-
-def _listing(words: list[str]) -> list[str]:
-    """The files that a program such as `find`, `ls` or `grep -l` may print."""
-    words = git_arguments(words) or words
-    name, operands = program_name(words[0]), _operands(words)
-    if name == "find":
-        roots = words[1 : next((at for at, word in enumerate(words) if word[:1] in "-!("), None)]
-        triples = zip(words, words[1:], words[2:], strict=False)
-        names = [
-            value for before, test, value in triples if test[-4:] == "name" and before not in ("!", "-not")
-        ]
-        names = [] if "-prune" in words else names
-    elif name in ("ls", "echo", "printf", "cat"):
-        return [] if name == "cat" else operands or ["*"] * (name == "ls")
-    else:
-        names = [word for word in operands if word.startswith("*")]
-        roots = [word for word in operands if word not in names][name in ("grep", "rg", "fd") :]
-        roots = [] if name in ("diff", "status") else roots
-    return [f"{root}/**/{name}" if name else root for root in roots or ["."] for name in names or [""]]
 
 
 def _prints_own_words(call: Call) -> bool:

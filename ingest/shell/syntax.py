@@ -32,14 +32,18 @@ _DEEPEST = 50
 class Call:
     """One program with its arguments. Quotes are gone from the words, and variables stand as written."""
 
-    def __init__(self, depth: int = 0) -> None:
+    def __init__(self, scope: tuple[int, ...] = ()) -> None:
         self.words: list[str] = []
         self.outputs: list[tuple[str, str]] = []  # each operator, such as `>` or `2>>`, with its file
         self.inputs: list[str] = []  # the files after `<`
         self.here: str | None = None  # the text of a here-document or a here-string
         self.is_literal = True  # no variable or substitution is in it, so the shell passes on just this text
         self.ending = ""  # the operator after it: `|`, `&&`, `||`, `&`, `;` or a line feed
-        self.depth = depth  # the number of parentheses and substitutions around it
+        self.scope = scope  # where each of the parentheses and substitutions around it opens
+
+    @property
+    def depth(self) -> int:
+        return len(self.scope)
 
     def every_word(self) -> list[str]:
         return [*self.words, *self.inputs, *(file for _, file in self.outputs)]
@@ -48,7 +52,7 @@ class Call:
 def parse(text: str) -> list[Call]:
     """The calls in the order in which they run, so one inside `$(…)` comes before the one around it."""
     parser = _Parser(text)
-    parser.read_calls(closing="", depth=0)
+    parser.read_calls(closing="", scope=())
     return parser.calls
 
 
@@ -58,15 +62,15 @@ class _Parser:
         self._documents: list[tuple[Call, str, str, bool]] = []  # here-documents that start on the next line
         self.calls: list[Call] = []
 
-    def read_calls(self, closing: str, depth: int) -> None:
-        call, redirect, is_quoted = Call(depth), "", False
+    def read_calls(self, closing: str, scope: tuple[int, ...]) -> None:
+        call, redirect, is_quoted = Call(scope), "", False
         pieces: list[str] = []
         word_start = self._at
         while True:
             token = (_QUOTED_TOKEN if is_quoted else _TOKEN).match(self._text, self._at)
             kind, found = (token.lastgroup or "", token[token.lastgroup or 0]) if token else ("ending", "")
             start, self._at = self._at, token.end() if token else self._at
-            if found == closing == "`" or (found == "(" and kind == "opening" and depth >= _DEEPEST):
+            if found == closing == "`" or (found == "(" and kind == "opening" and len(scope) >= _DEEPEST):
                 kind = "ending"
             word_start = word_start if pieces else start
             if kind in ("plain", "single", "expansion") or (kind == "escaped" and found != "\n"):
@@ -76,8 +80,8 @@ class _Parser:
                 pieces.append("")
                 is_quoted = not is_quoted
             elif kind == "opening":
-                if depth < _DEEPEST:
-                    self.read_calls("`" if found == "`" else ")", depth + 1)
+                if len(scope) < _DEEPEST:
+                    self.read_calls("`" if found == "`" else ")", (*scope, start))
                 if found != "(":
                     pieces.append(SUBSTITUTION)
                     call.is_literal = False
@@ -89,7 +93,7 @@ class _Parser:
                     redirect = found
                 elif kind == "ending":
                     self._finish(call, found)
-                    call, redirect = Call(depth), ""
+                    call, redirect = Call(scope), ""
                     if found in ("", closing):
                         return
 

@@ -44,7 +44,14 @@ class Simulation:
         self._commit()
 
     def work(self, steps):
-        kinds = {self._edit: 12, self._move: 3, self._format: 2, self._rename: 1, self._create: 1}
+        kinds = {
+            self._edit: 12,
+            self._move: 3,
+            self._format: 2,
+            self._rename: 1,
+            self._create: 1,
+            self._test: 3,
+        }
         for _ in range(steps):
             if self.chance.random() < 0.2:
                 self.chance.choice([self._commit, self._amend, self._branch, self._branch])()
@@ -104,8 +111,20 @@ class Simulation:
         assert not (check and done.returncode), (command, done.stdout, done.stderr)
         return done.stdout
 
-    def _shell(self, command):
-        return self.agent.shell(command) if self.agent else self._run(command)
+    def _shell(self, command, *own_files):
+        """During a third of an agent's commands, the person saves a file other than the command's own."""
+        if not self.agent:
+            return self._run(command)
+        others = sorted(self.files.keys() - {*own_files}) if self.chance.random() < 1 / 3 else []
+        return self.agent.shell(command, lambda: others and self._edit_by_hand(self.chance.choice(others)))
+
+    def _edit_by_hand(self, name):
+        author = Author()
+        self._write(name, self.changer.change(self.files[name], author), author)
+
+    def _test(self):
+        """A test run names every file, and changes none."""
+        self._shell(f"true pytest {' '.join(sorted(self.files))}; ls")
 
     def _write(self, name, rows, author):
         self.files[name], path, source = rows, self.folder / name, source_of(rows)
@@ -113,7 +132,7 @@ class Simulation:
             path.write_text(source, "utf-8", newline="\r\n" if self.chance.random() < 0.03 else "\n")
         elif self.chance.random() < 0.15:
             (scratch := self.folder.with_name("scratch")).write_text(source, "utf-8")
-            call = self.agent.shell(f"cat {shlex.quote(str(scratch))} > {name}")
+            call = self._shell(f"cat {shlex.quote(str(scratch))} > {name}", name)
             author.change_id = change_id_of(call, str(path))
         else:
             author.change_id = change_id_of(self.agent.write(name, source), str(path))
@@ -141,7 +160,7 @@ class Simulation:
     def _rename(self):
         old, new = self._some_file(), self._numbered("renamed") + ".py"
         self._shell(
-            f"git add {old} && git mv {old} {new}" if self.chance.random() < 0.5 else f"mv {old} {new}"
+            f"git add {old} && git mv {old} {new}" if self.chance.random() < 0.5 else f"mv {old} {new}", old
         )
         self.files[new] = self.files.pop(old)
 
@@ -151,9 +170,8 @@ class Simulation:
             self.chance.choice([70, 88, 120]),
             self.chance.choice(["single", "double"]),
         )
-        self._shell(
-            f"{RUFF} format --isolated --line-length {width} --config \"format.quote-style='{quote}'\" {name}"
-        )
+        style = f"--config=\"format.quote-style='{quote}'\""
+        self._shell(f"{RUFF} format --isolated --line-length={width} {style} {name}", name)
         texts = (self.folder / name).read_text("utf-8").splitlines(keepends=True)
         self.files[name] = reformatted(self.files[name], texts)
 

@@ -205,12 +205,22 @@ class World:
                 calls[turn] = self._begin(sessions[turn], "Bash", command=chosen[turn][0])
             elif turn not in outputs:
                 self.story.append(f"run {chosen[turn][0]}")
-                outputs[turn] = self._sh(chosen[turn][0])
+                outputs[turn] = self._run(*chosen[turn])
             else:
                 self.story.append(f"end {chosen[turn][0]}")
                 self._hook(
                     sessions[turn], "PostToolUse", **calls[turn], tool_response={"stdout": outputs[turn]}
                 )
+
+    def _run(self, command, names):
+        """Words that a checkout brings back may go again with its undo, since git still holds them."""
+        watched = [Path(name) for name in names if command.startswith("git checkout")]
+        had = {word for path in watched if path.exists() for word in _words_in(path.read_bytes())}
+        output = self._sh(command)
+        self.retired |= {
+            word for path in watched if path.exists() for word in _words_in(path.read_bytes())
+        } - had
+        return output
 
     def _command(self):
         """A command, and the files that it rewrites freely, where nothing could tell a save from its work."""
