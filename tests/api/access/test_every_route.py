@@ -19,7 +19,7 @@ from tests.harness.postgres import fetch
 from tests.harness.walk import KEY, PATH, PURE_READS, READS, Story, answers, ask, questions
 
 OPEN = {"/health", "/ready"}
-SIGNING_IN = {"/sign-in", "/static/{name:str}"}
+SIGNING_IN = {"/sign-in", "/static/{name:path}"}
 FOR_ADMINS = {"/metrics", "/status"}
 MARKER = "walrus"
 PARAMETER = re.compile(r"\{(\w+)[^}]*\}")
@@ -89,6 +89,7 @@ def test_every_other_page_keeps_to_the_callers_spaces(team, owner, story):
     walked = {PARAMETER.sub("x", path) for path in (*rest, *MCP_PATHS, *OPEN, "/schema/{path}")}
     values = story.fields | {"user_id": owner.name, "space": owner.name}
     values |= {"id": story.session, "prompt": 1, "path": PATH, "line": 3, "q": "please"}
+    values["latest"] = values["change_id"]
     for method, path in served_routes():
         if PARAMETER.sub("x", path) not in walked:
             url = PARAMETER.sub(lambda found: values[found[1]], path)
