@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ingest.log.sink import Sink
 from ingest.log.writer import Row, Writer
@@ -42,3 +42,6 @@ class _Refuser:
         if rows:
             raise ForbiddenError("this token's role is reader; recording needs a writer's token")
         return []
+
+    async def held(self, space: str, keys: Sequence[str]) -> dict[str, Any]:
+        return {}

@@ -134,6 +134,11 @@ def _summary(report: Report, sources: list[Path]) -> str:
     if folders := report.linked_folders:
         listed = ", ".join(folders[:_LISTED_FOLDERS]) + ", …" * (len(folders) > _LISTED_FOLDERS)
         lines.append(f"Linked {counted(len(folders), 'folder')} to the repository: {listed}")
+    if report.completed_edits or report.commits:
+        edits, commits = counted(report.completed_edits, "edit"), counted(report.commits, "commit")
+        lines.append(f"From git: the whole content of {edits}, and {commits}.")
+    if report.corrected_events:
+        lines.append(f"Corrected {counted(report.corrected_events, 'event')} of an earlier import.")
     if report.left_out_events:
         left_out = counted(report.left_out_events, "event")
         lines.append(f"Left out {left_out}: paused, in ignored files, or not enrolled with this server.")

@@ -131,10 +131,15 @@ class Client:
         self.identity = derived_id(
             self.url, token or "", space or ""
         )  # the same for clients that see the same
+        self._token = token
         self._prefix = address.path.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         is_near = address.scheme == "http" and loopback_address(url)
         self._connection = (_Loopback if is_near else _Network)(address, patience)
+
+    def another(self) -> "Client":
+        """A second connection, for use beside this one."""
+        return Client(self.url, self._token, self.space, self._patience)
 
     def __enter__(self) -> Self:
         return self
@@ -163,9 +168,9 @@ class Client:
                 "run the same version on both sides."
             ) from None
 
-    def deliver(self, deliveries: Sequence[Delivery | msgspec.Raw]) -> Receipt:
+    def deliver(self, deliveries: Sequence[Delivery | msgspec.Raw], *, may_correct: bool = False) -> Receipt:
         """Send events; a `Raw` item is a delivery that is already encoded as MessagePack."""
-        return self.post_as(Receipt, "/api/v1/events", {"events": deliveries})
+        return self.post_as(Receipt, "/api/v1/events", {"events": deliveries, "may_correct": may_correct})
 
     def destination(self) -> str:
         """An id of where deliveries end up: the server's log, and the space that it chose for them."""

@@ -1,7 +1,8 @@
 """Diffs as agents and other tools' hooks report them. They show a part of a file, and may not say which."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -77,13 +78,79 @@ def apply_hunks(before: str, hunks: Sequence[ReportedHunk]) -> str | None:
     """The text after the hunks, or None unless each fits exactly where it says."""
     if not before.endswith("\n") or any(line[:1] == "\\" for hunk in hunks for line in hunk.lines):
         return None
-    lines, patch = split_lines(before.encode()), []
-    for hunk in hunks:
-        if not hunk.is_placed or (start := hunk.old_start - bool(hunk.old_lines)) < 0:
-            return None
-        patch.append(Hunk(start, *("\n".join([*hunk.side(sign), ""]).encode() for sign in "-+")))
+    lines = split_lines(before.encode())
     try:
+        patch = [_fitted(hunk, lines, spelling=lambda line: line.removesuffix(b"\n")) for hunk in hunks]
         apply_patch(lines, patch)
     except PatchMismatchError:
         return None
     return b"".join(lines).decode()
+
+
+def fitted_patch(hunks: Sequence[ReportedHunk], lines: list[bytes]) -> list[Hunk]:
+    """The likeliest meaning of the hunks in a file. The result needs checking against other evidence.
+
+    Agents drop carriage returns, show tabs as spaces, and may leave out where a hunk lies.
+    """
+    if not hunks:
+        raise PatchMismatchError("the diff is empty")
+    try:
+        placed = [part for hunk in hunks for part in ([hunk] if hunk.is_placed else _placed(hunk, lines))]
+    except PatchMismatchError:  # the text that was replaced may begin or end within a line
+        content, (old, new) = b"".join(lines), (_bytes("\n".join(hunks[0].side(sign))) for sign in "-+")
+        if len(hunks) > 1 or not old or old not in content:
+            raise
+        return make_patch(content, content.replace(old, new))
+    return [_fitted(hunk, lines, _as_reported) for hunk in placed]
+
+
+def _fitted(hunk: ReportedHunk, lines: list[bytes], spelling: Callable[[bytes], bytes]) -> Hunk:
+    start = hunk.old_start - bool(hunk.old_lines)
+    found, reported = lines[start : start + hunk.old_lines], list(map(_bytes, hunk.side("-")))
+    if not hunk.is_placed or start < 0 or list(map(spelling, found)) != list(map(spelling, reported)):
+        raise PatchMismatchError(f"the hunk does not fit at line {hunk.old_start}")
+    pairs = list(zip(found, reported, strict=True))
+    lost_tabs = any(own.startswith(b"\t") and shown.startswith(b" ") for own, shown in pairs)
+    lost_returns = any(own.endswith(b"\r\n") and not shown.endswith(b"\r") for own, shown in pairs)
+    ending, old, new = b"\r\n" if lost_returns else b"\n", iter(found), []
+    for previous, line in pairwise([" ", *hunk.lines]):
+        if line[0] == "+":
+            text = _bytes(line[1:])
+            tabs = (len(text) - len(text.lstrip(b" "))) // 2 * lost_tabs
+            new.append(b"\t" * tabs + text[2 * tabs :] + ending)
+        elif line[0] != "\\":
+            new += [next(old)] * (line[0] == " ")
+        elif previous[0] == "+":  # "\ No newline at end of file"
+            new[-1] = new[-1].removesuffix(ending)
+    return Hunk(start, b"".join(found), b"".join(new))
+
+
+def _placed(hunk: ReportedHunk, lines: list[bytes]) -> Iterator[ReportedHunk]:
+    """Several hunks may have run together. Each goes where most of its lines match, below the last."""
+    texts, rest, below = [line.rstrip(b"\r\n") for line in lines], hunk.lines, 0
+    while any(line[0] in "+-" for line in rest):
+        offsets = [offset for offset, line in enumerate(rest) if line[0] in " -"]
+        old = [_bytes(rest[offset][1:]) for offset in offsets]
+        # Lines that are added beside no others were appended.
+        starts = [at for at in range(below, len(texts)) if texts[at] == old[0]] if old else [len(texts)]
+        if not starts:
+            raise PatchMismatchError("the hunk fits nowhere")
+        matching = {start: _common_start(old, texts[start : start + len(old)]) for start in starts}
+        start = max(starts, key=matching.__getitem__)
+        count = matching[start]
+        end = offsets[count] if count < len(old) else len(rest)
+        yield ReportedHunk(start + bool(count), count, 0, 0, rest[:end])
+        rest, below = rest[end:], start + count
+
+
+def _common_start(one: list[bytes], other: list[bytes]) -> int:
+    return next((count for count, line in enumerate(other) if line != one[count]), len(other))
+
+
+def _as_reported(line: bytes) -> bytes:
+    text = line.lstrip(b"\t")
+    return b"  " * (len(line) - len(text)) + text.rstrip(b"\r\n")
+
+
+def _bytes(line: str) -> bytes:
+    return line.encode(errors="surrogateescape")

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from ingest.events.fields import Count, FilePath, Id, Label
 
-Source = Literal["api", "hook", "transcript"]
+Source = Literal["api", "hook", "transcript", "git"]
 
 
 class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
@@ -40,3 +40,5 @@ class Observation(Event, kw_only=True):
     model: Id | None = None
     agent_id: Id | None = None
     prompt_id: Id | None = None
+    edition: Count = 0  # of the importer that read it
+    corrects: Id | None = None  # the key of the event that an older edition made of the same record

@@ -43,3 +43,4 @@ class Receipt(Struct, kw_only=True):
     stored: int
     duplicates: list[int]  # indexes of the items that the log already held
     skipped: list[Skipped]
+    corrected: list[int] = []  # indexes of the stored items that replace what an older importer sent

@@ -2,10 +2,11 @@
 
 import itertools
 import secrets
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
+import asyncpg
 import msgspec
 
 from ingest.events.base import Event
@@ -26,6 +27,8 @@ _key_counter = itertools.count(secrets.randbits(46))
 
 class Appender(Protocol):
     async def append(self, rows: Sequence[Row]) -> list[int]: ...
+
+    async def held(self, space: str, keys: Sequence[str]) -> Mapping[str, asyncpg.Record]: ...
 
 
 class Sink:
@@ -50,6 +53,10 @@ class Sink:
     def append(self, rows: Sequence[Row]) -> Coroutine[Any, Any, list[int]]:
         """Returns once the rows are committed, with the indexes of those that the log already held."""
         return self._writer.append(rows)
+
+    async def held(self, rows: Sequence[Row]) -> Mapping[str, asyncpg.Record]:
+        """By key, the events that the log already has in place of these rows."""
+        return await self._writer.held(self.space, [row.key for row in rows]) if rows else {}
 
     async def record(
         self, event: Event, session: str | None, at: datetime | None = None, own_id: Sequence[str] = ()

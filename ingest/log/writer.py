@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from math import inf
 from time import monotonic
 from typing import Any, NamedTuple
 
+import asyncpg
 import structlog
 from msgspec import Struct
 from prometheus_client import Counter, Summary
@@ -93,6 +94,10 @@ class Writer:
         if len(self._queue) == 1:
             self._work_arrived.set()
         return await duplicates
+
+    async def held(self, space: str, keys: Sequence[str]) -> Mapping[str, asyncpg.Record]:
+        """The events that the log already has under these keys."""
+        return {event["key"]: event for event in await self._pool.fetch(SQL["held"], space, keys)}
 
     @property
     def failing_since(self) -> float:

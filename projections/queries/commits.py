@@ -81,12 +81,15 @@ def _touches(commit: Commit, path: str, wanted: Identity) -> bool:
 def _entry(row: asyncpg.Record) -> CommitEntry:
     commit = _decode(row["body"])
     contributors = [*commit.contributing_sessions, row["reporting_session"]]
+    last_contributor = next(reversed(commit.contributing_sessions), None)
     return CommitEntry(
         id=commit.hash,
         message=commit.message,
         author=commit.author,
         branch=commit.branch,
-        session_id=row["session"] or row["reporting_session"],
+        session_id=row["session"]
+        or row["reporting_session"]
+        or (last_contributor if commit.source == "git" else None),
         immorterm_id=commit.terminal,
         timestamp=row["at"],
         files_changed=list(commit.files),

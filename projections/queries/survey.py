@@ -68,15 +68,16 @@ async def recorded_edits(scope: Scope, question: EditsQuestion) -> RecordedWork:
     before_fragments = [
         (change, change.edit.after)
         for changes in by_path.values()
-        for change, following in pairwise(changes)
-        if not question.latest and change.edit.patch is not None and following.edit.patch is None
+        for change, following in pairwise([*changes, *changes[-1:]])
+        if not question.latest and change.edit.after and None in (change.edit.patch, following.edit.patch)
     ]
     known = zip(before_fragments, await known_by_hash(scope, before_fragments), strict=True)
     contents = {change.id: version.content for (change, _), version in known if version.exact}
     sessions = list({change.session for changes in by_path.values() for change in changes if change.session})
-    commits = defaultdict(list)
+    commits: dict[str, dict[str, str | None]] = defaultdict(dict)
     for number, _, _, body in await commit_rows(scope, sessions, [END] * len(sessions)):
-        commits[sessions[number]].append(_decode_commit(body).hash)
+        commit = _decode_commit(body)
+        commits[sessions[number]][commit.hash] = commit.branch
     edits = {
         path: [_recorded(scope, change, contents.get(change.id)) for change in changes]
         for path, changes in by_path.items()

@@ -12,6 +12,7 @@ from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import file_at
 
+_EDITIONS = 1000
 WITHOUT_AUTHOR = ("none", "mixed", "discard")  # the kinds of evidence that credit no agent
 _LARGE_PATCH_BYTES = 4096
 
@@ -29,7 +30,9 @@ def project(events: Events) -> Iterator[Write]:
 
 
 def rank_of(edit: Edit) -> int:
-    return 2 * (edit.patch is not None) + (edit.source == "hook")
+    """An exact report beats a fragment, then a hook's a transcript's, then a newer importer's an older."""
+    kind = 2 * (edit.patch is not None) + (edit.source == "hook")
+    return kind * _EDITIONS + min(edit.edition, _EDITIONS - 1)
 
 
 def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:

@@ -98,3 +98,15 @@ DELETE FROM logs USING unnest($1::text[], $2::bigint[]) new (space, same_id), LA
     LIMIT 1
 ) hooks
 WHERE logs.space = new.space AND logs.at = hooks.incomplete_at AND logs.position = hooks.position;
+
+-- name: correct
+-- A newer importer's reading of a record takes the place of the older one.
+UPDATE logs
+SET (event_type, speaker, prompt_id, agent_id, words, body) = (
+    new.event_type, new.speaker, new.prompt_id, new.agent_id, new.words, recorded.body
+)
+FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::tsvector[])
+    AS new (position, corrects, event_type, speaker, prompt_id, agent_id, words)
+JOIN log.recorded USING (position)
+WHERE (logs.space, logs.session, logs.at) = (recorded.space, recorded.session, recorded.at)
+  AND logs.id::text = new.corrects AND logs.position < new.position;

@@ -41,7 +41,7 @@ def project(events: Events) -> Iterator[Write]:
         if not recorded.session and event.source != "api":
             continue  # a copy of someone else's session
         if isinstance(event, Log):
-            if event.speaker == "user" and event.content:
+            if event.speaker == "user" and event.content and not event.corrects:
                 fact, prompt = turn_keys(event, recorded.session)
                 sighting = recorded.position, fact, prompt, event.source == "transcript"
                 sightings.append((recorded.space, *sighting))

@@ -1,6 +1,7 @@
 """Measures each path beside its yardstick, in one run on one Postgres. Run it on a quiet machine.
 
-`real PATH` measures blame on a real repository instead; see `real --help`.
+`real PATH` measures blame on a real repository instead; see `real --help`. `completing PATH` measures
+what git adds to its transcripts.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
-from tests.bench import capture, importing, large, pages, real, review, stats, undo, writes
+from tests.bench import capture, completing, importing, large, pages, real, review, stats, undo, writes
 from tests.bench.stage import Stage, machine
 from tests.harness.postgres import Databases
 
@@ -67,5 +68,7 @@ def main():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["real"]:
         real.main(sys.argv[2:])
+    elif sys.argv[1:2] == ["completing"]:
+        completing.main(sys.argv[2:])
     else:
         main()

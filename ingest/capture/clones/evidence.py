@@ -1,6 +1,6 @@
 """Whether the work recorded in a folder is work on this clone's repository.
 
-A session's commit settles it, if the clone holds that commit and it has a file that the session edited.
+A session's commit settles it, if the clone holds that commit and it has the lines of an edit in the folder.
 Otherwise each edited file votes, by whether the clone has the lines that were written into it. Files and
 lines that any project could have do not vote.
 """
@@ -11,9 +11,11 @@ from fnmatch import translate
 from itertools import islice
 from typing import NamedTuple
 
+from ingest.capture.clones.commits import holds
 from ingest.capture.clones.history import History
 from ingest.capture.clones.survey import RecordedEdit
-from ingest.content.paths import file_name
+from ingest.content.paths import file_name, normal_path
+from ingest.events.files import Edit
 
 _STOCK_FILES = """
     licen[cs]e* copying* notice* code_of_conduct* contributing* security.md pull_request_template*
@@ -61,9 +63,13 @@ class Evidence:
 
     def _has_commit(self) -> bool:
         for name, edits in self._files.items():
-            hashes = {each for edit in edits for each in self._commits.get(edit.session_id or "", ())}
-            commits = filter(None, map(self._history.commit, hashes))
-            if any(change.name == name for commit in commits for change in commit.changes):
+            # One session can add the same licence or settings to two projects.
+            own = [each for each in edits if not _is_stock(name) or _was_made_from_inside(name, each.edit)]
+            hashes = {each for edit in own for each in self._commits.get(edit.session_id or "", ())}
+            changes = (
+                change for commit in map(self._history.commit, hashes) if commit for change in commit.changes
+            )
+            if any(change.name == name and holds(self._history, change, own) for change in changes):
                 return True
         return False
 
@@ -86,6 +92,12 @@ class Evidence:
         return False
 
     def _vote(self, name: str, edits: Sequence[RecordedEdit]) -> Vote:
+        """The latest edits may not be committed yet, so earlier ones can speak for the file."""
+        votes = (self._vote_of(name, edits[:count]) for count in range(len(edits), 0, -1))
+        of_all = next(votes)
+        return of_all if of_all.weight > 0 else next((vote for vote in votes if vote.weight > 1), of_all)
+
+    def _vote_of(self, name: str, edits: Sequence[RecordedEdit]) -> Vote:
         added, around = map(_distinctive, _lines_left(edits))
         if not added:
             return Vote(0)
@@ -112,6 +124,11 @@ class Evidence:
             if commit.parents and added & new - old:
                 return True
         return False
+
+
+def _was_made_from_inside(name: str, edit: Edit) -> bool:
+    cwd = normal_path((edit.place and edit.place.cwd) or "/")
+    return f"{cwd}/".startswith(normal_path(edit.path).removesuffix(name))
 
 
 def _is_stock(name: str) -> bool:

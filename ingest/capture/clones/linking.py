@@ -149,7 +149,7 @@ class _Search:
 
     def _evidence(self, root: str, paths: Iterable[str]) -> Evidence:
         files: dict[str, list[RecordedEdit]] = {}
-        commits: dict[str, list[str]] = {}
+        commits: dict[str, dict[str, str | None]] = {}
         for work in recorded_work(self._client, sorted(paths, key=digest)[:_SAMPLED_FILES], _SAMPLED_EDITS):
             files |= {path[len(root) + 1 :]: edits for path, edits in work.edits.items()}
             commits |= work.commits

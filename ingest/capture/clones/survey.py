@@ -39,7 +39,7 @@ class RecordedEdit(Struct, kw_only=True, omit_defaults=True):
     session_id: str | None
     timestamp: datetime
     is_own: bool
-    content: bytes | None = None  # the file after it, if that is known and the next edit is a fragment
+    content: bytes | None = None  # the file after it, if that is known and it or the next is a fragment
 
     def hunks(self) -> list[ReportedHunk]:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)
@@ -48,7 +48,7 @@ class RecordedEdit(Struct, kw_only=True, omit_defaults=True):
 
 class RecordedWork(Struct, kw_only=True):
     edits: dict[str, list[RecordedEdit]]  # by path, oldest first
-    commits: dict[str, list[str]]  # the hashes, or their starts, on record for each of those edits' sessions
+    commits: dict[str, dict[str, str | None]]  # by session, each commit's hash or its start, with its branch
 
 
 def survey(client: Client, place: Place, cursor: str | None = None) -> Survey:

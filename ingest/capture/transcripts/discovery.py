@@ -15,7 +15,6 @@ from ingest.capture.agents import readers
 from ingest.capture.clones.clone import Clone
 from ingest.capture.transcripts.adapter import Adapter, Header
 from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
-from ingest.events.base import Place
 from sql.errors import BackstoryError
 
 ADAPTERS = readers()
@@ -35,7 +34,6 @@ class Transcript(Struct, frozen=True):
     name: Path  # under which its progress is kept: `path`, unless that is a temporary copy
     stamp: tuple[int, int]  # changes when its content does
     author: str | None = None
-    kept_in: Place | None = None  # the clone whose checkpoints hold it
 
 
 def usual_paths() -> list[Path]:

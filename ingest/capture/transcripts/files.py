@@ -1,15 +1,21 @@
 """Turning what a transcript says about a file into an edit, claiming no content that it leaves open."""
 
+import posixpath
+
 from msgspec import Struct
 
 from ingest.capture.transcripts.recorder import Recorder
+from ingest.content.diffs import diff_without_positions
 from ingest.content.patches import content_hash, count_lines, lines_changed, make_patch, unified_diff
+from ingest.events.conversation import Command
 from ingest.events.files import ABSENT, Checkpoint, Edit, change_id_of
 from ingest.limits import MAX_FILE_BYTES
 from ingest.shell.programs import only_reads
+from ingest.shell.writes import Write, plain_writes
 
 # Tools that publish transcripts write this over whatever looks like a secret.
 _REDACTION_MARK = "REDACTED"
+_SCRATCH_FOLDERS = ("/tmp/", "/var/", "/private/", "/dev/", "/proc/")
 _MAX_CARRIED_CHARS = 8 * 1024 * 1024
 _MAX_REMEMBERED_FILES = 10_000
 
@@ -47,6 +53,34 @@ class Files:
         if self._carried and not only_reads(command):
             self.forget_contents()
 
+    def finished(self, call_id: str, command: Command) -> None:
+        """Records the files that a shell command wrote from its own text, such as a here-document."""
+        cwd = (self._recorder.place and self._recorder.place.cwd) or ""
+        folder = posixpath.join(cwd, command.folder) if command.folder else cwd
+        changes: dict[str, Change] = {}
+        if folder.startswith("/") and not command.background:
+            for write in plain_writes(command.command, folder, command.output, command.exit_code):
+                if write.path.startswith(f"{cwd}/") or not write.path.startswith(_SCRATCH_FOLDERS):
+                    changes[write.path] = self._written(write, changes.get(write.path))
+        for change in changes.values():
+            self.record(call_id, "shell", change)
+        self.ran(command.command)
+
+    def _written(self, write: Write, earlier: Change | None) -> Change:
+        """`earlier` is what the same command has done to the file so far."""
+        carried = self.carried(write.path) if write.is_undisturbed else None
+        change = earlier or Change(path=write.path, before=carried, after=carried)
+        if not write.appends:
+            change.after, change.diff = write.text, None
+        elif change.after is not None and write.is_undisturbed:
+            change.after += write.text
+        else:
+            change.after, change.diff = (
+                None,
+                (change.diff or "") + diff_without_positions("", write.text.removesuffix("\n")),
+            )
+        return change
+
     def record(self, call_id: str, tool_name: str, change: Change) -> None:
         path, delivery_id = change.path, change_id_of(call_id, change.path)
         before, after = _exact(change.before), _exact(change.after)
@@ -66,6 +100,11 @@ class Files:
         if after is not None:
             edit.after = ABSENT if change.change_type == "deleted" else content_hash(after)
             edit.line_count = count_lines(after)
+        if before is None and after is not None and edit.after != ABSENT:  # no patch will lead to it
+            whole = Checkpoint(
+                path=path, content=after, tool_use_id=f"{call_id}:after", checkpoint_type="post_edit"
+            )
+            self._recorder.add(f"{delivery_id}:after", whole.admitted())
         if before is not None and after is not None:
             edit.patch = make_patch(before, after)
             edit.lines_added, edit.lines_removed = lines_changed(edit.patch)
@@ -79,7 +118,7 @@ class Files:
             self._patched_to.clear()
         if self._carried_chars > _MAX_CARRIED_CHARS:
             self.forget_contents()
-        if edit.after and edit.patch is not None:
+        if edit.after:
             self._patched_to[edit.path] = edit.after
         for path in (edit.path, edit.moved_from or edit.path):
             self._carried_chars -= len(self._carried.pop(path, ""))

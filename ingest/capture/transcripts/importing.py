@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from ingest.capture.client import Client
 from ingest.capture.clones.clone import Clone
+from ingest.capture.clones.completing import Tying
 from ingest.capture.clones.entire import Checkpoints
-from ingest.capture.clones.linking import history_for, link
-from ingest.capture.clones.survey import survey
 from ingest.capture.git import GitError
 from ingest.capture.transcripts.adapter import Adapter, UnknownRecordError
 from ingest.capture.transcripts.discovery import (
@@ -31,7 +30,6 @@ from ingest.events.files import Edit
 from ingest.events.ids import derived_id
 from ingest.events.sessions import SessionDescribed
 
-_MOST_COMMITS = 50_000
 _STRETCH_BYTES = 1024 * 1024
 
 Select = Callable[[list[Delivery]], list[Delivery]]
@@ -50,8 +48,8 @@ def import_transcripts(
     Only deliveries that `select` returns are sent; the others are offered again by the next import.
     Each has a `timestamp` and, where the transcript names a folder, `event.place.cwd`.
 
-    The work is then tied to the clones at hand: those named, the one that holds `here`, and those in which
-    the sessions ran.
+    The work is then linked to the clones at hand, and completed from them. Those are the clones that are
+    named, the one that holds `here`, and the ones in which the sessions ran.
     """
     report, sources = Report(), list(map(Path, paths))
     clones = list(filter(None, map(Clone.at, sources)))
@@ -73,26 +71,21 @@ def import_transcripts(
     chosen = [clone.worktree for clone in clones] + [find_worktree(here) if here else None]
     visited = {each.root: each for each in map(find_worktree, sorted(reading.folders)) if each}
     kept_sessions = {transcript.header.session_id for transcript in saved}
-    for worktree in (visited | {each.root: each for each in chosen if each}).values():
-        try:
-            with Clone(worktree) as clone:
-                _tie(client, clone, report, kept_sessions if worktree in chosen else None)
-        except (GitError, UnicodeEncodeError) as error:
-            report.passed_over += [f"Nothing was linked to {worktree.root}: {error}"] * (worktree in chosen)
+    with Sender(client, bookmarks, report, is_from_git=True) as sender:
+        for worktree in (visited | {each.root: each for each in chosen if each}).values():
+            try:
+                with Clone(worktree) as clone, client.another() as reader:
+                    tying = Tying(reader, clone, only_own_folder=worktree not in chosen)
+                    if not bookmarks.is_finished(name := Path(worktree.git_dir), tying.stamp):
+                        report.linked_folders += tying.link(kept_sessions)
+                        stamp = tying.stamp
+                        for deliveries in tying.completions():
+                            sender.add(name, select(deliveries), left_out=0)
+                        sender.reached(name, Bookmark(finished=stamp))
+            except (GitError, UnicodeEncodeError) as error:
+                if worktree in chosen:
+                    report.passed_over.append(f"The clone at {worktree.root} was not read: {error}")
     return report
-
-
-def _tie(client: Client, clone: Clone, report: Report, kept_sessions: Collection[str] | None) -> None:
-    """Without `kept_sessions`, only the work that was done in the clone's own folder is looked at."""
-    place = clone.place()
-    if not (place.remotes or place.root_commit):
-        return
-    found = survey(client, place)
-    if kept_sessions is None:
-        found.files = [file for file in found.files if file.path.startswith(f"{clone.root}/")]
-    history = history_for(clone, found, _MOST_COMMITS)
-    linked = link(client, place, found, history, kept_sessions or ())
-    report.linked_folders += [folder for folder in linked if folder != clone.root]
 
 
 def _saved_in(clone: Clone, scratch: Path, bookmarks: Bookmarks, report: Report) -> list[Transcript]:

@@ -13,14 +13,17 @@ import msgspec
 from ingest.capture.client import Client
 from ingest.capture.private_files import home_folder, write_private
 from ingest.capture.transcripts.discovery import Transcript
+from ingest.events.base import Observation
+from ingest.events.commits import Commit
 from ingest.events.conversation import PROMPT, Log
 from ingest.events.delivery import Delivery, Receipt
 from ingest.events.files import Edit
 from ingest.events.ids import derived_id
 from ingest.limits import MAX_REQUEST_BYTES
 
-# Raise this when the adapters learn to find more in a transcript, so that every file is read again.
-_ADAPTERS_VERSION = "2"
+# Raise this when the adapters learn to find more in a transcript, so that every file is read again
+# and what an older edition got wrong is corrected.
+EDITION = 2
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 2 * 1024 * 1024
@@ -39,6 +42,9 @@ class Report(msgspec.Struct):
     prompts: int = 0
     edits: int = 0
     new_events: int = 0
+    corrected_events: int = 0  # that an older importer had read otherwise
+    completed_edits: int = 0  # fragments that a clone made exact
+    commits: int = 0  # that a clone added or completed
     skipped_lines: int = 0
     skipped_events: int = 0  # turned down by the server
     skipped_checkpoints: int = 0  # Entire's, that are damaged or not in the clone
@@ -67,9 +73,7 @@ class Bookmarks:
     """
 
     def __init__(self, destination: str, author: str | None) -> None:
-        self._folder = Path(
-            home_folder(), "imports", derived_id(_ADAPTERS_VERSION, destination, author or "")
-        )
+        self._folder = Path(home_folder(), "imports", derived_id(str(EDITION), destination, author or ""))
 
     def is_finished(self, name: Path, stamp: tuple[int, int]) -> bool:
         return self._load(name).finished == stamp
@@ -107,7 +111,10 @@ class _Batch(msgspec.Struct):
 class Sender:
     """A context that ends when the server has acknowledged everything, or at once on an error."""
 
-    def __init__(self, client: Client, bookmarks: Bookmarks, report: Report) -> None:
+    def __init__(
+        self, client: Client, bookmarks: Bookmarks, report: Report, *, is_from_git: bool = False
+    ) -> None:
+        self._is_from_git = is_from_git
         self._client, self._bookmarks, self._report = client, bookmarks, report
         self._thread = ThreadPoolExecutor(1)
         self._batch = _Batch()
@@ -130,6 +137,8 @@ class Sender:
             self._report.left_out_events += left_out
             self._with_gaps.add(path)
         for delivery in deliveries:
+            assert isinstance(delivery.event, Observation)
+            delivery.event.edition = EDITION
             encoded = _encode(delivery)
             if len(encoded) > _MAX_EVENT_BYTES:
                 self._skip(path, "an event larger than a request may be")
@@ -159,12 +168,15 @@ class Sender:
     def _deliver(self, batch: _Batch, previous: Future[Receipt] | None) -> Receipt:
         if previous:
             previous.result()  # after a failure, nothing more is tried
-        return self._client.deliver(batch.encoded) if batch.encoded else _NOTHING_STORED
+        return self._client.deliver(batch.encoded, may_correct=True) if batch.encoded else _NOTHING_STORED
 
     def _acknowledged(self, batch: _Batch, receipt: Receipt) -> None:
         for skipped in receipt.skipped:
             self._skip(batch.paths[skipped.index], skipped.reason)
         not_new = {*receipt.duplicates, *(skipped.index for skipped in receipt.skipped)}
+        self._report.new_events += receipt.stored
+        self._report.corrected_events += len(receipt.corrected)
+        not_new.update(receipt.corrected)
         self._count([delivery for index, delivery in enumerate(batch.deliveries) if index not in not_new])
         for path, bookmark in batch.bookmarks.items():
             if path not in self._with_gaps:
@@ -172,10 +184,14 @@ class Sender:
 
     def _count(self, new: list[Delivery]) -> None:
         report, events = self._report, [delivery.event for delivery in new]
+        edits = sum(1 for event in events if type(event) is Edit)
+        if self._is_from_git:
+            report.completed_edits += edits
+            report.commits += sum(1 for event in events if type(event) is Commit)
+            return
         self._sessions.update([delivery.session_id for delivery in new])
         report.sessions = len(self._sessions)
-        report.new_events += len(events)
-        report.edits += sum(1 for event in events if type(event) is Edit)
+        report.edits += edits
         report.prompts += sum(1 for event in events if type(event) is Log and event.event_type == PROMPT)
 
     def _skip(self, path: Path, reason: str) -> None:

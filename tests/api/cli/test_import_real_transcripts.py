@@ -70,8 +70,11 @@ def test_real_transcripts_give_every_edit_its_prompt_and_its_original(start_serv
     assert len({(call, path) for call, path, _ in edits if call not in ANSWERED_EARLY}) == 400
 
     report = server.cli_json("import", folder)
-    assert (report["edits"], report["skipped_lines"], report["skipped_events"]) == (len(before), 0, 0)
     changes, originals, prompts, _ = first_answers = answers(server.api())
+    here_documents = {change["id"]: None for change in changes if change["tool_name"] == "shell"}
+    assert len(here_documents) == 2
+    before |= here_documents
+    assert (report["edits"], report["skipped_lines"], report["skipped_events"]) == (len(before), 0, 0)
     assert Counter(change["id"] for change in changes) == Counter(before.keys())
     assert originals == {change_id: before[change_id] for change_id in originals}
     assert sum(content is not None for content in originals.values()) > 40

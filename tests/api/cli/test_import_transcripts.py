@@ -16,7 +16,7 @@ def test_with_no_path_the_agents_usual_folders_are_read(server, tmp_path):
     assert notes == [
         "Skipped 1 line:",
         "      1  unknown record: \\x1b[2J",
-        f"{path.parent / 'other.jsonl'} is not a Claude Code or Codex transcript.",
+        f"{path.parent / 'other.jsonl'} is not the transcript of an agent that Backstory knows.",
     ]
     again = server.cli_json("import", env=home)
     assert [again[name] for name in ("sessions", "prompts", "edits", "new_events", "skipped_lines")] == [

@@ -109,7 +109,6 @@ class Tools:
         output = _text(answer)
         if not given.command:  # Monitor can watch a socket instead
             return
-        self.files.ran(given.command)
         if answer.is_error and output.startswith(_NEVER_RAN):
             self._recorder.failure(call.id, call.name, given.command, output)
             return
@@ -122,6 +121,7 @@ class Tools:
         if saved := _SAVED_OUTPUT.match(output):
             output = whole_output(self._transcript, result.persisted_output_path or saved[1]) or output
         event = Command(command=given.command, output=output, exit_code=exit_code, background=background)
+        self.files.finished(call.id, event)
         self._recorder.command(call.id, event)
         noted = result.git_operation.commit if result.git_operation else None
         if noted and not any(commits_made(given.command, output)):

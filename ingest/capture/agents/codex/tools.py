@@ -121,12 +121,12 @@ class Commands:
 
     def _finish(self, run: _Run, exit_code: int | None, *, background: bool = False) -> None:
         if self._unfinished.pop(run.call_id, None):
-            self._files.ran(run.command)
             event = Command(
                 command=run.command, output=run.output, exit_code=exit_code, background=background
             )
             is_elsewhere = run.folder != (self._recorder.place and self._recorder.place.cwd)
             event.folder, event.has_unshared_id = (is_elsewhere and run.folder) or None, run.is_scripted
+            self._files.finished(run.call_id, event)
             self._recorder.command(run.call_id, event)
         run.output = ""
 

@@ -23,7 +23,7 @@ def test_a_checkpoint_is_sent_again_only_when_the_file_changed_in_between(found)
 
 
 def test_a_created_file_was_absent_and_needs_no_checkpoint(found):
-    session = Claude().write("").edit("", "a\n", "")
+    session = Claude().write("a\n").edit("a", "b", "a\n")
     assert found(session, Edit)[0].before == ABSENT
     assert found(session, Checkpoint) == []
 
@@ -41,9 +41,17 @@ def test_an_overwrite_of_unknown_content_still_determines_what_follows(found):
     overwrite, edit = found(session, Edit)
     assert (overwrite.before, overwrite.after) == (None, content_hash(b"a\nb\n"))
     assert overwrite.diff.endswith(b"+a\n+b\n")
-    assert [(each.content, each.tool_use_id) for each in found(session, Checkpoint)] == [
-        (b"a\nb\n", edit.tool_use_id)
-    ]
+    assert [each.content for each in found(session, Checkpoint)] == [b"a\nb\n"]
+    assert edit.before == overwrite.after
+
+
+def test_a_shell_write_is_an_edit_and_exact_where_the_file_is_known(found):
+    session = (
+        Claude().write("a\n").bash("echo b >> a.py && echo x > /tmp/scratch").bash("make; echo c >> a.py")
+    )
+    _, known, unknown = found(session, Edit)
+    assert (known.path, known.after) == ("/repo/a.py", content_hash(b"a\nb\n"))
+    assert (unknown.patch, unknown.diff) == (None, b"+c\n")
 
 
 @pytest.mark.parametrize(

@@ -103,11 +103,11 @@ def test_nothing_is_sent_or_marked_after_a_batch_that_failed(run_import, tmp_pat
         session.user(f"prompt {number}")
     path = session.save(tmp_path / "t.jsonl")
 
-    def failing_once(client, batch):
+    def failing_once(client, batch, **options):
         attempts.extend(batch[:1])
         if batch and len(attempts) == 2:
             raise UnreachableError("gone")
-        return deliver(client, batch)
+        return deliver(client, batch, **options)
 
     monkeypatch.setattr(Client, "deliver", failing_once)
     with pytest.raises(UnreachableError):

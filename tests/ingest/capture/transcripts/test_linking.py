@@ -93,6 +93,13 @@ def test_a_commit_that_the_clone_holds_is_evidence_enough(imported, edits_of, re
     assert edits_of(repository.root / "a.py") == [f"{GONE}/a.py"]
 
 
+def test_a_commit_does_not_link_the_other_project_that_its_session_edited(imported, edits_of, repository):
+    short = commit(repository, {"a.py": "x = 1\n"})
+    session = session_in(GONE, {"a.py": "x = 1\n"}).write("y = 2\n", path="/Users/ada/src/blog/a.py")
+    imported(session.bash("git commit -am work", f"[main {short}] work"))
+    assert edits_of(repository.root / "a.py") == [f"{GONE}/a.py"]
+
+
 def test_a_fix_of_one_line_is_known_by_the_lines_around_it(imported, edits_of, repository):
     commit(repository, {"refunds.py": REFUNDS})
     commit(repository, {"refunds.py": REFUNDS.replace("price_paid", "net_price")})

@@ -1,0 +1,129 @@
+"""The files that a shell command fills with text that stands in the command itself."""
+
+import codecs
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from ingest.shell.programs import invocation, is_reader, program_name
+from ingest.shell.syntax import Call, parse
+
+_BRANCHING = frozenset({"if", "while", "until", "for", "case", "function", "exit", "return", "pushd", "popd"})
+_FAILURE = re.compile(
+    r"no such file|permission denied|not permitted|read-only|is a directory"
+    r"|cannot (?:create|overwrite)|file exists",
+    re.I,
+)
+_PLAIN_FORMAT = re.compile(r"(?:[^%\\]|%[s%]|\\[nt\\])*")
+
+
+class Write(NamedTuple):
+    path: str
+    text: str
+    appends: bool
+    is_undisturbed: bool  # nothing earlier in the command can have changed the file in another way
+
+
+def plain_writes(command: str, folder: str, output: str, exit_code: int | None) -> Iterator[Write]:
+    """Those that are sure to have happened: here-documents, `echo` and `printf`, into a file or `tee`.
+
+    `folder` may be where the command began or, as Claude Code reports it, where its `cd` left the shell.
+    """
+    if ">" not in command and "tee" not in command:
+        return
+    calls = parse(command)
+    moves = [call for call in calls if invocation(call)[:1] == ["cd"]]
+    here = None if moves else folder
+    errors = [line for line in output.splitlines() if _FAILURE.search(line)]
+    is_undisturbed = True
+    for index, (previous, call) in enumerate(zip([Call(), *calls], calls, strict=False)):
+        words = invocation(call)
+        if _BRANCHING.intersection([*call.words[:1], *words[:1]]) or "{" in call.words[:2]:
+            return
+        is_sure = not call.depth and _surely_ran(calls, index, exit_code)
+        if call in moves:
+            if any(words[-1] in line for line in errors):
+                return
+            here = _moved(here, folder, words[1:]) if call.is_literal and is_sure else None
+            continue
+        text = (
+            _printed(previous)
+            if program_name("".join(words[:1])) == "tee" and previous.ending == "|"
+            else None
+        )
+        text = _printed(call) if text is None else text
+        targets = _targets(call, words) if text is not None and is_sure and call.ending != "&" else []
+        for name, appends in targets:
+            is_plain = not set("*?[{~").intersection(name) and not any(name in line for line in errors)
+            if is_plain and (here or name.startswith("/")):
+                yield Write(
+                    posixpath.normpath(posixpath.join(here or "", name)), text or "", appends, is_undisturbed
+                )
+        is_undisturbed &= bool(targets) or (not call.outputs and (is_reader(words) or words[0] == "mkdir"))
+
+
+def _surely_ran(calls: list[Call], index: int, exit_code: int | None) -> bool:
+    """A call after `&&` ran if the calls before it seldom fail, or if the exit code covers them."""
+    chain = list(takewhile(lambda call: call.ending in ("&&", "||", "|"), reversed(calls[:index])))
+    if any(call.ending == "||" for call in chain):
+        return False
+    conditions = (invocation(call)[:1] for call in chain if call.ending == "&&")
+    if all(program in (["cd"], ["mkdir"], ["cat"], ["echo"], ["printf"]) for program in conditions):
+        return True
+    return exit_code == 0 and all(call.ending in ("&&", "|") for call in calls[index:-1])
+
+
+def _moved(here: str | None, folder: str, arguments: list[str]) -> str | None:
+    if len(arguments) != 1 or arguments[0].startswith(("-", "~")):
+        return None
+    target = posixpath.normpath(arguments[0])
+    if target.startswith("/") or here:
+        return posixpath.normpath(posixpath.join(here or "", target))
+    if target.startswith(".."):
+        return None
+    return folder if folder.endswith(f"/{target}") else posixpath.normpath(f"{folder}/{target}")
+
+
+def _printed(call: Call) -> str | None:
+    """What the call writes to its output, if the command says."""
+    program, *arguments = invocation(call) or [""]
+    program = program_name(program)
+    if not call.is_literal:
+        return None
+    if program == "tee" or (program == "cat" and arguments in ([], ["-"])):
+        return call.here
+    if program == "echo" and not any(
+        set("\\*?~") & set(word) for word in arguments
+    ):  # shells differ on these
+        if arguments[:1] == ["-n"]:
+            return " ".join(arguments[1:])
+        return None if "".join(arguments[:1]) in ("-e", "-E", "-ne", "-en") else " ".join(arguments) + "\n"
+    if program == "printf" and arguments and _PLAIN_FORMAT.fullmatch(arguments[0]):
+        return _formatted(arguments[0], arguments[1:])
+    return None
+
+
+def _formatted(template: str, values: list[str]) -> str | None:
+    """`printf` repeats its format until the values are used up."""
+    template = codecs.decode(template.encode("raw_unicode_escape"), "unicode_escape")
+    count = template.replace("%%", "").count("%s")
+    if not count:
+        return template % ()
+    if not values or len(values) % count:
+        return None
+    return "".join(template % tuple(values[start : start + count]) for start in range(0, len(values), count))
+
+
+def _targets(call: Call, words: list[str]) -> list[tuple[str, bool]]:
+    """Each file that the call's output goes to, and whether it is appended to."""
+    targets = [
+        (name, ">>" in operator)
+        for operator, name in call.outputs
+        if operator.lstrip("1&") in (">", ">>", ">|")
+    ]
+    if program_name(words[0]) != "tee":
+        return targets[-1:]
+    appends = "-a" in words or "--append" in words
+    return targets[-1:] + [(name, appends) for name in words[1:] if not name.startswith("-")]

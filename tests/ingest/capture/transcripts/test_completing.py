@@ -1,0 +1,177 @@
+"""What a clone adds to imported work: whole content for fragments, and commits."""
+
+import difflib
+import random
+from datetime import datetime, timedelta
+
+import pytest
+
+from ingest.content.diffs import fitted_patch, parse_hunks
+from ingest.content.patches import apply_patch, split_lines
+from tests.ingest.capture.repositories import Repository
+from tests.ingest.capture.transcripts.builders import Claude, hunk
+
+FOLDER = "/Users/ada/src/store"
+PATH = f"{FOLDER}/rates.go"
+START = "".join(f"\trate{number} := lookUpRate(region, {number})\n" for number in range(40))
+
+
+def changed(text, number):
+    return text.replace(f"lookUpRate(region, {number})", f"cachedRateFor(region, {number})")
+
+
+def reported(before, after):
+    """The hunks as Claude Code gives them, with tabs shown as spaces."""
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")
+    return [
+        hunk(each.old_start, *(line.replace("\t", "  ") for line in each.lines))
+        for each in parse_hunks("\n".join(lines) + "\n")
+    ]
+
+
+class Story:
+    """A session on another machine, and the commits of a clone here, on one clock."""
+
+    def __init__(self, root):
+        self.repository, self.session = Repository.create(root), Claude()
+        self.session.common["cwd"] = FOLDER
+        self.session.user("cache the rates")
+        self.commit(START, minutes=-60)
+
+    def edit(self, before, number):
+        after = changed(before, number)
+        self.session.edit("lookUpRate", "cachedRateFor", None, reported(before, after), path=PATH)
+        return after
+
+    def commit(self, content, minutes=0, rewritten_after=0, name="rates.go", options=""):
+        authored = datetime.fromisoformat(self.session.records[-1]["timestamp"]) + timedelta(minutes=minutes)
+        dates = f"GIT_AUTHOR_DATE={authored.isoformat()}"
+        dates += f" GIT_COMMITTER_DATE={(authored + timedelta(minutes=rewritten_after)).isoformat()}"
+        self.repository.write({name: content})
+        self.repository.run(f"git add -A && {dates} git commit -q -m work {options}")
+        return self.repository.run("git rev-parse HEAD")
+
+
+@pytest.fixture
+def story(home, tmp_path):
+    return Story(tmp_path / "store")
+
+
+@pytest.fixture
+def imported(run_import, story, tmp_path):
+    return lambda: run_import(story.session.save(tmp_path / "s1.jsonl"), here=str(story.repository.root))
+
+
+def contents(api):
+    """The file after each edit, or None where the record does not determine it."""
+    changes = reversed(api.get("/code-changes", hours_ago=0)["changes"])
+    replies = (
+        api.request(
+            "GET", "/file-checkpoints/reconstruct", {"file_path": each["file_path"], "change_id": each["id"]}
+        )
+        for each in changes
+    )
+    return [reply.json().get("content") for reply in replies]
+
+
+def test_fragments_between_two_commits_become_exact_once(story, imported, api):
+    first = story.edit(START, 3)
+    second = story.edit(first, 30)
+    story.commit(second)
+    report = imported()
+    assert (report.edits, report.completed_edits, report.commits) == (2, 2, 1)
+    assert contents(api) == [first, second]
+    assert api.get("/file-checkpoints/reconstruct", file_path=PATH, session_id="s1")["content"] == START
+    assert imported().new_events == 0
+
+
+def test_work_that_is_committed_after_an_import_is_completed_by_the_next(story, imported, api):
+    story.commit(first := story.edit(START, 3))
+    second = story.edit(first, 30)
+    imported()
+    assert contents(api) == [first, None]
+    assert "rates.go" in api.get("/volundr/sessions/s1/chronicle")["unfinished_work"]
+    story.commit(second, minutes=5)
+    assert imported().completed_edits == 1
+    assert contents(api) == [first, second]
+    assert not api.get("/volundr/sessions/s1/chronicle")["unfinished_work"]
+
+
+def test_nothing_is_claimed_when_a_person_changed_the_file_too(story, imported, api):
+    story.commit(story.edit(START.replace("rate39", "byHand"), 3))
+    assert (imported().commits, contents(api)) == (1, [None])
+
+
+def test_a_commit_rebased_onto_a_teammates_work_does_not_give_the_start(story, imported, api):
+    upstream = START.replace("rate39", "theirs")
+    story.commit(upstream, minutes=-30)
+    story.edit(START, 3)
+    story.commit(changed(upstream, 3), rewritten_after=300)
+    assert (imported().commits, contents(api)) == (1, [None])
+
+
+def test_edits_up_to_the_one_that_a_formatter_tidied_are_exact(story, imported, api):
+    first = story.edit(START, 3)
+    second = story.edit(first, 20)
+    third = story.edit(second, 30)
+    story.commit(third.replace("(region, 20)", "(region,20)"))
+    imported()
+    assert contents(api) == [first, second, None]
+
+
+def test_a_quiet_commit_and_its_squash_name_the_session_and_their_files(story, imported, api):
+    story.repository.run("git checkout -qb feature")
+    story.repository.write({"notes.md": "by hand\n"})
+    quiet = story.commit(after := story.edit(START, 3))
+    story.repository.run("git checkout -q main")
+    squash = story.commit(after, minutes=90, options="--author='Bob <bob@example.com>'")
+    story.commit(after.replace("rate39", "unrelated"), minutes=95)
+    imported()
+    commits = api.get("/git-commits/list", session_id="s1", hours_ago=0)["commits"]
+    assert [(each["id"], each["author"], each["files_changed"], each["insertions"]) for each in commits] == [
+        (squash, "Bob", ["rates.go"], 1),
+        (quiet, "Test", ["notes.md", "rates.go"], 2),
+    ]
+
+
+def test_a_commit_that_the_transcript_shows_gains_its_files_and_is_listed_once(story, imported, api):
+    made = story.commit(story.edit(START, 3))
+    story.session.bash("git commit -am work", f"[main {made[:7]}] work\n 1 file changed")
+    imported()
+    [commit] = api.get("/git-commits/list", branch="main", hours_ago=0)["commits"]
+    assert (commit["id"], commit["session_id"], commit["files_changed"]) == (made, "s1", ["rates.go"])
+
+
+def test_a_here_document_that_made_a_committed_file_is_its_creation(story, imported, api):
+    story.session.bash(f"cat > fees.go <<'EOF'\n{START}EOF")
+    story.commit(START, name="fees.go")
+    imported()
+    assert contents(api) == [START]
+    assert [file["action"] for file in api.post("/file-checkpoints/revert", session_id="s1")["files"]] == [
+        "delete"
+    ]
+
+
+def test_an_absent_blob_leaves_its_edits_fragments(story, imported, api):
+    story.commit(story.edit(START, 3))
+    blob = story.repository.run("git rev-parse HEAD~:rates.go")
+    (story.repository.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert (imported().passed_over, contents(api)) == ([], [None])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_reported_diff_fits_the_file_whatever_its_tabs_line_ends_and_positions(seed):
+    chance = random.Random(seed)
+    after = START
+    for number in chance.sample(range(40), 4):
+        after = changed(after, number)
+    hunks = reported(START, after)
+    diff = "".join(f"@@ -{each['oldStart']} +1 @@\n" + "\n".join([*each["lines"], ""]) for each in hunks)
+    if seed % 3 == 0:
+        diff = "".join(
+            line[0] + line[1:].replace("  ", "\t") + "\n" for each in hunks for line in each["lines"]
+        )
+    ending = chance.choice(["\n", "\r\n"])
+    lines = split_lines(START.replace("\n", ending).encode())
+    apply_patch(lines, fitted_patch(parse_hunks(diff), lines))
+    assert b"".join(lines).decode() == after.replace("\n", ending)
