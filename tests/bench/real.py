@@ -58,7 +58,9 @@ def _imported(folder, clone, source, url):
         cluster = PrivateCluster(folder)
         stack.callback(cluster.stop)
         databases = Databases(os.environ.get("BACKSTORY_TEST_DATABASE_URL") or cluster.start())
-        server = stack.enter_context(Stage(folder, databases, quick=False, events=0).server())
+        server = stack.enter_context(
+            Stage(folder, databases, quick=False, events=0, transcripts=None).server()
+        )
         subprocess.run([BACKSTORY, "import", source], env=server.env, cwd=clone, check=True)
         seconds_until_views_catch_up(server)
         yield server.env
