@@ -25,6 +25,12 @@ _ONLY_READ = re.compile(
 _SAYS_GENERATED = re.compile(rb"(?i)@generated|auto-?generated|generated (?:by|from|with|code|file)")
 _IMPORT = re.compile(rb'\s*(?:import|from|use|#include|")')
 _IMPORT_WORDS = frozenset({b"import", b"from", b"use", b"as", b"f"})  # a formatter may repeat these
+_PREFIX_LETTERS = frozenset(b"bfru")
+# What a linter's fixes put in.
+_KEYWORDS = _IMPORT_WORDS | {
+    *b"all and any const contextlib dict else false for if in is isinstance let list next none".split(),
+    *b"not null or pass readonly return set str super suppress true tuple type undefined with yield".split(),
+}
 _MOST_WORDS = 200
 _HEADER_BYTES = 600
 _MOST_COMPARED = 1024 * 1024
@@ -73,7 +79,7 @@ class Witness:
         old, new = _words(removed), _words(added)
         if FIXES in texts:
             lines = (_words(line) for line in added.splitlines() if not _IMPORT.match(line))
-            unknown = new.keys() - old.keys() - (self._own_words if LITERAL in texts else set())
+            unknown = new.keys() - old.keys() - _KEYWORDS - (self._own_words if LITERAL in texts else set())
             return not any(words and 2 * len(unknown & words.keys()) >= len(words) for words in lines)
         if LITERAL in texts:
             known = b" ".join([b"".join(_WORD.findall(_plain(removed))), *self._own_words])
@@ -81,7 +87,9 @@ class Witness:
             return all(
                 self._is_made_of(word, known) for word in strange[:_MOST_WORDS] + strange[-_MOST_WORDS:]
             )
-        return (new - old).keys() <= _IMPORT_WORDS
+        # A formatter may also join or split strings, and respell a prefix such as `br`.
+        gained, lost = (_letters(words) for words in (new - old, old - new))
+        return not gained or ((gained - lost).keys() | (lost - gained).keys()) <= _PREFIX_LETTERS
 
     def _is_made_of(self, word: bytes, known: bytes) -> bool:
         """`sed` can replace a part of a word, or join two."""
@@ -150,6 +158,10 @@ def _translated(pattern: str) -> str:
 
 def _words(text: bytes) -> Counter[bytes]:
     return Counter(_WORD.findall(_plain(text)))
+
+
+def _letters(words: Counter[bytes]) -> Counter[int]:
+    return Counter(b"".join(word for word in words.elements() if word not in _IMPORT_WORDS))
 
 
 def _plain(text: bytes) -> bytes:

@@ -99,7 +99,10 @@ def test_output_counts_unless_it_only_tells_what_was_read(command, output, expec
     ("command", "old", "new", "expected"),
     [
         ("black .", "x=1", "x = 1\nmine = 2", "none"),
-        ("eslint --fix .", "let total = 1", "const total = 1", "none"),
+        ("black .", "x = br'a' 'b'", 'x = rb"ab"', "command"),
+        ("black .", "timeout=12", "timeout = 1", "none"),
+        ("ruff check --fix .", "x = {k: 1 for k in y}", "x = dict.fromkeys(y, 1)", "command"),
+        ("ruff check --fix .", "x = dict()", "x = {}\nby_hand()", "none"),
         ("ruff check --fix .", "def f(a: List[int]): pass", "def f(a: list[int] | None): pass", "command"),
         ("sed -i s/line/L/ a.py", "lines", "Ls", "command"),
         ("sed -i s/line/L/ a.py", "lines", "Ls\nby_hand = 2", "mixed"),
