@@ -76,15 +76,15 @@ def in_context(text: str, spans: Iterable[Span]) -> Markup:
     for first, _ in found or [(0, 0)]:
         shown = windows[-1][1] if windows else 0
         if first >= shown and len(windows) < _MOST_WINDOWS:
-            start = _word_edge(text, first - _BEFORE, first) if first - _BEFORE > shown else shown
-            end = _word_edge(text, first + _AFTER, first + _AFTER + 20)
+            start = _word_edge(text, first - _BEFORE) if first - _BEFORE > shown else shown
+            end = _word_edge(text, first + _AFTER)
             windows.append((windows.pop()[0] if windows and start == shown else start, end))
     middle = Markup(" … ").join(marked(text, found, start, end) for start, end in windows)
     return ("… " if windows[0][0] else "") + middle + (" …" if windows[-1][1] < len(text) else "")
 
 
-def _word_edge(text: str, start: int, limit: int) -> int:
-    gap = _SPACES.search(text, start, limit)
+def _word_edge(text: str, start: int) -> int:
+    gap = _SPACES.search(text, start, start + 20)
     return gap.end() if gap else start
 
 

@@ -12,13 +12,14 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
+from ingest.content.paths import normal_path
 from ingest.events.commits import Commit
 from ingest.refusals import InvalidError
 from projections.queries import logs
 from projections.queries.files import Identity, copies_of, identities, pattern_holding
 from projections.queries.logs import LogsQuestion, decode_log, log_entry, log_filters
 from projections.queries.replies import Found, FoundCommit, FoundLog, FoundSession
-from projections.queries.repositories import Home, project_names
+from projections.queries.repositories import Home, checkouts_of, project_filter, project_names
 from projections.queries.scope import BEGINNING, Scope, queries_beside
 from projections.queries.search_query import SearchQuery
 from projections.views.files import File
@@ -77,7 +78,9 @@ class FoundFile(NamedTuple):
     copies: int  # the clones and worktrees in which it was edited
 
 
-async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int = 0) -> list[FoundFile]:
+async def search_paths(
+    scope: Scope, query: SearchQuery, limit: int, offset: int = 0, project: str | None = None
+) -> list[FoundFile]:
     """The edited files whose paths match, the last touched first. A term may be any part of a path.
 
     A file stands once, however many clones it was edited in.
@@ -92,7 +95,13 @@ async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int
         next((pattern_holding(term.typed) for term in terms if not term.negated), "%")
         for terms in query.alternatives
     ]
-    values = {"alternatives": alternatives, "patterns": patterns, "negated": negated, "needed": needed}
+    values: dict[str, Any] = {
+        "alternatives": alternatives,
+        "patterns": patterns,
+        "negated": negated,
+        "needed": needed,
+    }
+    values["roots"] = await _roots_of(scope, project) if project else None
     found: list[File] = []
     namesakes: dict[str, list[Identity]] = defaultdict(list)
     size = 2 * (offset + limit)
@@ -105,6 +114,15 @@ async def search_paths(scope: Scope, query: SearchQuery, limit: int, offset: int
         if len(files) < size or len(found) >= offset + limit:
             break
     return await _with_counts(scope, found[offset : offset + limit])
+
+
+async def _roots_of(scope: Scope, project: str) -> list[str]:
+    """The folders that hold a project's files: the checkout around each of its sessions, else its folder."""
+    folders = {
+        normal_path(folder) for folder in (await project_filter(scope, project))["folders"] or () if folder
+    }
+    checkouts = await checkouts_of(scope, folders)
+    return [f"{checkouts[folder].folder if folder in checkouts else folder}/" for folder in folders]
 
 
 async def _with_counts(scope: Scope, files: list[File]) -> list[FoundFile]:

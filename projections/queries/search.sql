@@ -4,12 +4,13 @@
 SELECT file, (SELECT path FROM visible.files f WHERE f.file = found.file)
 FROM (
     SELECT file FROM visible.files f
-    WHERE :patterns::text[] IS NULL OR (folded LIKE ANY (:needed) AND EXISTS (
+    WHERE (:roots::text[] IS NULL OR path ^@ ANY (:roots))
+      AND (:patterns::text[] IS NULL OR (folded LIKE ANY (:needed) AND EXISTS (
         SELECT FROM unnest(:alternatives::integer[], :patterns::text[], :negated::boolean[])
             AS term (alternative, pattern, negated)
         GROUP BY alternative
         HAVING bool_and((folded LIKE pattern) <> negated)
-    ))
+    )))
     ORDER BY dated DESC, file
     OFFSET 0
 ) found,

@@ -9,7 +9,7 @@ from msgspec import Meta
 from api.web.prose import in_context, marked
 from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
-from ingest.events.fields import WITHOUT_NUL
+from ingest.events.fields import WITHOUT_NUL, Label
 from ingest.routes.requests import Fields
 from projections.queries.search import (
     MOST_QUERY_CHARS,
@@ -19,7 +19,7 @@ from projections.queries.search import (
     search_terminal_logs,
 )
 from projections.queries.search_query import SearchQuery
-from projections.queries.sessions import sessions_by_id
+from projections.queries.sessions import session_facets, sessions_by_id
 from projections.views.logs import COMMAND, without_colours
 
 LOGS_A_PAGE = 30
@@ -36,6 +36,7 @@ _KINDS: dict[str, dict[str, Any]] = {
 class SearchAddress(Fields, kw_only=True):
     q: Annotated[str, Meta(extra_json_schema=WITHOUT_NUL)] = ""
     kind: Literal["all", "prompts", "replies", "commands"] = "all"
+    project: Label | None = None  # of files
     cursor: str | None = None
     page: PageNumber = 1
 
@@ -83,24 +84,29 @@ async def files_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
     address = visit.asked(SearchAddress)
     files = await _files(
-        visit, SearchQuery.of(searched_part(address.q)), FILES_A_PAGE + 1, (address.page - 1) * FILES_A_PAGE
+        visit,
+        SearchQuery.of(searched_part(address.q)),
+        FILES_A_PAGE + 1,
+        (address.page - 1) * FILES_A_PAGE,
+        address.project,
     )
     return render(
         request,
         "files.html",
         asked=address,
         files=files[:FILES_A_PAGE],
+        projects=(await session_facets(visit.scope)).projects,
         files_a_page=FILES_A_PAGE,
         more_files=len(files) > FILES_A_PAGE,
     )
 
 
 async def _files(
-    visit: Visit, query: SearchQuery, limit: int, offset: int = 0
+    visit: Visit, query: SearchQuery, limit: int, offset: int = 0, project: str | None = None
 ) -> list[tuple[FoundFile, Markup, Markup]]:
     """Each file with its folder and its name, marked."""
     shown = []
-    for file in await search_paths(visit.scope, query, limit, offset):
+    for file in await search_paths(visit.scope, query, limit, offset, project):
         spans, cut = list(query.spans(file.path, inside_words=True)), file.path.rfind("/") + 1
         shown.append((file, marked(file.path, spans, 0, cut), marked(file.path, spans, cut)))
     return shown

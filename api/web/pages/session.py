@@ -1,6 +1,7 @@
 """A session as the conversation it was: its prompts, and under each what the agents did."""
 
 import math
+from contextlib import suppress
 from datetime import timedelta
 from itertools import groupby
 from typing import Annotated, Any, Literal
@@ -20,8 +21,10 @@ from ingest.events.fields import Count, Id
 from ingest.refusals import InvalidError, NotFoundError
 from ingest.routes.requests import Fields
 from projections.queries.changes import StoredChange
+from projections.queries.chronicles.answers import ChroniclesQuestion, list_chronicles
 from projections.queries.chronicles.facts import facts_of
 from projections.queries.replies import Session
+from projections.queries.scope import Scope
 from projections.queries.search import MOST_QUERY_CHARS
 from projections.queries.search_query import SearchQuery
 from projections.queries.sessions import session_by_id, session_starting_with
@@ -116,13 +119,19 @@ async def _session_page(request: AnyRequest, visit: Visit, address: SessionAddre
 
 
 async def _record(visit: Visit, address: SessionAddress) -> tuple[Session, Work, list[Turn]]:
-    try:
-        address.id = await session_starting_with(visit.scope, address.id)
-    except NotFoundError:
-        raise NotFoundError(f"no session has the id `{address.id}`") from None
+    address.id = await _session_meant(visit.scope, address.id)
     session = await session_by_id(visit.scope, address.id)
     [work] = await work_of(visit.scope, [Stretch(session)])
     return session, work, await turns_of(visit.scope, session, work)
+
+
+async def _session_meant(scope: Scope, start: str) -> str:
+    """Commands print the starts of sessions' ids and of chronicles', and either will do."""
+    with suppress(NotFoundError):
+        return await session_starting_with(scope, start)
+    if len(found := await list_chronicles(scope, ChroniclesQuestion(id_prefix=start, limit=2))) == 1:
+        return found[0].session_id
+    raise NotFoundError(f"no session has the id `{start}`")
 
 
 def _page_of(prompt: int) -> int:

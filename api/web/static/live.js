@@ -8,6 +8,7 @@ const STALE_MS = 60_000; // a session stops being active, and a rate falls, with
 const AIMING_MS = 800;
 
 const main = one("main");
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const pause = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
 // Nothing moves under a pointer that is pressed, or on its way to a link.
@@ -20,9 +21,13 @@ addEventListener("pointermove", (event) => {
 });
 for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (isPressed = false));
 
-async function takeIn(pairs) {
+async function pointerRests() {
   while (isPressed || Date.now() - movedAt < AIMING_MS) await pause(200);
-  const place = placeOnScreen();
+}
+
+function takeIn(pairs) {
+  const hovered = all(".live li:hover").at(-1);
+  const place = hovered ? { element: hovered, top: hovered.getBoundingClientRect().top } : placeOnScreen();
   for (const [part, fresh] of pairs) update(part, fresh);
   if (place) restore(place);
 }
@@ -30,9 +35,10 @@ async function takeIn(pairs) {
 async function refresh() {
   const fresh = await fetchPage(main.dataset.live);
   if (!fresh) return false;
+  await pointerRests();
   const pairs = all(".live").map((part) => [part, fresh.getElementById(part.id)]);
   if (pairs.some(([, part]) => !part)) location.reload();
-  else await takeIn(pairs);
+  else takeIn(pairs);
   return true;
 }
 
@@ -52,15 +58,18 @@ export async function keepCurrent() {
   }
 }
 
-/** Tells the server the reader's time zone. A page that was made without knowing it is made again. */
-export async function reportZone() {
-  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+export function reportZone() {
   document.cookie = `backstory_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
-  let { address, readersZone } = main.dataset;
-  if (readersZone && readersZone !== zone) {
-    const fresh = one("main", (await fetchPage(location.href)) ?? document);
-    if (fresh !== main) await takeIn([[main, fresh]]);
-    address = fresh.dataset.address;
-  }
-  if (address) setAddress(address + location.hash);
+}
+
+/** A browser's first page is made without knowing its zone. It is made again, unless the reader has moved on. */
+export async function showInReadersZone(url) {
+  if ((main.dataset.readersZone ?? zone) === zone) return;
+  const shown = location.href;
+  const fresh = await fetchPage(url);
+  await pointerRests();
+  if (!fresh || location.href !== shown) return;
+  takeIn([[main, one("main", fresh)]]);
+  Object.assign(main.dataset, one("main", fresh).dataset);
+  if (main.dataset.address) setAddress(main.dataset.address + location.hash);
 }

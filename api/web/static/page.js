@@ -1,6 +1,6 @@
 // Every page works without scripts. They save whole page loads, keep the reader's place and keep pages current.
 
-import { keepCurrent, reportZone } from "./live.js";
+import { keepCurrent, reportZone, showInReadersZone } from "./live.js";
 import { all, fetchPage, isAway, load, on, one } from "./parts.js";
 import { arrive, bringIntoView, setAddress } from "./place.js";
 
@@ -29,11 +29,11 @@ on("click", "[data-copy]", async (button) => {
 
 // Forms.
 
-on("submit", "form[method=post]", (_, event) => {
-  if (!isAway() && navigator.onLine) return;
-  event.preventDefault(); // the browser's error page would take what was typed with it
-  document.body.classList.add("away");
-});
+// The browser's error page would take what was typed with it.
+on("submit", "form[method=post]", (_, event) => isAway() && event.preventDefault());
+for (const type of ["online", "offline"]) {
+  addEventListener(type, () => document.body.classList.toggle("away", !navigator.onLine));
+}
 
 on("click", "[data-cancel]", (button) => {
   button.closest("details").open = false;
@@ -45,12 +45,13 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 // A session's prompts.
 
-on("click", ".turn > summary", (summary) => {
-  const turn = summary.parentElement;
-  const steps = one(".opened", turn);
-  if (turn.open) return;
-  setAddress(turn.dataset.address);
-  if (!steps.matches("[data-loaded]")) load(steps);
+on("click", ".turn > summary", ({ parentElement: turn }) => {
+  const other = all(".turn[open]").findLast((open) => open !== turn);
+  setAddress((turn.open ? other : turn)?.dataset.address ?? one("main").dataset.live);
+});
+
+on("toggle", ".turn", (turn) => {
+  if (turn.open && !one(".opened[data-loaded]", turn)) load(one(".opened", turn));
 });
 
 on("click", ".more:not([data-loaded]) > .pager a", async (link, event) => {
@@ -83,9 +84,9 @@ async function choose(line, isRange) {
   const ends = [line, (isRange && one(".line.chosen")) || line].map((end) => lines.indexOf(end));
   mark(lines.slice(Math.min(...ends), Math.max(...ends) + 1));
   focusLine(one("a", line));
-  const asked = location.search;
-  const story = await fetchPage(`/file/line${asked}`);
-  if (asked !== location.search) return;
+  const { search } = location;
+  const story = await fetchPage(`/file/line${search}`);
+  if (search !== location.search) return;
   // The answer for another line must not stay beside this one.
   one("#story").replaceChildren(...(story ? story.body.childNodes : ["This line’s history could not be loaded."]));
   one("#story").hidden = false;
@@ -132,7 +133,10 @@ async function colourTheRest(source) {
   delete source.dataset.colours;
 }
 
-await reportZone();
+const opened = location.href;
+if (one("main[data-address]")) setAddress(one("main").dataset.address + location.hash);
+reportZone();
 await arrive();
+await showInReadersZone(opened);
 all("[data-colours]").forEach(colourTheRest);
 if (one("main[data-pulse]")) keepCurrent();

@@ -1,7 +1,7 @@
 // Arriving: a link brings its target into view, and Back and reload bring back the reader's place.
 //
 // A browser remembers a place in pixels. That fails here, where parts are loaded on demand and what lies off
-// the screen has only an estimated height. So the history entry remembers an element and where it stood.
+// the screen has only an estimated height. So the tab remembers, for each address, an element and where it stood.
 
 import { all, load, one } from "./parts.js";
 
@@ -10,15 +10,15 @@ const ROWS = ".line, .hunk > div, li, summary";
 history.scrollRestoration = "manual";
 
 export function setAddress(url) {
-  history.replaceState(history.state, "", url);
+  if (new URL(url, location.href).href !== location.href) history.replaceState(null, "", url);
 }
 
 /** The first row on the screen, and its distance from the top. Null at the top of the page. */
 export function placeOnScreen() {
   const x = (one(".columns > section") ?? one("main")).getBoundingClientRect().left + 48;
   for (let y = 4; scrollY && y < innerHeight; y += 12) {
-    const rows = document.elementFromPoint(x, y)?.closest(ROWS);
-    if (rows && !one(".steps", rows)) return { element: rows, top: rows.getBoundingClientRect().top };
+    const row = document.elementFromPoint(x, y)?.closest(ROWS);
+    if (row && !one(".steps", row)) return { element: row, top: row.getBoundingClientRect().top };
   }
   return null;
 }
@@ -40,7 +40,7 @@ function remember() {
     place: place && { path: pathOf(place.element), top: place.top },
     scrollY,
   };
-  history.replaceState(state, "");
+  sessionStorage.setItem(location.href, JSON.stringify(state));
 }
 
 /** Repeats a scroll while the rows that come onto the screen get their true heights. */
@@ -83,19 +83,11 @@ async function comeBack({ loaded, open, place, scrollY }) {
 }
 
 export async function arrive() {
-  const state = history.state?.loaded && history.state;
+  const isReturn = performance.getEntriesByType("navigation")[0].type !== "navigate";
+  const state = isReturn && JSON.parse(sessionStorage.getItem(location.href));
   if (state) await comeBack(state);
+  addEventListener("pagehide", remember);
   const named = document.getElementById(location.hash.slice(1));
   const target = one(".line.chosen") ?? (state ? null : (one("[data-target] mark") ?? one("[data-target]") ?? named));
   if (target) await bringIntoView(target);
-
-  let waiting;
-  const rememberSoon = () => {
-    clearTimeout(waiting);
-    waiting = setTimeout(remember, 150);
-  };
-  addEventListener("scroll", rememberSoon);
-  addEventListener("toggle", rememberSoon, true);
-  addEventListener("click", remember, true);
-  addEventListener("beforeunload", remember);
 }

@@ -89,3 +89,17 @@ def test_a_session_with_no_chronicle_can_start_one(tab, url, shop):
     tab.goto(url("/session", id=shop.second))
     tab.get_by_role("button", name="Start a chronicle").click()
     expect(tab.get_by_role("button", name="Reforge")).to_be_visible()
+
+
+def test_offline_the_page_says_so_and_a_form_keeps_what_was_typed(tab, api, url, shop):
+    [chronicle] = api.get("/volundr/chronicles", session_id=shop.first)
+    tab.goto(url("/session", id=chronicle["id"][:8]))
+    tab.get_by_text("Edit", exact=True).click()
+    tab.get_by_label("Summary").fill("Typed on a train")
+    tab.context.set_offline(True)
+    expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
+    tab.get_by_role("button", name="Save").click()
+    tab.context.set_offline(False)
+    expect(tab.get_by_role("alert")).to_have_count(0)
+    tab.get_by_role("button", name="Save").click()
+    expect(tab.locator(".written")).to_contain_text("Typed on a train")

@@ -83,9 +83,13 @@ def test_a_first_bar_counts_what_its_link_lists(tab, api, url):
     expect(tab.locator(".title")).to_have_text(["Inside it"])
 
 
-def test_a_project_leads_to_its_sessions(tab, api, url, shop):
-    record(api, "Write a post", place=Place(cwd="/work/blog"))
+def test_a_project_leads_to_its_sessions_and_files(tab, api, url, shop):
+    blog = Recording(place=Place(cwd="/work/blog"))
+    blog.edit("/work/blog/post.md", None, b"Hello\n")
+    blog.send(api)
     tab.goto(url("/projects"))
     expect(tab.locator(".projects li")).to_contain_text(["blog", "2 sessions"])
-    tab.get_by_role("link", name="blog").click()
-    expect(tab.locator(".title")).to_have_text(["Write a post"])
+    tab.get_by_role("link", name="shop").click()
+    expect(tab.locator(".title")).to_have_text(["Charge tax", "Say hello"])
+    tab.get_by_role("link", name="Files of shop").click()
+    expect(tab.locator(".path b")).to_have_text(["cart.py"])

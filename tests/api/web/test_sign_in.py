@@ -1,7 +1,12 @@
+import json
+import subprocess
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.server import wait_until
+from tests.harness.history import ago
+from tests.harness.server import BACKSTORY, environment, free_port, wait_until
 from tests.harness.walk import KEY, PATH, Story
 
 
@@ -131,3 +136,23 @@ def test_a_newcomer_is_led_to_the_shared_space_and_not_told_to_install(signed_in
     expect(tab.locator(".copyable:visible")).to_have_count(0)
     tab.get_by_role("link", name=f"Open {owner.name}").click()
     expect(tab.locator(".title")).to_have_text(["walrus title"])
+
+
+def test_the_welcome_steps_bring_a_repositorys_sessions_to_this_server(signed_in, team, tmp_path):
+    member, repository = team.member(), tmp_path / "path/to/repository"
+    subprocess.run(["git", "init", "-q", repository], check=True)
+    record = {
+        "type": "user",
+        "sessionId": "s",
+        "uuid": "u",
+        "cwd": str(repository),
+        "timestamp": ago(hours=1),
+    }
+    (transcripts := tmp_path / ".claude/projects/p").mkdir(parents=True)
+    (transcripts / "s.jsonl").write_text(json.dumps(record | {"message": {"content": "From before"}}) + "\n")
+    tab = signed_in(member)
+    steps = " && ".join(tab.locator(".copyable code").all_inner_texts())
+    env = environment(tmp_path, port=free_port())
+    env["PATH"] = f"{Path(BACKSTORY).parent}:{env['PATH']}"
+    subprocess.run(["bash", "-c", steps], input=member.token, text=True, cwd=tmp_path, env=env, check=True)
+    expect(tab.locator(".title")).to_have_text(["From before"])
