@@ -4,8 +4,8 @@ MASK = "[masked]"
 # Raise it when the rules mask more. The views are then rebuilt, with what was stored earlier masked too.
 RULES_EDITION = 1
 
-# How much a value must look like a secret, from least to most.
-ANY_LITERAL, NOT_A_WORD, RANDOM = range(3)
+# How much a value must look like a secret, from least to most. A literal is no placeholder.
+ANY_TEXT, ANY_LITERAL, NOT_A_WORD, RANDOM = range(4)
 
 PASSWORD_WORDS = ("password", "passwd", "passphrase", "passcode", "secret", "pwd")
 SHORT_PASSWORD_WORDS = ("pass", "pw", "psk", "auth")
@@ -45,6 +45,7 @@ _PLACEHOLDER_WORDS = _word_set(
     "test testing the this to todo token true two undefined unknown unset user username valid value very "
     "with wrong xyz yes your"
 )
+_STAND_INS = _word_set("api key pass passwd password pwd redacted token user xxx xxxx your")
 _REFERENCES = ("<", "{{", "((", "[", "arn:", "env:", "file:", "projects/", "vault:", "ENC[")
 
 # Text in outline: `a` for a small letter, `A` for a capital, `0` for a digit and a space for the rest.
@@ -75,7 +76,7 @@ def demand_of(name: str) -> int | None:
         return None
     if name == "PWD":  # ODBC's name for a password, and a shell's for its folder
         return NOT_A_WORD
-    if last.endswith(PASSWORD_WORDS) or last in _JOINED_PASSWORDS:
+    if last.endswith(PASSWORD_WORDS) or last in _JOINED_PASSWORDS or kind + last == "secretkey":
         return ANY_LITERAL
     if kind in _HARMLESS_KINDS:
         return None
@@ -97,10 +98,12 @@ def is_harmless(name: str) -> bool:
 
 
 def is_secret(value: str, demand: int) -> bool:
-    if len(value) < (4, 6, 16)[demand] or _is_reference(value) or "\\u" in value or "\\x" in value:
+    if len(value) < (3, 4, 6, 16)[demand] or _is_reference(value) or "\\u" in value or "\\x" in value:
         return False
     if is_random(value):
         return "xxxx" not in value.lower()
+    if demand == ANY_TEXT:
+        return not _STAND_INS.issuperset(words_of(value)) or any(map(str.isdigit, value))
     if demand == RANDOM or _is_placeholder(value):
         return False
     outline = _outline(value).lower()
@@ -128,7 +131,7 @@ def is_random(value: str) -> bool:
     has_few_vowels = sum(map(value.lower().count, "aeiouy")) * 10 < letters * 3
     if b"a" in outline and b"A" in outline:
         return has_few_vowels and outline.count(b"Aaa") * 8 < size
-    return has_few_vowels or switches > 2
+    return (has_few_vowels and (size > 19 or switches > 0)) or switches > 2
 
 
 def _outline(text: str) -> bytes:
@@ -148,9 +151,15 @@ def _is_reference(value: str) -> bool:
 
 
 def _is_placeholder(value: str) -> bool:
-    """Such as `changeme`, `your-api-key`, `test123`, `wrong-secret` and `xxxx`."""
-    words, digits = words_of(value.replace("s3cret", "secret")), "".join(filter(str.isdigit, value))
-    if not digits and (not value.isascii() or value.lower().endswith((*PASSWORD_WORDS, "token", "pass"))):
-        return True
+    """Such as `changeme`, `your-api-key`, `wrong-secret`, `test-token-2` and `xxxx`."""
+    words, digits = words_of(value), "".join(filter(str.isdigit, value))
     is_made_up = all(word in _PLACEHOLDER_WORDS or len(set(word)) == 1 for word in words)
-    return "your" in words or (is_made_up and (digits in "01234567890" or len(set(digits)) == 1))
+    if "your" in words or value == "s3cret":
+        return True
+    if digits:  # people do choose `admin123`
+        return (
+            is_made_up
+            and digits in "01234567890"
+            and ("-" in value or "_" in value or len(digits) < 3 or not words)
+        )
+    return is_made_up or not value.isascii() or words[-1] in (*PASSWORD_WORDS, "token", "pass", "key")

@@ -8,6 +8,7 @@ import re2
 
 from ingest.masking.judging import (
     ANY_LITERAL,
+    ANY_TEXT,
     KEY_WORDS,
     LOOSE_WORDS,
     NOT_A_WORD,
@@ -62,12 +63,10 @@ _WAY = re.compile(
 )
 
 _SCHEME = rb"(?:(?i:bearer|basic|token|apikey|key) +)?"
-_QUOTED = re.compile(
-    rb"""[bruL@]?(\\*["'`])%b(?P<value>(?:(?!\1)(?:\\.|[^\n\\])){1,8192}+)\1(?!\w)""" % _SCHEME
-)
+_QUOTED = re.compile(rb"""[bruL@]?(\\*["'`])%b(?P<value>(?:(?!\1)(?:\\.|[^\n\\]))++)\1(?!\w)""" % _SCHEME)
 # It ends before the next parameter of a URL or a connection string.
 _BARE = re.compile(
-    rb"""(?:\\*["'`])?%b(?P<value>(?:(?![&;,][\w. -]{1,30}=|</|\\[nrt"'])[^\s"'`\x1b]){1,8192}+)""" % _SCHEME
+    rb"""(?:\\*["'`])?%b(?P<value>(?:(?![&;,][\w. -]{1,30}=|</|\\[nrt"'])[^\s"'`\x1b])++)""" % _SCHEME
 )
 _is_expression = re.compile(
     rb"[-&*!@:\\]*+(?:[(\[{]|[A-Za-z_]\w*+(?:[(\[{<,]|(?:\??\.|::|->)[A-Za-z_$]))"
@@ -104,11 +103,14 @@ def _name_before(content: bytes, end: int) -> bytes:
 
 def _secret_after(name: bytes, way: re.Match[bytes], demand: int) -> Span | None:
     content, is_flag = way.string, name.startswith(b"-")
-    quoted = _QUOTED.match(content, way.end())
-    if not (found := quoted or _BARE.match(content, way.end())):
+    within = way.end() + _JUDGED_BYTES
+    quoted = _QUOTED.match(content, way.end(), within)
+    if not (found := quoted or _BARE.match(content, way.end(), within)):
         return None
     start, end = found.span("value")
     value = found["value"] if quoted else _without_punctuation(found["value"])
+    if demand == NOT_A_WORD and way[0] == b"=" and b"_" in name and name.isupper() and len(value) > 9:
+        demand = ANY_LITERAL  # a variable of the environment
     if way.lastgroup in ("below", "argument") or (way.lastgroup == "spaced" and not is_flag):
         is_statement = quoted and name.isupper() and way.lastgroup == "spaced"  # as in SQL and C
         demand = demand if is_statement else min(demand + 1, RANDOM)
@@ -119,28 +121,35 @@ def _secret_after(name: bytes, way: re.Match[bytes], demand: int) -> Span | None
             return None
     if demand == RANDOM and b":" in value.removeprefix(b"base64:"):  # the key of a cache or a map
         return None
-    return (start, start + len(value)) if _is_secret(value, demand) else None
+    if not _is_secret(value, demand):
+        return None
+    if end == within and (whole := _BARE.match(content, start)):
+        value = _without_punctuation(whole[0])
+    return start, start + len(value)
 
 
 def _is_code(name: bytes, way: re.Match[bytes], value: bytes, end: int) -> bool:
     """Without quotes, a shell or YAML gives a value, but a program names a variable, a type or a call."""
     content = way.string
     is_in_url = content.endswith((b"?", b"&", b";"), 0, way.start() - len(name))
-    is_in_shell = name.startswith(b"-") or (way[0] == b"=" and (name.isupper() or is_in_url))
+    is_in_shell = name.startswith(b"-") or (way[0] == b"=" and (name[:1].isupper() or is_in_url))
+    is_last = content.endswith(value, 0, end) and bool(_is_last_word(content, end))
+    is_in_yaml = way[0].startswith(b": ") and is_last
     if _is_expression(value) or value.endswith(b":"):
-        parts = [value] if is_in_shell and value.islower() else _long_words(value[:_JUDGED_BYTES])
-        return not any(is_random(part.decode(errors="replace")) for part in parts)
+        is_plain = is_in_shell or (is_in_yaml and not _has_secret_word(value))
+        return not (is_plain and _has_digit(value)) and not any(
+            is_random(part.decode()) for part in _long_words(value)
+        )
     if not _is_identifier(value) or is_random(value.decode()):
         return False
-    is_last = value[-1] == content[end - 1] and bool(_is_last_word(content, end))
     if _has_digit(value):
         is_declared = b"_" in value or value.isupper() or _has_secret_word(value)
         return bool(is_declared) and not (is_in_shell or is_last)
-    if b"_" in value or value.isupper():
+    if value.isupper() or (b"_" in value and (_has_secret_word(value) or not is_in_shell)):
         return True
     if is_in_shell:
         return way.lastgroup == "spaced" and not is_last
-    return not (way[0].startswith(b": ") and value.islower() and len(value) > 7 and is_last)
+    return not (is_in_yaml and value.islower() and len(value) > 7)
 
 
 def _without_punctuation(value: bytes) -> bytes:
@@ -192,9 +201,11 @@ _COOKIES = rb"""(?i:cookie)["']?: |--cookie |%b-b """ % _OPTION_OF_CURL
 
 # In each pattern, the group that takes part is the credential, if it meets the demand.
 _PLACES = {
-    ANY_LITERAL: [
+    ANY_TEXT: [
         # A URL's password. Not `host:8765?user=you@example.com`, nor `host:8765/@scope/package`.
         rb"""://[^\s/:@"']*:([^\s/"'?]+|\d*[^\s/"'?\d][^\s"']*[^\s/"'])@[\w\[$<{]""",
+    ],
+    ANY_LITERAL: [
         rb"""\w:([^\s"':]+)@(?:tcp|unix)\(""",
         rb"""(?:oracle:thin:|(?:sqlplus|expdp|impdp)(?: -\w+)* )\w+/([^\s"']+)@""",
         *(
@@ -229,5 +240,6 @@ PLACES = [(pattern, demand) for demand, patterns in _PLACES.items() for pattern 
 
 def secrets_at(place: "re2._Regexp", demand: int, content: bytes) -> Iterator[Span]:
     for found in place.finditer(content):
-        if _is_secret(found[found.lastindex], demand):
+        is_image = content.startswith(b"@sha256:", found.end(found.lastindex))  # a tag, and then a digest
+        if _is_secret(found[found.lastindex], demand) and not is_image:
             yield found.span(found.lastindex)

@@ -172,6 +172,21 @@ def test_the_forms_of_common_tools_are_masked():
     assert masked_share("forms.txt", seeds=5) > 0.97
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["hunter2", "swordfish", "SuperSecret123", "blue_otter_lamp", "zq81.MadeUp.77x", "Pa$$w0rd", "Zq3" * 400],
+)
+def test_a_password_is_masked_whole_however_people_choose_it(value):
+    for form in (
+        "DB_PASSWORD=§",
+        "Password=§;",
+        '{"password": "§"}',
+        "postgres://app:§@db",
+        "mysql -p§ shop",
+    ):
+        assert mask_text(form.replace("§", value)) == form.replace("§", "[masked]")
+
+
 def test_masking_keeps_the_lines_around_and_changes_nothing_a_second_time():
     for form in read_forms("forms.txt"):
         masked = mask_text(f"before\n{filled(form, 0)[0]}\nafter")
