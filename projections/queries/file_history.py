@@ -14,6 +14,7 @@ from projections.queries.scope import Scope
 
 _MOST_RENAMES = 20
 _ONE_CALL = timedelta(minutes=1)
+_LINES_ASKED = range(1, 301)  # enough to find the file that most of them came from
 
 
 class Rename(NamedTuple):
@@ -112,7 +113,9 @@ async def _earlier_name(
     present = [change for change in changes if change.edit.change_type != "deleted"] or changes
     version = next((change for change in present if change.id == change_id), present[-1])
     with suppress(NotFoundError):
-        for name in (await trace(scope, version.file.path, None, None, version.id)).earlier_names[:1]:
+        for name in (
+            await trace(scope, version.file.path, None, None, version.id, only=_LINES_ASKED)
+        ).earlier_names[:1]:
             for stay in (await _stays(scope, name.file_path))[-1:]:
                 if not stay.moved_to and stay.changes[-1].at <= first.at:
                     return Rename(name.file_path, first, inferred=True), stay.changes
