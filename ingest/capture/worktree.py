@@ -131,10 +131,11 @@ def earlier_roots(root: str, worktree: Worktree | None) -> list[str]:
         return []
     known = load(file := spool_path("folders", key))
     roots: list[str] = known.get("roots", [])
-    if roots[:1] != [root]:
+    names = [] if worktree else sorted(os.listdir(root))[:_MOST_FOLDERS]
+    if roots[:1] != [root] or names != known["names"]:
         # A new folder can be given the inode of a deleted one, but hardly with the same things in it.
-        names = [] if worktree else sorted(os.listdir(root))[:_MOST_FOLDERS]
-        is_same = worktree or 2 * len({*names} & {*known.get("names", ())}) > len(known.get("names", ()))
+        is_alike = 2 * len({*names} & {*known.get("names", ())}) > len(known.get("names", ()))
+        is_same = worktree or is_alike or roots[:1] == [root]
         roots = [root, *(other for other in roots if is_same and other != root)][:_MOST_ROOTS]
         save(file, {"roots": roots, "names": names})
     return [other for other in roots[1:] if _lasting_key(other, worktree_at(other)) != key]
@@ -146,7 +147,11 @@ def _lasting_key(root: str, worktree: Worktree | None) -> str | None:
         if worktree and (status := status_of(f"{worktree.git_dir}/{name}")):
             return f"made-{status.st_mtime_ns}"
     status = status_of(root)
-    return f"inode-{status.st_dev}-{status.st_ino}" if status and os.access(root, os.R_OK) else None
+    return (
+        f"inode-{status.st_dev}-{status.st_ino}"
+        if status and os.path.isdir(root) and os.access(root, os.R_OK)
+        else None
+    )
 
 
 def place_fields(cwd: str, worktree: Worktree | None) -> Place:

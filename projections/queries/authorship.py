@@ -26,6 +26,11 @@ async def authorless(scope: Scope, changes: Iterable[StoredChange]) -> set[str]:
     return {change.id for change in changes if change.edit.evidence in WITHOUT_AUTHOR}
 
 
+def is_bystander(edit: Edit) -> bool:
+    """Whether the file merely changed while a command ran. Call `judge` first."""
+    return edit.evidence == "none"
+
+
 async def judge(scope: Scope, changes: Iterable[StoredChange]) -> None:
     """Fills in what the first release's hook did not record of its edits, from their commands and output."""
     calls: dict[tuple[str | None, str | None], list[StoredChange]] = defaultdict(list)

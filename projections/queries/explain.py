@@ -3,6 +3,7 @@
 import msgspec
 
 from ingest.refusals import InvalidError, NotFoundError
+from projections.queries.authorship import is_bystander, judge
 from projections.queries.blame.answer import BlameQuestion, LineNumber, blame_file
 from projections.queries.changes import StoredChange, change_of, change_rows
 from projections.queries.commits import CommitsQuestion, list_git_commits
@@ -71,8 +72,9 @@ async def _grouped(
     scope: Scope, changes: list[StoredChange], sessions: dict[str, Session]
 ) -> list[EditGroup]:
     groups: dict[str | None, EditGroup] = {}
+    await judge(scope, changes)
     for change, reason in zip(changes, await reasons_behind(scope, changes), strict=True):
-        prompt, request = reason.prompt, reason.request
+        prompt, request = (None, None) if is_bystander(change.edit) else (reason.prompt, reason.request)
         session = sessions.get(change.session or "")
         group = EditGroup(
             session_id=change.session,

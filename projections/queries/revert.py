@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from ingest.refusals import NotFoundError
-from projections.queries.authorship import judge
+from projections.queries.authorship import is_bystander, judge
 from projections.queries.changes import SQL, StoredChange, change_of, change_rows
 from projections.queries.files import copies_of
 from projections.queries.originals import Known, Touched, originals, text_fields, touched_files
 from projections.queries.replies import Change
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id, sessions_in_terminal
-from projections.queries.undo.obstacles import gaps_in_calls, is_bystander
+from projections.queries.undo.obstacles import gaps_in_calls
 from projections.views.files import File
 
 _MOST_LATER_CHANGES = 100

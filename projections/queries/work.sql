@@ -11,7 +11,7 @@ FROM @stretches, LATERAL (
            min(at) AS first_at, max(at) AS last_at, max(position) AS last_position
     FROM (
         SELECT file, lines_added, lines_removed, change_type, at, position FROM visible.changes c
-        WHERE c.session = stretch.session AND dated <= stretch.until
+        WHERE c.session = stretch.session AND dated <= stretch.until AND NOT is_bystander
         ORDER BY file, at, position
     ) ordered
     GROUP BY file

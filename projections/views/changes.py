@@ -51,6 +51,7 @@ def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
         edit.lines_removed,
         edit.before if exact else None,
         edit.after if exact else None,
+        edit.evidence == "none",
         encode(replace(edit, patch=[])) if exact and has_large_patch(edit) else None,
     )
 
@@ -63,4 +64,4 @@ def has_large_patch(edit: Edit) -> bool:
     return size > _LARGE_PATCH_BYTES and bool(edit.lines_added or edit.lines_removed)
 
 
-VIEW = View("changes", __file__, version=3, kinds=(Edit,), project=project)
+VIEW = View("changes", __file__, version=4, kinds=(Edit,), project=project)

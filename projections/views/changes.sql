@@ -8,6 +8,7 @@ CREATE TABLE changes (
     lines_added integer NOT NULL,
     lines_removed integer NOT NULL,
     rank smallint NOT NULL,
+    is_bystander boolean NOT NULL,  -- the hook saw that it only changed while a command ran
     space text COLLATE "C" NOT NULL,
     id text COLLATE "C" NOT NULL,
     actor text NOT NULL,
@@ -32,24 +33,26 @@ CREATE INDEX changes_by_terminal ON changes (space, terminal, at, position) WHER
 -- name: write
 INSERT INTO changes AS old (
     space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
-    lines_added, lines_removed, patched_from, patched_to, outline, body
+    lines_added, lines_removed, patched_from, patched_to, is_bystander, outline, body
 )
 SELECT space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
-       lines_added, lines_removed, patched_from, patched_to, outline, body
+       lines_added, lines_removed, patched_from, patched_to, is_bystander, outline, body
 FROM unnest(
     $1::text[], $2::smallint[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::text[], $7::text[],
-    $8::integer[], $9::integer[], $10::text[], $11::text[], $12::bytea[]
+    $8::integer[], $9::integer[], $10::text[], $11::text[], $12::boolean[], $13::bytea[]
 ) new (
-    id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to, outline
+    id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to,
+    is_bystander, outline
 )
 JOIN log.recorded USING (position)
 ON CONFLICT (space, id) DO UPDATE
 SET (
     rank, position, at, until, dated, file, actor, session, terminal, change_type,
-    lines_added, lines_removed, patched_from, patched_to, outline, body
+    lines_added, lines_removed, patched_from, patched_to, is_bystander, outline, body
 ) = (
     excluded.rank, excluded.position, excluded.at, excluded.until, excluded.dated, excluded.file, excluded.actor,
     excluded.session, excluded.terminal, excluded.change_type, excluded.lines_added, excluded.lines_removed,
-    excluded.patched_from, excluded.patched_to, excluded.outline, excluded.body
+    excluded.patched_from, excluded.patched_to, excluded.is_bystander, excluded.outline,
+    excluded.body
 )
 WHERE excluded.rank > old.rank AND excluded.actor = old.actor;

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 
 from ingest.capture.command_output import head_and_tail, kept_output
@@ -22,6 +22,11 @@ from ingest.events.conversation import (
     with_answer,
 )
 from ingest.events.delivery import Delivery, Observed
+from ingest.events.files import Edit
+
+_DISORDER = timedelta(seconds=2)  # by which the records of a transcript can be out of order anyway
+_TICK = timedelta(milliseconds=1)
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Prompts:
@@ -46,6 +51,7 @@ class Recorder:
     ) -> None:
         self._out, self._ai_tool = out, ai_tool
         self.session_id, self.now, self.agent_id = session_id, now, agent_id
+        self._latest, self._is_behind = _LONG_AGO, False
         self.place: Place | None = None
         self.branch: str | None = None
         self.model: str | None = None
@@ -59,7 +65,20 @@ class Recorder:
         event.source, event.ai_tool, event.agent_id = "transcript", self._ai_tool, self.agent_id
         event.place, event.model, event.prompt_id = self.place, self.model, self.prompt_id
         event.branch = event.branch or self.branch
-        return Delivery(event=event, id=delivery_id, session_id=self.session_id, timestamp=self.now)
+        return Delivery(event=event, id=delivery_id, session_id=self.session_id, timestamp=self._time(event))
+
+    def _time(self, event: Observed) -> datetime:
+        """After the agent's clock was set back, events follow the last prompt or edit until it catches up."""
+        if isinstance(event, Log) and event.queued:  # it has the time at which it was typed
+            return self.now
+        if self.now < self._latest - _DISORDER or (self._is_behind and self.now <= self._latest):
+            self._latest, self._is_behind = self._latest + _TICK, True
+
+            return self._latest
+        self._is_behind = False
+        if isinstance(event, Edit) or (isinstance(event, Log) and event.event_type == PROMPT):
+            self._latest = max(self._latest, self.now)
+        return self.now
 
     def stamped_usage(self, usage: Usage, model: str | None = None) -> Delivery:
         """A count that has grown is delivered again. `model` is the billed one, if not the agent's."""

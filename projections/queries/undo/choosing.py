@@ -10,7 +10,7 @@ from ingest.events.base import Place
 from ingest.events.fields import FilePath, Id
 from ingest.events.files import Input
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.authorship import judge
+from projections.queries.authorship import is_bystander, judge
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
@@ -23,7 +23,6 @@ from projections.queries.undo.obstacles import (
     command_of,
     gaps_in_calls,
     is_agents_own_file,
-    is_bystander,
     obstacle_of,
     unrecorded_edits,
 )

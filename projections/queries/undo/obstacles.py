@@ -12,6 +12,7 @@ from ingest.events.files import Edit
 from ingest.masking.credentials import MASK
 from ingest.shell.programs import only_reads
 from ingest.shell.reach import ANY, COPY, LITERAL, reach_of
+from projections.queries.authorship import is_bystander
 from projections.queries.changes import StoredChange
 from projections.queries.logs import decode_log
 from projections.queries.scope import Scope, queries_beside
@@ -26,11 +27,6 @@ _AGENTS_FOLDER = re.compile(r"/\.(?:claude|codex|copilot|cursor|gemini)/(?!workt
 _SOURCE_NAME = re.compile(r"[\w*]\.(?!(?:log|out|tmp|bak|test|pid|prof)$)[a-z]\w{0,5}$")
 _CHANGE_TYPES = {"m": "modified", "am": "added", "d": "deleted"}
 _SIGNS_OF_LOSS = ("\n...", "\n\\", "REDACTED", "\ufffd", MASK.decode())
-
-
-def is_bystander(edit: Edit) -> bool:
-    """Whether the file merely changed while a command ran. Call `judge` first."""
-    return edit.evidence == "none"
 
 
 def command_of(edit: Edit) -> str | None:

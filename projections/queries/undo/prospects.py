@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ingest.events.files import Edit
-from projections.queries.authorship import judge
+from projections.queries.authorship import is_bystander, judge
 from projections.queries.changes import StoredChange
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.undo.obstacles import (
     command_of,
     gaps_in_calls,
     is_agents_own_file,
-    is_bystander,
     obstacle_of,
     unrecorded_edits,
 )

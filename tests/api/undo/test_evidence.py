@@ -12,6 +12,7 @@ from ingest.events.files import Edit
 from tests.api.undo.conftest import APP
 from tests.harness.history import Recording
 from tests.harness.simulation import RUFF
+from tests.ingest.capture.repositories import Repository
 
 
 def during(agent, desk, command, files):
@@ -250,3 +251,22 @@ def test_the_revert_plan_follows_the_same_evidence(desk, live):
     files = live.post("/file-checkpoints/revert", session_id=agent.session_id)["files"]
     actions = {file["file_path"].rpartition("/")[2]: file["action"] for file in files}
     assert actions == {"made": "delete", "thesis.md": "unavailable"}
+
+
+def test_a_persons_save_is_not_told_as_the_sessions_work(desk, live):
+    agent = desk.agent()
+    during(agent, desk, "date > made", {"notes": "mine\n"})
+    [group] = live.get("/code-changes/explain", file_path="notes")["code_changes_by_terminal"]
+    assert [edit["prompt"] for edit in group["edits"]] == [None]
+    files = live.get(f"/volundr/chronicles/{agent.session_id}/timeline")["files"]
+    assert [file["path"].rpartition("/")[2] for file in files] == ["made"]
+
+
+def test_a_renamed_folder_of_several_repositories_is_undone_as_one(desk_at, tmp_path):
+    for name in ("api", "site"):
+        Repository.create(tmp_path / "group" / name, {"a.txt": "old\n"})
+    group = desk_at(tmp_path / "group")
+    group.agent().shell("find . -name a.txt | xargs perl -pi -e s/old/new/")
+    renamed = desk_at(group.root.rename(tmp_path / "renamed"))
+    renamed.undo()
+    assert (renamed.read("api/a.txt"), renamed.read("site/a.txt")) == ("old\n", "old\n")

@@ -18,7 +18,7 @@ def before_command(session: Session, call: ToolCall) -> None:
         "cwd": session.cwd,
     }
     if not only_reads(call.command or ""):
-        from ingest.capture.hook.shell.effects import watch
+        from ingest.capture.hook.shell.watching import watch
 
         seen["watched"] = watch(session, call, open_call.key)
     open_call.open(seen)

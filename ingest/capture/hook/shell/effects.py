@@ -1,144 +1,35 @@
 """Which of the files that changed while a command ran are its work, and whether all of its work was seen."""
 
 import os
-import shutil
 import stat
 import time
-from collections.abc import Iterable
 
-from ingest.capture.git import GitError, GitTooSlowError
 from ingest.capture.hook.activity import BACKGROUND, EDITING, RUNNING, Activity, OtherCall
 from ingest.capture.hook.changes import Change, record_change
 from ingest.capture.hook.events import Input
 from ingest.capture.hook.session import Session
-from ingest.capture.hook.shell.history import History, history_before, may_discard
+from ingest.capture.hook.shell.history import History
 from ingest.capture.hook.shell.ration import Ration
-from ingest.capture.hook.shell.snapshot import differences, take_snapshot
-from ingest.capture.hook.shell.unrecorded import Surroundings, existing, look_around
+from ingest.capture.hook.shell.snapshot import differences
+from ingest.capture.hook.shell.unrecorded import Surroundings
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.hook.versions import Version
 from ingest.capture.ignoring import kept_private
 from ingest.capture.preferences import is_paused
-from ingest.capture.private_files import digest, load, note_problem, read_bytes, save, spool_path
 from ingest.capture.quick_json import Json
-from ingest.capture.worktree import Worktree, find_worktree, worktree_at, worktrees_at
+from ingest.capture.worktree import Worktree, worktree_at
 from ingest.content.paths import folders_above
-from ingest.shell.evidence import Witness, has_wildcard
-from ingest.shell.reach import ANY, COPY, UNPACKED, Reach, reach_of
+from ingest.shell.evidence import Witness
+from ingest.shell.reach import ANY, COPY, UNPACKED, Reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ingest.events.files import Evidence
 
-_MOST_WORKTREES, _MOST_NAMED = 32, 200
-_LARGEST_SCRIPT = 256 * 1024
 _WORKING_SECONDS = 14  # the hook is stopped after 20
 _REPORTING_DELAY = 5  # seconds that may pass between a command's end and this hook
-_REST_SECONDS = 600
 _CLOCK_TICK = 20_000_000  # nanoseconds by which the times of files may differ from one disk to the next
 _AUTHORLESS = (None, "none")
-
-
-def watch(session: Session, call: ToolCall, key: str) -> Json:
-    """What `Effects` needs, as it is before the command."""
-    deadline = time.monotonic() + _WORKING_SECONDS / 2
-    reach = reach_of(call.command or "", session.absolute(call.folder or "."), _script_at, os.path.isdir)
-    named = existing([path for path, _, _ in reach.targets], _MOST_NAMED)
-    _follow_links(reach, named)
-    watched: dict[str, Json] = {}
-    waiting, scanned, skipped = _worktrees(reach), [], []
-    for worktree in waiting:
-        if len(watched) >= _MOST_WORKTREES or time.monotonic() > deadline:
-            skipped.append(worktree.root)
-            continue
-        activity = Activity(worktree, session.id)
-        started = activity.mark(RUNNING, key, {"reach": vars(reach)})
-        own = watched[worktree.root] = {"started": started, "history": history_before(worktree)}
-        if reach.only_uses_git and not may_discard(reach.git_calls):
-            continue
-        if snapshot := _snapshot(worktree, named, activity):
-            own["snapshot"] = snapshot
-            scanned.append(worktree)
-            inner = filter(None, (worktree_at(f"{worktree.root}/{name}") for name in snapshot["nested"]))
-            waiting += _unseen(inner, waiting, beside=worktree)
-        else:
-            skipped.append(worktree.root)
-    return {"reach": vars(reach), "worktrees": watched, "skipped": skipped, **look_around(reach, scanned)}
-
-
-def _script_at(path: str) -> str | None:
-    """A script's text. A bare name is looked up on PATH, but the system's own programs are passed over."""
-    found = path if "/" in path else shutil.which(path) or ""
-    is_system = "/" not in path and found.startswith(("/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/"))
-    if is_system or not (os.path.isfile(found) and os.access(found, os.R_OK)):
-        return None
-    content = read_bytes(found) if os.path.getsize(found) <= _LARGEST_SCRIPT else None
-    return content.decode(errors="replace") if content is not None and b"\0" not in content else None
-
-
-def _follow_links(reach: Reach, named: list[str]) -> None:
-    """A command may name a file through a symlink, or spell the worktree's root another way."""
-    for path, kinds, text in list(reach.targets):
-        start = path.partition("*")[0].rpartition("/")[0] if has_wildcard(path) else path
-        real = os.path.realpath(start or "/")
-        if real != start and start:
-            worktree = next(filter(None, map(find_worktree, reach.folders[:1])), None)
-            spelled = real.replace(worktree.real_root, worktree.root, 1) if worktree else real
-            reach.targets[spelled + path[len(start) :], kinds, text] = None
-            named += [spelled] if start == path else []
-
-
-def _worktrees(reach: Reach) -> list[Worktree]:
-    """The worktrees that a command runs in or names, and those inside them."""
-    folders = [os.path.dirname(path.partition("*")[0]) for path, _, _ in reach.targets]
-    named = [path for path, _, _ in reach.targets if os.path.isdir(path)]
-    around = map(find_worktree, filter(os.path.isdir, dict.fromkeys([*reach.folders, *named, *folders])))
-    found = _unseen(filter(None, around), [])
-    for folder in reach.folders[:3]:
-        found += _unseen(worktrees_at(folder, find_worktree(folder)), found)
-    return found
-
-
-def _unseen(
-    worktrees: Iterable[Worktree], known: list[Worktree], beside: Worktree | None = None
-) -> list[Worktree]:
-    """Those that are new and not paused. Another worktree of the repository `beside` them is left out."""
-    roots = {worktree.real_root for worktree in known}
-    fresh = {
-        worktree.real_root: worktree
-        for worktree in reversed(list(worktrees))
-        if worktree.real_root not in roots
-    }
-    return [
-        worktree
-        for worktree in reversed(fresh.values())
-        if not is_paused(worktree.root, worktree)
-        and not (beside and beside.common_dir == worktree.common_dir)
-    ]
-
-
-def _snapshot(worktree: Worktree, named: list[str], activity: Activity) -> Json | None:
-    """A worktree that git cannot scan in time is left alone for a while."""
-    too_slow = spool_path("worktrees", digest(worktree.real_root), "too-slow")
-    if load(too_slow).get("until", 0) > time.time():
-        return None
-    files = [
-        path
-        for path in named
-        if os.path.isfile(path)
-        and os.path.realpath(path) == f"{worktree.real_root}/{worktree.relative(path)}"
-        and (owner := find_worktree(path))
-        and owner.real_root == worktree.real_root
-    ]
-    try:
-        return take_snapshot(
-            worktree, files, lambda: sum(call.kind == RUNNING for call in activity.open_calls()) <= 1
-        )
-    except GitError as error:
-        note_problem(f"Files that shell commands change are not recorded: {error}")
-        if isinstance(error, GitTooSlowError):
-            save(too_slow, {"until": time.time() + _REST_SECONDS})
-        return None
 
 
 class Effects:
@@ -185,9 +76,7 @@ class Effects:
         )
         self._past_limit += left
         open_calls += activity.open_calls()  # one may have begun or ended while the files were read
-        others = [
-            _Rival(call) for key, call in {call.key: call for call in open_calls}.items() if key != self._key
-        ]
+        others = [_Rival(call) for call in open_calls if call.key != self._key]
         for change in changes:
             self._rivals[change] = [rival.call for rival in others if rival.claims(change)]
             if change.kind == "added" and self._surroundings.was_hidden(change.path):
@@ -199,19 +88,12 @@ class Effects:
         waited = time.monotonic() - self._seen["tick"] - (self._call.duration or 1e9) - _REPORTING_DELAY
         if waited > 0 and change.after.mode and change.after.changed_at < self._started + waited * 1e9:
             return "none" if not change.edit.moved_from else "command"
-        is_copy = self._witness.may_write(change.path, change.kind) == {COPY} and stat.S_ISREG(
-            change.after.mode
-        )
-        if (
-            is_copy
-            and change.after.content is not None
-            and self._surroundings.lacks_original_of(change.after.content)
-        ):
+        content = change.after.content if stat.S_ISREG(change.after.mode) else None
+        is_copy = self._witness.may_write(change.path, change.kind) == {COPY}
+        if is_copy and content is not None and self._surroundings.lacks_original_of(content):
             return "mixed"
-        removed, added = (
-            b"".join(hunk[1] for hunk in change.hunks),
-            b"".join(hunk[2] for hunk in change.hunks),
-        )
+        removed = b"".join(hunk[1] for hunk in change.hunks)
+        added = b"".join(hunk[2] for hunk in change.hunks)
         return self._witness.evidence(
             change.path,
             change.kind,
@@ -235,7 +117,8 @@ class Effects:
         if not is_tied:
             return not last and not any(rival.kind != BACKGROUND for rival in self._rivals[change])
         is_covered = last and last["tied"] and last["found"] == change.before_hash
-        if last and is_covered and (not last["inferred"] or last["session"] == self._session.id):
+        is_twin = last and last["session"] == self._session.id and self._is_checked(change)
+        if last and is_covered and (is_twin or not last["inferred"]):
             return False
         if last and not last["session"]:  # the command was `backstory undo`
             return False
