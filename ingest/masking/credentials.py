@@ -75,6 +75,18 @@ def _around(content: bytes, spans: list[Span]) -> Iterator[bytes]:
     yield content[copied:]
 
 
+def mask_diff(diff: bytes) -> bytes:
+    """Masks the old and the new text apart, since a secret's name may be on a line that both share."""
+    lines = diff.split(b"\n")
+    for other_side in (b"+", b"-"):
+        own = [index for index, line in enumerate(lines) if not line.startswith(other_side)]
+        marks = [lines[index][:1] if lines[index][:1] in b"+- " else b"" for index in own]
+        text = b"\n".join(lines[index][len(mark) :] for index, mark in zip(own, marks, strict=True))
+        for index, mark, line in zip(own, marks, mask_content(text).split(b"\n"), strict=False):
+            lines[index] = mark + line
+    return mask_content(b"\n".join(lines))
+
+
 def mask_text(text: str) -> str:
     return mask_content(text.encode()).decode(errors="replace")
 

@@ -14,6 +14,7 @@ from ingest.content.patches import unified_diff
 from ingest.events.fields import Id
 from ingest.events.files import Edit
 from ingest.events.times import parse_time
+from ingest.masking.credentials import mask_diff
 from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.files import matching_ids, one_file
 from projections.queries.listing import Listing, Question, SessionId, TerminalId, Time, WantedPath
@@ -51,12 +52,14 @@ class StoredChange(msgspec.Struct, gc=False):
 
     def diff(self, scope: Scope) -> str | None:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)
-        return None if diff is None else scope.reveal(diff, self.actor).decode(errors="replace")
+        if diff is None:
+            return None
+        return (diff if self.actor == scope.reader else mask_diff(diff)).decode(errors="replace")
 
     def sides(self, scope: Scope, *, with_neighbours: bool = False) -> tuple[bytes, bytes]:
         """The lines that the edit added and those that it removed, as the reader may see them."""
-        if self.edit.patch is None:
-            hunks = parse_hunks((self.edit.diff or b"").decode(errors="replace"))
+        if self.edit.patch is None or self.actor != scope.reader:
+            hunks = parse_hunks(self.diff(scope) or "")
             lines = [line.encode() for hunk in hunks for line in hunk.lines]
             signs = (b"+ ", b"- ") if with_neighbours else (b"+", b"-")
             sides = [b"".join(line[1:] + b"\n" for line in lines if line[0] in own) for own in signs]
@@ -70,7 +73,7 @@ class StoredChange(msgspec.Struct, gc=False):
                 b"".join(hunk.above + hunk.added + hunk.below for hunk in patch),
                 b"".join(hunk.above + hunk.removed + hunk.below for hunk in patch),
             ]
-        added, removed = (scope.reveal(side, self.actor).replace(b"\r\n", b"\n") for side in sides)
+        added, removed = (side.replace(b"\r\n", b"\n") for side in sides)
         return added, removed
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from ingest.events.conversation import Command
 from ingest.log.sink import Sink
-from ingest.masking.credentials import mask_content, mask_text
+from ingest.masking.credentials import mask_content, mask_diff, mask_text
 from tests.bench.masking import masked_lines
 from tests.harness.credentials import filled, masked_share, read_forms, shows
 from tests.harness.history import Recording
@@ -185,6 +185,11 @@ def test_a_password_is_masked_whole_however_people_choose_it(value):
         "mysql -p§ shop",
     ):
         assert mask_text(form.replace("§", value)) == form.replace("§", "[masked]")
+
+
+def test_both_sides_of_a_diff_are_masked_by_a_name_that_they_share():
+    diff = "@@ -1,2 +1,2 @@\n - name: DB_PASSWORD\n-  value: {}\n+  value: {}\n"
+    assert mask_diff(diff.format("Otter47", "Walnut58").encode()).decode() == diff.format(*["[masked]"] * 2)
 
 
 def test_masking_keeps_the_lines_around_and_changes_nothing_a_second_time():
