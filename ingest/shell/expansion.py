@@ -91,7 +91,7 @@ def listing_of(words: list[str]) -> list[str]:
         names = [
             value for before, test, value in triples if test[-4:] == "name" and before not in ("!", "-not")
         ]
-        names = [] if "-prune" in words else names
+        names = (names if "-prune" not in words else []) or ["*"] * ("f" in words)
     elif name in ("ls", "echo", "printf", "cat"):
         return [] if name == "cat" else operands or ["*"] * (name == "ls")
     else:

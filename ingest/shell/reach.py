@@ -25,6 +25,8 @@ _COMPUTED_REPLACEMENT = re.compile(r"\\[\dULul]|&|^y|^-f$|\$[\w{]")
 _LAUNCHER = re.compile(r'\bexec (?:.|\\\n)*"\$@"')
 _ENVIRONMENT = re.compile(r"^[~$/]|activate$|env$")  # a script that is read to set up the shell
 _INLINE_OPTIONS = {True: re.compile("-[a-z]*c"), False: re.compile("-[ce]")}  # of a shell, and of any other
+_PACKING = re.compile(r"--create|-?[a-zA-Z]*[cru]")
+_ARCHIVE = re.compile(r"\.(tar|t.z|zip|tar\.\w+)$")
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
 _TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
@@ -217,17 +219,15 @@ class _Reader:
 
     def _convert(self, name: str, words: list[str], call: Call) -> None:
         operands = operands_of(words)
-        self._input(operands, is_converted=True)
-        is_packing = name == "zip" or (
-            name == "tar" and re.match(r"--create|-?[a-zA-Z]*[cru]", "".join(words[1:2]))
-        )
+        is_packing = name == "zip" or (name == "tar" and _PACKING.match("".join(words[1:2])))
+        archive = ([word for word in operands if _ARCHIVE.search(word)] or operands)[:1] if is_packing else []
+        self._input([word for word in operands if word not in archive], is_converted=True)
         if is_packing:
-            archives = [
-                word for word in operands if re.search(r"\.(tar|t.z|zip|tar\.\w+)$", word)
-            ] or operands
-            self._target([*archives[:1], *(f"{archive}.zip" for archive in archives[:1])], "am")
+            self._target([*archive, *(f"{word}.zip" for word in archive)], "am")
             self._target(operands if {"-m", "-rm", "--remove-files"} & {*words} else [], "d")
-        elif name in ("tar", "unzip", "7z", "split", "csplit"):
+        elif name == "split":
+            self._target([f"{prefix}*" for prefix in operands[1:]] + ["x??"], "a")
+        elif name in ("tar", "unzip", "7z"):
             into = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-C", "-d")]
             self.reach.is_opaque = True
             self._target(into or operands[1:], "am")
@@ -292,13 +292,11 @@ class _Reader:
         return text is not None
 
     def _source(self, text: str, arguments: list[str]) -> None:
-        written, read = names_in_source(text)
+        written, created, read = names_in_source(text)
         self._target(written, ALL_KINDS)
         self._arguments(arguments)
-        self._target(
-            [f"/**/{name}" for name in written if "." in name[1:] and name[0] not in "./~"], ALL_KINDS
-        )
-        self._input([*written, *read], is_converted=False)
+        self._target(created, "a")
+        self._input([name for name in (*written, *read) if not name.startswith("/**")], is_converted=False)
         self.reach.is_opaque = True
 
     def _tool(self, words: list[str]) -> None:
@@ -319,7 +317,7 @@ class _Reader:
             self.reach.installs |= is_managing
             names = [name for name in kept.split() if is_managing or not re.search(programs.MANIFESTS, name)]
             self._target([f"/**/{name}" for name in names], ALL_KINDS)
-            self._target(operands[1:] if {"new", "init", "create"} & {*called} else [], "a")
+            self._target(operands if {"new", "init", "create", "venv", "virtualenv"} & {*called} else [], "a")
         if not programs.DRY_OPTIONS.isdisjoint(words) or (is_checker and not is_fixing):
             return
         if formatted:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import NamedTuple
 
 _RULE = re.compile(r"^([^\s#=:][^#=:\n]*):(?!=)([^\n]*)((?:\n(?:[ \t][^\n]*)?)*)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]?=[ \t]*(.*)", re.MULTILINE)
@@ -15,6 +16,7 @@ _WRITING = re.compile(
     r"""|system|subprocess|exec|connect|put_contents|extract|archive|inplace|["'][wax>][b+t>]?["':]"""
 )
 _READING = re.compile(r"(?i)open\(|read|load|require\(|^\s*(?:import|from|#|//)")
+_JOINING = re.compile(r"""(?i)join(?:path)?\(|resolve\(|[\w)] ?/ ?f?["']""")
 _WALKING = re.compile(r"(?i)walk|glob|listdir|iterdir|scandir|readdir")
 
 
@@ -53,17 +55,30 @@ def package_script(package_json: str, words: list[str]) -> str | None:
         return None
 
 
-def names_in_source(source: str) -> tuple[list[str], list[str]]:
-    """The strings that may name files: those that the program may write, and those that it only reads."""
-    written: list[str] = []
-    read: list[str] = []
+class Names(NamedTuple):
+    """The strings of a program that may name files."""
+
+    written: list[str]
+    created: list[str]  # such as `f"{name}.py"`, which says too little to tie it to a file that was there
+    read: list[str]
+
+
+def names_in_source(source: str) -> Names:
+    names = Names([], [], [])
     can_write, walks = _WRITING.search(source), _WALKING.search(source)
     for line in source.splitlines():
-        names = written if can_write and (_WRITING.search(line) or not _READING.search(line)) else read
+        is_written = can_write and (_WRITING.search(line) or not _READING.search(line))
+        is_joined = _JOINING.search(line[:2000])
         for _, string in _STRING.findall(line[:2000]):
             name = _PLACEHOLDER.sub("*", string)
+            if name != string and re.fullmatch(r"[*/._-]*(\.\w+)?", name):
+                names.created.extend([name] if is_written and "." in name and not is_joined else [])
+                continue
             if walks and re.fullmatch(r"\.\w+", name):  # an ending by which it picks files
                 name = f"*{name}"
             parts = [part for part in name.split() if "." in part or "/" in part] if " " in name else []
-            names += (each for each in (name, *parts) if _NAME.fullmatch(each))
-    return written, read
+            found = [each for each in (name, *parts) if _NAME.fullmatch(each)]
+            if is_written and (is_joined or walks):  # the folder is computed, so the file may be anywhere
+                found += [f"/**/{each}" for each in found if "." in each[1:] and each[0] not in "./~"]
+            (names.written if is_written else names.read).extend(found)
+    return names

@@ -137,7 +137,8 @@ class Effects:
 
     def _is_dated(self, change: Change) -> bool:
         """Whether the file's content is older than the command, as after a move or in an archive."""
-        return bool(change.after.stamp) and change.after.written_at < self._started - 100 * _CLOCK_TICK
+        slack = _CLOCK_TICK if change.after.changed_at % 10**9 else 2 * 10**9  # some disks keep whole seconds
+        return bool(change.after.stamp) and change.after.written_at < self._started - slack
 
     def _describe_call(self, own: list[Change], found: list[Change]) -> None:
         past_limit = [path for path in self._past_limit if self._witness.may_write_anyhow(path)]
