@@ -54,7 +54,12 @@ def test_a_prompt_during_which_only_a_person_wrote_is_not_the_last_that_changed_
 
 def test_a_save_into_the_file_that_the_command_edits_stops_the_undo(desk):
     agent = desk.agent()
-    during(agent, desk, "sed -i s/line/row/ app.py", {"app.py": APP.replace("line", "row") + "by hand\n"})
+    during(
+        agent,
+        desk,
+        "sed -i.old s/line/row/ app.py; rm app.py.old",
+        {"app.py": APP.replace("line", "row") + "by hand\n"},
+    )
     assert desk.undo()["refused"]
     assert "by hand" in desk.read()
 
@@ -67,7 +72,7 @@ def test_a_save_into_the_file_that_the_command_edits_stops_the_undo(desk):
         "cat scratch/notes.txt >> app.py && rm -r scratch",
         "tar czf all.tgz scratch && rm -r scratch",
         "gzip -c scratch/notes.txt > notes.gz; python3 -c \"import shutil; shutil.rmtree('scr' + 'atch')\"",
-        ": > .gitignore && find . -name '*.txt' | xargs sed -i s/mine/ours/",
+        ": > .gitignore && find . -name '*.txt' | xargs perl -pi -e s/mine/ours/",
     ],
 )
 def test_a_command_that_used_up_something_outside_the_record_stays_whole(desk, command):
@@ -191,7 +196,7 @@ def test_a_session_keeps_its_order_when_the_clock_is_set_back(desk, tmp_path):
     agent.edit("app.py", "line 2", "early 2")
     agent.env = None
     agent.prompt("late")
-    agent.shell("sed -i s/early/late/ app.py")
+    agent.shell("perl -pi -e s/early/late/ app.py")
     assert [(report := desk.undo())["prompt"], report["prompt_number"], desk.undo()["prompt"]] == [
         "late",
         2,
@@ -233,7 +238,7 @@ def test_a_transcripts_command_whose_changes_are_not_recorded_stops_the_undo(des
     session = Recording(source="transcript", place=Place(cwd=str(desk.root)))
     session.prompt("Rename it")
     session.edit(f"{desk.root}/app.py", b"old\n", APP.encode())
-    session.add(Command, command="sed -i s/old/new/ lib.py; gofmt -w a.go; date > /tmp/a.txt > gone.txt")
+    session.add(Command, command="perl -pi -e s/old/new/ lib.py; gofmt -w a.go; date > /tmp/a.txt > gone.txt")
     session.send(live)
     report = desk.undo()
     assert (report["refused"], [file["file_path"] for file in report["left_alone"]]) == (True, ["lib.py"])

@@ -85,7 +85,7 @@ def test_cursor_gets_json_back_and_is_named_even_through_claudes_settings(spool,
     assert json.loads(send("beforeSubmitPrompt", prompt="shout")) == {"continue": True}
     call = {"tool_name": "Write", "tool_use_id": "t", "tool_input": {"file_path": "app.py"}}
     assert json.loads(send("preToolUse", **call)) == {}
-    repository.run("sed -i s/two/TWO/ app.py")
+    repository.run("perl -pi -e s/two/TWO/ app.py")
     send("afterFileEdit", file_path="app.py", edits=[{"old_string": "two", "new_string": "TWO"}])
     send("postToolUse", **call)
     send(

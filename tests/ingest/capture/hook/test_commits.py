@@ -57,7 +57,7 @@ def test_amend_rebase_and_squash_carry_the_sessions_over(agent, spool, repositor
     repository.run("git add -A && git commit -qm c")
     repository.run("git switch -q main && git commit -q --allow-empty -m ahead && git rebase -q main work")
     assert sessions_of_head(repository, spool) == {other.session_id}
-    repository.run("GIT_SEQUENCE_EDITOR='sed -i 2s/pick/squash/' git rebase -qi main")
+    repository.run("GIT_SEQUENCE_EDITOR='sed -i.old 2s/pick/squash/' git rebase -qi main")
     assert sessions_of_head(repository, spool) == {agent.session_id, other.session_id}
     repository.run("git switch -q base && git merge -q --squash work && git commit -qm squashed")
     assert other.session_id in sessions_of_head(repository, spool)
@@ -65,7 +65,7 @@ def test_amend_rebase_and_squash_carry_the_sessions_over(agent, spool, repositor
 
 def test_a_command_that_edits_and_commits_is_credited_on_the_server(live, repository):
     agent = Agent(repository.root)
-    agent.shell("sed -i s/one/uno/ app.py && git commit -qam translated")
+    agent.shell("perl -pi -e s/one/uno/ app.py && git commit -qam translated")
     (commit,) = live.get("/git-commits/list", session_id=agent.session_id)["commits"]
     assert (commit["message"], commit["contributing_sessions"]) == ("translated", [agent.session_id])
 
@@ -104,7 +104,7 @@ def test_a_commit_made_during_a_pause_is_not_picked_up_afterwards(agent, spool, 
 def test_a_submodules_commits_are_recorded_too(agent, spool, repository):
     repository.run("git clone -q . ../lib && git -c protocol.file.allow=always submodule -q add ../lib lib")
     install(find_worktree(str(repository.root)), [])
-    agent.shell("find . -name app.py | xargs sed -i s/one/uno/")
+    agent.shell("find . -name app.py | xargs perl -pi -e s/one/uno/")
     repository.run("git -C lib commit -qam inner")
     assert sessions_of_head(Repository(repository.root / "lib"), spool) == {agent.session_id}
 
@@ -115,12 +115,12 @@ def test_jj_is_recorded_as_git_is(newer_tools, agent, spool, repository, monkeyp
     monkeypatch.setenv("JJ_USER", "Test")
     monkeypatch.setenv("JJ_EMAIL", "test@example.com")
     repository.run("jj git init --colocate")
-    agent.shell("sed -i s/one/uno/ app.py && jj commit -m translated")
+    agent.shell("perl -pi -e s/one/uno/ app.py && jj commit -m translated")
     assert (messages(spool), sessions_of_head(repository, spool)) == (["translated"], {agent.session_id})
     agent.shell("jj new @-- && ./tool app.py")
     assert len(spool.events(Edit)) == 1
 
     repository.run("jj workspace add ../second")
-    Agent(repository.root.with_name("second")).shell("sed -i s/two/dos/ *.py && jj commit -m second")
+    Agent(repository.root.with_name("second")).shell("perl -pi -e s/two/dos/ *.py && jj commit -m second")
     assert spool.contents()["app.py"] == (b"one\ntwo\nthree\n", b"one\ndos\nthree\n")
     assert messages(spool) == ["translated", "second"]

@@ -107,7 +107,7 @@ def test_ignored_files_are_left_out_unless_git_tracks_them(agent, spool, reposit
         agent.write(name, "unseen\n")
     for name in ("build/kept.js", "open.csv", ":colon"):
         agent.write(name, "seen\n")
-    agent.shell("cat private/a.md; sed -i p private/a.md build/out.js")
+    agent.shell("cat private/a.md; perl -pi -e print private/a.md build/out.js")
     assert list(spool.edits()) == ["build/kept.js", "open.csv", ":colon"]
     assert b"unseen" not in b"".join(path.read_bytes() for path in spool.folder.glob("queues/*/events/*"))
 

@@ -26,7 +26,9 @@ def test_clean_dirty_staged_and_untracked_files_are_all_seen_exactly(agent, spoo
         "git add -A && git commit -qm more && echo b | tee -a dirty staged > loose && git add staged"
     )
     index = (repository.root / ".git/index").read_bytes()
-    script = "sed -i s/two/2/ app.py; echo c | tee -a dirty staged loose; rm gone; touch same empty; exit 3"
+    script = (
+        "perl -pi -e s/two/2/ app.py; echo c | tee -a dirty staged loose; rm gone; touch same empty; exit 3"
+    )
     agent.shell(hidden(repository, script))
     assert spool.contents() == {
         "app.py": (ORIGINAL, b"one\n2\nthree\n"),
@@ -65,7 +67,7 @@ def test_line_ends_that_git_converts_are_recorded_as_they_were_on_disk(agent, sp
 def test_bytes_that_git_cannot_give_back_are_not_guessed(agent, spool, repository):
     repository.write({"mixed": b"a\r\nb\nc\n"})
     repository.run("git config core.autocrlf true && git add -A && git commit -qm more")
-    agent.shell("find . -name 'mix*' | xargs sed -i s/c/d/")
+    agent.shell("find . -name 'mix*' | xargs perl -pi -e s/c/d/")
     assert (spool.edits()["mixed"].before, spool.edits()["mixed"].patch) == (None, None)
 
 
@@ -73,7 +75,7 @@ def test_bytes_that_git_cannot_give_back_are_not_guessed(agent, spool, repositor
 def history(repository):
     """A branch `other` that changed app.py and added a file, and a stash."""
     repository.run(
-        "git switch -qc other && sed -i s/one/ONE/ app.py && echo x > theirs && git add -A"
+        "git switch -qc other && perl -pi -e s/one/ONE/ app.py && echo x > theirs && git add -A"
         " && git commit -qm other && git switch -q main && echo y > mine && git add -A && git commit -qm mine"
         " && echo z | tee -a mine > loose && git stash -qu"
     )
@@ -104,7 +106,7 @@ def test_what_git_brings_in_is_not_the_agents_work(agent, spool, history, comman
 def test_stashing_conflicts_and_git_inside_a_script_are_not_either(agent, spool, history):
     history.run("echo dirty >> app.py && echo u > untracked")
     agent.shell("git stash -u; sync -f .")
-    history.run("sed -i s/one/uno/ app.py && git commit -qam clash")
+    history.run("perl -pi -e s/one/uno/ app.py && git commit -qam clash")
     agent.shell("git merge other; sync -f .")
     history.run("git merge --abort")
     agent.shell(hidden(history, "git checkout other"))
@@ -114,10 +116,10 @@ def test_stashing_conflicts_and_git_inside_a_script_are_not_either(agent, spool,
 @pytest.mark.parametrize(
     ("command", "before"),
     [
-        ("git checkout -qb new && sed -i s/two/2/ app.py && git commit -qam two", ORIGINAL),
-        ("sed -i s/two/2/ app.py && git stash -q && git stash pop -q", ORIGINAL),
-        ("git switch -qc new && sed -i s/two/2/ app.py && git add -A", ORIGINAL),
-        ("git checkout -q other && sed -i s/two/2/ app.py", ORIGINAL.replace(b"one", b"ONE")),
+        ("git checkout -qb new && perl -pi -e s/two/2/ app.py && git commit -qam two", ORIGINAL),
+        ("perl -pi -e s/two/2/ app.py && git stash -q && git stash pop -q", ORIGINAL),
+        ("git switch -qc new && perl -pi -e s/two/2/ app.py && git add -A", ORIGINAL),
+        ("git checkout -q other && perl -pi -e s/two/2/ app.py", ORIGINAL.replace(b"one", b"ONE")),
     ],
 )
 def test_an_edit_in_the_same_command_as_git_is_still_the_agents(agent, spool, history, command, before):
@@ -182,7 +184,7 @@ def test_a_background_command_overlaps_in_its_own_files_until_its_session_ends(a
 
 def test_a_command_that_reaches_into_a_sibling_worktree(agent, spool, repository):
     repository.run("git worktree add -q ../sibling")
-    agent.shell("cd ../sibling && sed -i s/one/1/ *.py")
+    agent.shell("cd ../sibling && perl -pi -e s/one/1/ *.py")
     assert spool.edits()["app.py"].branch == "sibling"
 
 
@@ -233,7 +235,7 @@ def test_files_that_git_is_told_not_to_look_at_are_seen(agent, spool, repository
     repository.run(
         "git update-index --assume-unchanged app.py && git update-index --skip-worktree .gitignore"
     )
-    agent.shell("git ls-files | xargs sed -i s/[eu]/x/")
+    agent.shell("git ls-files | xargs perl -pi -e s/[eu]/x/")
     assert spool.contents() == {
         "app.py": (ORIGINAL, b"onx\ntwo\nthrxe\n"),
         ".gitignore": (b"build/\n", b"bxild/\n"),
@@ -243,7 +245,7 @@ def test_files_that_git_is_told_not_to_look_at_are_seen(agent, spool, repository
 
 def test_each_repository_in_a_folder_of_several_is_watched(spool, repository, tmp_path):
     Repository.create(tmp_path / "group/lib", {"lib.py": "one\n"})
-    Agent(tmp_path).shell("find . -name '*.py' | xargs sed -i s/one/1/")
+    Agent(tmp_path).shell("find . -name '*.py' | xargs perl -pi -e s/one/1/")
     assert {name: edit.evidence for name, edit in spool.edits().items()} == dict.fromkeys(
         ("app.py", "lib.py"), "command"
     )
@@ -254,7 +256,7 @@ def test_a_filter_that_keeps_the_size_does_not_put_gits_bytes_in_the_record(agen
         "git config filter.r.clean 'tr a-z n-za-m'; git config filter.r.smudge 'tr a-z n-za-m';"
         "echo '*.dat filter=r' > .gitattributes; echo hello > x.dat; git add -A; git commit -qm filtered"
     )
-    agent.shell("find . -name '*.dat' | xargs sed -i s/h/j/")
+    agent.shell("find . -name '*.dat' | xargs perl -pi -e s/h/j/")
     assert spool.contents() == {"x.dat": (b"hello\n", b"jello\n")}
 
 
