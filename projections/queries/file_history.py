@@ -8,7 +8,7 @@ from ingest.content.paths import normal_path
 from ingest.refusals import NotFoundError
 from projections.queries.blame.tracing import trace
 from projections.queries.changes import StoredChange, change_rows
-from projections.queries.files import files_named
+from projections.queries.files import files_named, identities
 from projections.queries.originals import CREATING
 from projections.queries.scope import Scope
 
@@ -18,7 +18,8 @@ _LINES_ASKED = range(1, 301)  # enough to find the file that most of them came f
 
 
 class Rename(NamedTuple):
-    old_path: str
+    old_name: str  # within the repository, where that is known
+    new_name: str
     first: StoredChange  # the first edit under the new name
     inferred: bool  # from the content alone, so the file may have been copied instead
 
@@ -40,7 +41,7 @@ async def file_history(scope: Scope, path: str, change_id: str | None = None) ->
     renames: list[Rename] = []
     while (arrival := stay.moved_to) and len(renames) < _MOST_RENAMES:
         stay = _holding(await _stays(scope, arrival.file.path), arrival.id) or _Stay([arrival])
-        renames.append(Rename(normal_path(arrival.edit.moved_from or ""), arrival, inferred=False))
+        renames.append(await _rename(scope, arrival.edit.moved_from or "", arrival, inferred=False))
         changes = [*changes, *stay.changes]
     while (
         earlier and len(renames) < _MOST_RENAMES and (found := await _earlier_name(scope, earlier, change_id))
@@ -105,7 +106,7 @@ async def _earlier_name(
     if source := first.edit.moved_from:
         stays = await _stays(scope, source)
         moved = (stay.changes for stay in stays if stay.moved_to and stay.moved_to.id == first.id)
-        return Rename(normal_path(source), first, inferred=False), next(moved, [])
+        return await _rename(scope, source, first, inferred=False), next(moved, [])
     if first.edit.change_type.lower() in CREATING:
         return None
     # The file was there before its first edit, so a person may have renamed it. Blame tells by its lines.
@@ -118,5 +119,10 @@ async def _earlier_name(
         ).earlier_names[:1]:
             for stay in (await _stays(scope, name.file_path))[-1:]:
                 if not stay.moved_to and stay.changes[-1].at <= first.at:
-                    return Rename(name.file_path, first, inferred=True), stay.changes
+                    return await _rename(scope, name.file_path, first, inferred=True), stay.changes
     return None
+
+
+async def _rename(scope: Scope, old_path: str, first: StoredChange, *, inferred: bool) -> Rename:
+    old, new = await identities(scope, [normal_path(old_path), first.file.path])
+    return Rename(old.path, new.path, first, inferred)

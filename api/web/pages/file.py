@@ -119,6 +119,7 @@ async def file_page(request: AnyRequest) -> Page:
         change=change,
         asked_for=reason.request or reason.prompt,
         source=source,
+        last_whole=None if traced and traced.is_whole else await versions.last_whole(scope, number),
         lines_a_page=LINES_A_PAGE,
         newer=[],
         diff=diff,
@@ -214,6 +215,8 @@ async def _draw(
     source.without_author = len(known) - source.shares.total()
     # In the order of their first edits, so that a session keeps its colour from version to version.
     sessions = dict.fromkeys([*(change.session for change in versions.changes), *source.shares])
+    if len(sessions) > COLOURS:  # too many for that, so those that have lines here come first
+        sessions = dict.fromkeys(name for name, _ in source.shares.most_common())
     source.colours = {name: index % COLOURS for index, name in enumerate(filter(None, sessions))}
     code = await highlighter.lines(traced.path, [line.text for line in source.blame.lines])
     source.is_coloured = not highlighter.is_spent

@@ -21,6 +21,7 @@ from projections.queries.changes import StoredChange
 from projections.queries.file_history import Rename, file_history
 from projections.queries.originals import known_by_hash
 from projections.queries.scope import Scope
+from projections.queries.work import action_of
 
 ORIGINAL = "original"
 _EDITS_A_PAGE = 100
@@ -78,6 +79,14 @@ class Versions:
             return False
         left, found = earlier and earlier.edit.after, change and change.edit.before
         return bool(left and found and not (left.startswith(found) or found.startswith(left)))
+
+    async def last_whole(self, scope: Scope, number: int) -> int | None:
+        """The nearest version before that one with an exact edit, if the record holds the whole of it."""
+        for earlier, change in reversed(list(enumerate(self.changes[: number - 1], 1))):
+            if change.edit.patch is not None:
+                [known] = await known_by_hash(scope, [(change, change.edit.after)])
+                return earlier if known.content else None
+        return None
 
     @property
     def file_ids(self) -> list[int]:
@@ -159,7 +168,8 @@ async def _state(scope: Scope, versions: Versions, number: int) -> tuple[bytes |
     change = versions.changes[max(number, 1) - 1]
     edit = change.edit
     [known] = await known_by_hash(scope, [(change, edit.after if number else edit.before)])
-    content = known.content
+    is_absent = action_of(edit.change_type) == ("deleted" if number else "created")
+    content = b"" if is_absent else known.content
     if content is None and number and (traced := await traced_version(scope, change)) and traced.is_whole:
         content = scope.reveal(content_of(traced.lines), *traced.record.senders)
     return content, edit.mode_after if number else edit.mode_before

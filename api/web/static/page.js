@@ -35,6 +35,10 @@ for (const type of ["online", "offline"]) {
   addEventListener(type, () => document.body.classList.toggle("away", !navigator.onLine));
 }
 
+on("toggle", ".editor[open]", (editor) => {
+  if (!one("form :focus", editor)) one("textarea", editor).focus({ preventScroll: true });
+});
+
 on("click", "[data-cancel]", (button) => {
   button.closest("details").open = false;
   one("summary", button.closest("details")).focus();

@@ -140,6 +140,7 @@ def test_a_long_or_deleted_file_is_shown_whole_or_says_what_is_on_other_pages(ap
     written = work.edit("/a.txt", None, content)
     work.edit("/a.txt", content, None)
     work.send(api)
+    assert "Version 1 is recorded whole" in text_at(api, url("/file", path="/a.txt", page=2))
     for version in (written, ""):
         page = text_at(api, url("/file", path="/a.txt", version=version, page=2))
         assert "Lines 20,001 to 20,500 of 20,500" in page
