@@ -19,7 +19,13 @@ from ingest.log.sink import Sink
 from ingest.log.writer import Row
 from ingest.masking.credentials import mask_event
 
-_CORRECTABLE = (Edit, Log, Command, Usage)
+# The fields whose change is worth a second event.
+_CORRECTABLE: dict[type, tuple[str, ...]] = {
+    Edit: ("change_type", "before", "after", "patch", "diff", "moved_from", "prompt_id", "agent_id", "model"),
+    Log: ("event_type", "content", "queued", "prompt_id", "agent_id"),
+    Command: ("command", "output", "exit_code", "background"),
+    Usage: ("model", "cost", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
+}
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -50,11 +56,12 @@ def _correction(row: Row, old: asyncpg.Record) -> Row | None:
     if old["body"] == row.body or (old["actor"], old["session"]) != (row.actor, row.session):
         return None
     stored, event = DECODERS[row.kind].decode(old["body"]), DECODERS[row.kind].decode(row.body)
-    if not (isinstance(event, _CORRECTABLE) and isinstance(stored, Observation)):
+    if not (isinstance(event, Observation) and isinstance(stored, Observation)):
         return None
     if event.edition <= stored.edition:
         return None
-    if replace(mask_event(stored, old["body"]), edition=event.edition, masked_by=event.masked_by) == event:
+    stored = mask_event(stored, old["body"])
+    if all(getattr(stored, name) == getattr(event, name) for name in _CORRECTABLE.get(type(event), ())):
         return None
     key = derived_id(row.key, "correction", str(event.edition))
     return row._replace(key=key, at=old["happened_at"], body=_encode(replace(event, corrects=row.key)))

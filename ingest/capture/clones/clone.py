@@ -4,6 +4,7 @@ import os
 import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 from typing import NamedTuple, Self
 
 import msgspec
@@ -108,8 +109,8 @@ class Clone:
         found = self._object("--batch-check", name)
         return found[1] if found else None
 
-    def read(self, name: str) -> bytes | None:
-        found = self._object("--batch", name)
+    def read(self, name: str, largest: float = inf) -> bytes | None:
+        found = self._object("--batch", name, largest)
         return found[2] if found else None
 
     def tree(self, name: str) -> dict[str, tuple[bool, str]] | None:
@@ -123,7 +124,7 @@ class Clone:
             entries[entry] = mode == "40000", content[end + 1 : start].hex()
         return entries
 
-    def _object(self, option: str, name: str) -> tuple[str, int, bytes] | None:
+    def _object(self, option: str, name: str, largest: float = inf) -> tuple[str, int, bytes] | None:
         reader = self._readers.get(option) or self._start(option)
         assert reader.stdin
         assert reader.stdout
@@ -136,10 +137,11 @@ class Clone:
             object_id, _, size = header.decode().split()
             if option == "--batch-check":
                 return object_id, int(size), b""
-            content = reader.stdout.read(int(size))
-            if reader.stdout.read(1):
+            if int(size) <= largest and len(content := reader.stdout.read(int(size))) == int(size):
+                reader.stdout.read(1)
                 return object_id, int(size), content
-        self._stop(option)  # git gives up on a damaged object, and on one that a partial clone lacks
+        # Git gives up on a damaged object and on one that a partial clone lacks, and we on one too large.
+        self._stop(option)
         return None
 
     def _start(self, option: str) -> subprocess.Popen[bytes]:

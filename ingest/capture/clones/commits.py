@@ -9,6 +9,7 @@ from ingest.capture.clones.history import CLOCK_SKEW, History
 from ingest.capture.clones.survey import RecordedEdit
 from ingest.capture.git import fields
 from ingest.capture.ignoring import kept_private
+from ingest.content.comparing import differing_hunks
 from ingest.events.base import Place
 from ingest.events.commits import Commit
 from ingest.events.delivery import Delivery
@@ -16,6 +17,7 @@ from ingest.events.ids import derived_id
 
 _LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 _TICK = timedelta(seconds=1)
+_COMMITS_TRIED = 30  # to its file, after an edit
 _MOST_FILES = 5000
 
 # A line that was added (True) or removed (False), without its layout.
@@ -42,11 +44,18 @@ class HeldWork:
         """The edits are oldest first, and may come from several copies of the repository."""
         waiting = [(edit, lines) for edit in edits if edit.session_id and (lines := _lines_of(edit))]
         committed: set[tuple[int, ChangedLine]] = set()  # with the number of the edit
+        later_commits: Counter[int] = Counter()
         for commit, change in self._history.changes_since(name, edits[0].timestamp):
-            changed = _lines_changed(self._history, change)
-            for number, (recorded, lines) in enumerate(waiting):
-                if recorded.timestamp > commit.committed + (_TICK if _WHOLE_FILE in lines else CLOCK_SKEW):
-                    continue
+            earlier = [
+                number
+                for number, (recorded, lines) in enumerate(waiting)
+                if later_commits[number] < _COMMITS_TRIED
+                and recorded.timestamp <= commit.committed + (_TICK if _WHOLE_FILE in lines else CLOCK_SKEW)
+            ]
+            later_commits.update(earlier)
+            changed = _lines_changed(self._history, change) if earlier else set()
+            for number in earlier:
+                recorded, lines = waiting[number]
                 held = {(number, line) for line in lines & changed}
                 # A squash or a cherry-pick holds an edit again. One line in common may be chance.
                 is_new, is_most = bool(held - committed), 2 * len(held) >= len(lines)
@@ -116,9 +125,13 @@ def holds(history: History, change: FileChange, edits: Sequence[RecordedEdit]) -
 
 
 def _lines_changed(history: History, change: FileChange) -> set[ChangedLine]:
-    old, new = (Counter(_bare_lines(history.content(blob) or b"")) for blob in (change.old, change.new))
-    differing = {line for line, _ in old.items() ^ new.items()}
-    return {_WHOLE_FILE, *((new[line] > old[line], line) for line in differing)}
+    old, new = (history.content(blob) or b"" for blob in (change.old, change.new))
+    changed = {_WHOLE_FILE}
+    for _, removed, added, _, _ in differing_hunks(old, new):
+        changed.update(
+            ((False, line) for line in _bare_lines(removed)), ((True, line) for line in _bare_lines(added))
+        )
+    return changed
 
 
 def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:

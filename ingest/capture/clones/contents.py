@@ -8,7 +8,7 @@ a later edit knows.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,6 +34,14 @@ class Creation(NamedTuple):
     after: bytes
 
 
+class _Start(NamedTuple):
+    """A version that the first edit of a run fits."""
+
+    content: bytes
+    existed: bool  # at the time of that edit, as far as the clone shows
+    is_sure: bool  # the edit before left it, or no other version that existed fits
+
+
 def proven_steps(history: History, name: str, edits: Sequence[RecordedEdit]) -> Mapping[int, Step | Creation]:
     """By their index, the fragments whose content is proven. The edits are one file's, oldest first."""
     return _Proof(history, name, edits).steps()
@@ -43,8 +51,10 @@ class _Proof:
     def __init__(self, history: History, name: str, edits: Sequence[RecordedEdit]) -> None:
         self._history, self._name, self._edits = history, name, edits
         self._hunks = cache(lambda index: edits[index].hunks())
-        self._content = cache(history.content)
-        self._bare_content = cache(lambda blob: _without_spaces(self._content(blob) or b""))
+        self._content = history.content
+        self._bare_content = lru_cache(_VERSIONS_TRIED)(
+            lambda blob: _without_spaces(self._content(blob) or b"")
+        )
         self._on_disk = history.on_disk(name)
         self._proven: dict[int, Step | Creation] = {}
 
@@ -78,13 +88,15 @@ class _Proof:
         earlier = self._fitting(first, [left, *self._versions_before(first)])
         later = self._fitting(first, (self._content(change.old) for _, change in self._commits_after(first)))
         runs = {start: list(self._run(first, start)) for start in dict.fromkeys(earlier + later)}
+        starts = {
+            start: _Start(start, start in earlier, start == left or earlier == [start]) for start in runs
+        }
         for start, steps in runs.items():
-            # A commit made much later may have been rebased or squashed onto another version.
-            is_sure = start == left or earlier == [start]
             for count, step in enumerate(steps, 1):
-                if self._is_witnessed(first + count - 1, Step(start, step.after), is_sure, start in earlier):
+                if self._is_witnessed(starts[start], first + count - 1, step.after):
                     return steps[:count]
-        return next(filter(None, (self._before_formatting(first, runs[start]) for start in earlier)), [])
+        formatted = (self._before_formatting(starts[start], first, runs[start]) for start in earlier)
+        return next(filter(None, formatted), [])
 
     def _fitting(self, index: int, versions: Iterable[bytes | None]) -> list[bytes]:
         known = dict.fromkeys(content for content in versions if content is not None)
@@ -121,41 +133,48 @@ class _Proof:
         after = b"".join(lines)
         return after if edit.after in (None, edit.after and content_hash(after)) else None
 
-    def _is_witnessed(self, last: int, run: Step, is_sure: bool, existed: bool) -> bool:
-        """`is_sure` says that the run can have had no other start, and `existed` that this one was there."""
+    def _is_witnessed(self, start: _Start, last: int, result: bytes) -> bool:
+        """Whether the next edit found the result, a commit holds it, or it is on disk."""
         found = [each.edit.before for each in self._edits[last + 1 : last + 2] if each.edit.before]
         following = self._proven.get(last + 1)
-        if (found and found == [content_hash(run.after)]) or (following and following.before == run.after):
+        if (found and found == [content_hash(result)]) or (following and following.before == result):
             return True
-        if run.before == run.after:  # edits that cancel out would do so in any version
+        if result == start.content:  # edits that cancel out would do so in any version
             return False
-        commits = [each for each in self._commits_after(last) if self._content(each[1].new) == run.after]
-        for commit, change in commits:
-            is_prompt = commit.committed - self._edits[last].timestamp < _PROMPTLY
-            is_original = commit.committed - commit.authored < _TIME_TO_COMMIT
-            if self._follows(change, run.before) and (is_sure or (is_prompt + is_original + existed >= 2)):
-                return True
-        return is_sure and not commits and run.after == self._on_disk
+        commits = [each for each in self._commits_after(last) if self._content(each[1].new) == result]
+        if not commits:
+            return start.is_sure and result == self._on_disk
+        return any(self._was_made_on(start, last, commit, change) for commit, change in commits)
 
-    def _follows(self, change: FileChange, start: bytes) -> bool:
-        """Whether a commit was made on the run's start, if that start was ever committed."""
-        committed = (self._content(other.new) for _, other in self._history.changes[self._name])
-        return self._content(change.old) == start or start not in committed
+    def _was_made_on(self, start: _Start, last: int, commit: GitCommit, change: FileChange) -> bool:
+        """A commit that was made much later may have been rebased or squashed onto another version."""
+        if self._content(change.old) != start.content and any(
+            self._content(other.new) == start.content for _, other in self._history.changes[self._name]
+        ):
+            return False
+        is_prompt = commit.committed - self._edits[last].timestamp < _PROMPTLY
+        is_original = commit.committed - commit.authored < _TIME_TO_COMMIT
+        return start.is_sure or is_prompt + is_original + start.existed >= 2
 
-    def _before_formatting(self, first: int, steps: list[Step]) -> list[Step]:
+    def _before_formatting(self, start: _Start, first: int, steps: list[Step]) -> list[Step]:
         """Where a commit differs from a run only in white space, the steps that no formatter came before.
 
         Nothing says when the formatter ran, but it was idle until an edit wrote a line that it changed.
         """
         for last, step in enumerate(steps, first):
             result = _without_spaces(step.after)
-            for _, change in self._commits_after(last):
-                if self._content(change.old) == steps[0].before and self._bare_content(change.new) == result:
+            for commit, change in self._commits_after(last):
+                is_tidied = (
+                    self._content(change.old) == start.content and self._bare_content(change.new) == result
+                )
+                if is_tidied and self._was_made_on(start, last, commit, change):
                     changed = set(split_lines(step.after)) - set(
                         split_lines(self._content(change.new) or b"")
                     )
-                    is_clean = [changed.isdisjoint(split_lines(each.before)) for each in steps]
-                    return steps[: min([*is_clean, False].index(False), last - first + 1)] if changed else []
+                    is_clean = [
+                        bool(changed) and changed.isdisjoint(split_lines(each.before)) for each in steps
+                    ]
+                    return steps[: min([*is_clean[1:], False].index(False), last - first) + 1]
         return []
 
     def _commits_after(self, index: int) -> Iterator[tuple[GitCommit, FileChange]]:

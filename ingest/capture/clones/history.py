@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from cachetools import LRUCache, cached
+
 from ingest.capture.clones.clone import Clone, FileChange, GitCommit
 from ingest.capture.clones.entire import is_entire_ref
 from ingest.capture.git import fields
@@ -14,6 +16,7 @@ from ingest.limits import MAX_FILE_BYTES
 # Git keeps whole seconds, and two machines' clocks differ.
 CLOCK_SKEW = timedelta(seconds=60)
 SHORTEST_HASH = 7
+_CACHED_BYTES = 2 * MAX_FILE_BYTES
 _LEAD = timedelta(days=2)
 _NOT_CODE = ("refs/stash", "refs/notes/", "refs/entire/", "refs/jj/", "refs/replace/")
 
@@ -24,6 +27,7 @@ class History:
     def __init__(self, clone: Clone, since: datetime, most: int, beyond: Collection[str] = ()) -> None:
         """What the commits in `beyond` reach is left out."""
         self.clone = clone
+        self.content = cached(LRUCache(_CACHED_BYTES, lambda content: len(content or b"") + 1))(self._read)
         refs = [ref for ref in clone.refs() if not (is_entire_ref(ref) or ref.startswith(_NOT_CODE))]
         start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
         revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
@@ -50,10 +54,9 @@ class History:
         """The commits to a file that could hold an edit made at that moment, oldest first."""
         return (each for each in self.changes.get(name, ()) if each[0].committed + CLOCK_SKEW >= moment)
 
-    def content(self, blob: str | None) -> bytes | None:
+    def _read(self, blob: str | None) -> bytes | None:
         """None if the blob is absent, or larger than Backstory records."""
-        size = self.clone.size(blob) if blob else None
-        return self.clone.read(blob) if blob and size is not None and size <= MAX_FILE_BYTES else None
+        return self.clone.read(blob, MAX_FILE_BYTES) if blob else None
 
     def on_disk(self, name: str) -> bytes | None:
         path = os.path.join(self.clone.root, name)

@@ -1,21 +1,14 @@
 """Finding the recorded folders that are copies of a clone's repository, and telling the server."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from contextlib import suppress
-from http import HTTPStatus
 
-from msgspec import Struct, convert, to_builtins
-
-from ingest.capture.client import Client, ServerRefusedError
+from ingest.capture.client import Client
 from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.evidence import Evidence
 from ingest.capture.clones.history import History
-from ingest.capture.clones.survey import LooseFile, RecordedEdit, Survey, recorded_work, survey
-from ingest.capture.git import GitError
-from ingest.capture.private_files import digest, home_folder, load, save
-from ingest.capture.worktree import find_worktree
+from ingest.capture.clones.survey import LooseFile, RecordedEdit, Survey, recorded_work
+from ingest.capture.private_files import digest
 from ingest.content.paths import folders_above, is_absolute
 from ingest.events.base import Place
 
@@ -23,43 +16,6 @@ LINKS = "/api/v1/repository/links"
 
 _SAMPLED_FILES = 40
 _SAMPLED_EDITS = 5
-_QUICK_COMMITS = 2000
-
-
-class _LastLook(Struct):
-    """How far the record and the clone had come when they were last compared."""
-
-    cursor: str | None = None
-    head: str = ""
-    is_known: bool = False
-
-
-def link_on_arrival(client: Client, path: str) -> None:
-    """Links what is new to the clone that holds the path. Usually nothing is, and that costs little."""
-    if not (worktree := find_worktree(path)):
-        return
-    # A question is still answered where git refuses the clone, or its name cannot be sent.
-    with suppress(GitError, UnicodeEncodeError), Clone(worktree) as clone:
-        place, head = clone.place(), clone.head()
-        if not (place.remotes or place.root_commit):
-            return
-        asker = (client.get("/ready")["log_id"], client.identity, clone.root, repr(place))
-        note = os.path.join(home_folder(), "imports", "clones", digest(*asker))
-        last = convert(load(note), _LastLook)
-        found = survey(client, place, last.cursor if head == last.head else None)
-        if last.is_known and not found.is_known:  # the links were erased, or have passed out of sight
-            last, found = _LastLook(), survey(client, place)
-        beyond = [last.head] if last.head and found.next_cursor == last.cursor else []
-        history = history_for(clone, found, _QUICK_COMMITS, beyond)
-        try:
-            is_known = clone.root in link(client, place, found, history) or found.is_known
-        except ServerRefusedError as refusal:
-            if refusal.status != HTTPStatus.FORBIDDEN:  # a reader's token cannot link
-                raise
-            is_known = False
-        if (now := _LastLook(found.next_cursor, head, is_known)) != last:
-            with suppress(OSError):
-                save(note, to_builtins(now))
 
 
 def history_for(clone: Clone, found: Survey, most: int, beyond: Collection[str] = ()) -> History | None:

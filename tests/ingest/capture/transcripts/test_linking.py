@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ingest.capture.client import Client
-from ingest.capture.clones.linking import link_on_arrival
+from ingest.capture.clones.arrival import link_on_arrival
 from tests.ingest.capture.repositories import Repository
 from tests.ingest.capture.transcripts.builders import Claude, Codex, hunk
 
