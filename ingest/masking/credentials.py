@@ -25,7 +25,6 @@ MASK = judging.MASK.encode()
 _RULES: list[tuple[bytes, Callable[[bytes], Iterable[Span]]]] = [
     (shapes.TOKEN_SIGN, shapes.tokens_in),
     (shapes.KEY_BORDER_SIGN, shapes.private_keys_in),
-    (shapes.KEY_LINE_SIGN, shapes.key_lines_in),
     (settings.SETTING_SIGN, settings.settings_in),
     *(
         (sign, partial(settings.secrets_at, re2.compile(sign, BYTEWISE), demand))
@@ -52,10 +51,9 @@ def mask_content(content: bytes) -> bytes:
     """The content without credentials, and with as many lines as before."""
     if b"\0" in content:
         content = _UTF_16.sub(_masked_utf_16, content)
-    signs = _signs_in(content)
-    spans = (
-        [span for sign in signs if sign < len(_RULES) for span in _RULES[sign][1](content)] if signs else ()
-    )
+    spans = list(shapes.key_lines_in(content)) if shapes.may_hold_key_line(content) else []
+    for sign in _signs_in(content) or ():
+        spans += _RULES[sign][1](content) if sign < len(_RULES) else ()
     return b"".join(_around(content, sorted(spans))) if spans else content
 
 
@@ -98,7 +96,7 @@ def mask_event(event: E, encoded: bytes) -> E:
     """
     if isinstance(event, Edit | Checkpoint):
         encoded = _encode(event.without_content())
-    masked = _masked(event) if _signs_in(encoded) else event
+    masked = _masked(event) if _signs_in(encoded) or shapes.may_hold_key_line(encoded) else event
     return event if masked == event else masked
 
 

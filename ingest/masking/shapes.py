@@ -26,15 +26,19 @@ _PROVIDERS_KEYS = (
     rb"(?:AIza|ATATT3|ATBB|dckr_pat_|AGE-SECRET-KEY-1)[\w=-]{27,}",
     rb"(?:ya29|hv[sbr]|dp\.(?:st|pt|sa|ct)|SG)\.[\w.-]{24,}",
     rb"dapi[a-f0-9]{32}",
-    rb"[A-Za-z0-9]+\.atlasv1\.[\w=-]{40,}",
-    rb"[\w~.]{3}\dQ~[\w~.-]{31,}",  # Microsoft Entra
-    rb"(?:bot)?\d{8,}:AA[\w-]{33,}",  # Telegram
     rb"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
     rb"LS0tLS1CRUdJTi(?:BSU0Eg|BFQyBQ|BQUklW|BPUEVO)[\w+/=]{16,}",  # a private key, in base64 once more
     rb"backstory_[\w-]{43}",
 )
-TOKEN_SIGN = b"|".join(_PROVIDERS_KEYS)
-_TOKEN = re2.compile(rb"(?:\b|\\[nrt]|_|%3D|\[[\d;]*m)(" + TOKEN_SIGN + b")", BYTEWISE)
+# These have their mark in the middle: Terraform's, Microsoft Entra's and Telegram's.
+_MARKED_WITHIN = {
+    rb"\.atlasv1\.[\w=-]{40,}": rb"[A-Za-z0-9]+",
+    rb"Q~[\w~.-]{31,}": rb"[\w~.]{3}\d",
+    rb":AA[\w-]{33,}": rb"(?:bot)?\d{8,}",
+}
+TOKEN_SIGN = b"|".join([*_PROVIDERS_KEYS, *_MARKED_WITHIN])
+_TOKENS = b"|".join([*_PROVIDERS_KEYS, *(start + rest for rest, start in _MARKED_WITHIN.items())])
+_TOKEN = re2.compile(rb"(?:\b|\\[nrt]|_|%3D|\[[\d;]*m)(" + _TOKENS + b")", BYTEWISE)
 _PREFIX = re.compile(rb"(?:[A-Za-z0-9]{1,8}[-_.]){0,2}")
 
 
@@ -80,7 +84,7 @@ def private_keys_in(content: bytes) -> Iterator[Span]:
     yield from (tail.span() for tail in _KEY_TAIL.finditer(content))
 
 
-KEY_LINE_SIGN = rb"[A-Za-z0-9+/]{64}"
+_BASE64_AS_ONES = bytes(bytes([byte]).isalnum() or byte in b"+/" for byte in range(256))
 
 _HUNK_HEADER = rb"(?:@@ [-+\d, ]++@@)?"  # git repeats an earlier line behind it
 _LEAD = rb"(?: *+\d++[\t:-]|[-+])?[ \t#]*+(?:b?[\"'])?"  # a line number or a diff's mark, and a quote
@@ -95,6 +99,11 @@ _FEWEST_OF_A_CASE = 14  # random lines have about 26; hashes, paths and names ha
 _PUBLIC = rb"(?![A-Z0-9 ]*PRIVATE)[A-Z0-9 ]+-----"
 _AFTER_PUBLIC_BEGINNING = re.compile(rb"-----BEGIN " + _PUBLIC + rb"[^@\n]*\n\Z")
 _BEFORE_PUBLIC_END = re.compile(rb"[^@]{0,60}?-----END " + _PUBLIC)
+
+
+def may_hold_key_line(content: bytes) -> bool:
+    """In RE2, counting to 64 beside the other rules would multiply their states."""
+    return b"\1" * 64 in content.translate(_BASE64_AS_ONES)
 
 
 def key_lines_in(content: bytes) -> Iterator[Span]:
