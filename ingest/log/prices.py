@@ -2,10 +2,14 @@
 
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, calc_unit_price
+
+from ingest.events.times import LATEST
 
 _PER = 1_000_000
 _TABLE = get_snapshot()
@@ -37,7 +41,17 @@ def list_price(
     ):
         if tokens:
             cost += calc_unit_price(prices.input_mtok if price is None else price, tokens, context, _PER)
+    if found and variant and prices == found.get_prices(at):
+        cost *= _markup(found, variant)
     return f"{cost:.9f}"
+
+
+def _markup(model: ModelInfo, variant: dict[str, Any]) -> Decimal:
+    """The table has a tier's rates only from some date on. Before it, today's ratio of the rates applies."""
+    special, usual = (
+        calc_unit_price(model.get_prices(LATEST, own).output_mtok, 1, 1, 1) for own in (variant, None)
+    )
+    return special / usual if usual else Decimal(1)
 
 
 @lru_cache(maxsize=256)

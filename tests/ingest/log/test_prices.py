@@ -47,3 +47,12 @@ def test_no_process_loads_the_price_table_as_it_starts():
 def test_cache_lifetimes_gateways_and_tiers_have_their_own_prices(model, counts, dollars):
     usage = Usage(message_id="m", model=model, **counts).admitted(datetime(2026, 12, 1, tzinfo=UTC))
     assert Decimal(usage.cost) == Decimal(dollars)
+
+
+def test_a_tier_costs_more_also_before_the_table_has_its_rates():
+    july = datetime(2026, 7, 22, tzinfo=UTC)
+    usages = (
+        Usage(message_id="m", model="gpt-5.6-sol", output_tokens=100_000, service_tier=tier)
+        for tier in (None, "default", "priority")
+    )
+    assert [Decimal(usage.admitted(july).cost) for usage in usages] == [3, 3, 6]
