@@ -1,28 +1,38 @@
 """What Prometheus scrapes: this node's counters, and the state of the shared database."""
 
+import asyncio
 import os
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
+from math import inf
+from operator import itemgetter
 from time import perf_counter
 from typing import Any
 
-from prometheus_client import Histogram, Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import Counter, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.utils import floatToGoString
 
 from projections.projector.status import read_status
 from projections.queries.replies import Status
 from projections.queries.scope import Views
 from sql.connections import DATABASE_AWAY
 
-REQUEST_SECONDS = Histogram(
-    "backstory_request_seconds",
-    "Time from a request's arrival to the start of its reply.",
-    ["route", "method", "status"],
-    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
-)
-_series = cache(REQUEST_SECONDS.labels)
+_LABELS = ("route", "method", "status")
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, inf)
+
+# A `Histogram` takes one request at a time, which costs a twentieth of a write. These two counters take all
+# the replies of one turn of the event loop together, and `_histogram` makes a histogram of them.
+_REQUESTS = Counter("backstory_timed_requests", "", [*_LABELS, "bucket"])
+_SECONDS = Counter("backstory_timed_seconds", "", _LABELS)
+_requests_of, _seconds_of = cache(_REQUESTS.labels), cache(_SECONDS.labels)
+_labels_of = itemgetter(*_LABELS)
+_unrecorded: dict[tuple[str, str, int, int], list[float]] = defaultdict(list)
 
 
 def measured(app: Any) -> Any:
@@ -31,15 +41,38 @@ def measured(app: Any) -> Any:
     def measure(scope: dict[str, Any], receive: Any, send: Any) -> Any:
         began = perf_counter()
 
-        def observe_and_send(message: dict[str, Any]) -> Any:
+        def note_and_send(message: dict[str, Any]) -> Any:
             if status := message.get("status"):
-                series = _series(scope["path_template"], scope["method"], status)
-                series.observe(perf_counter() - began)
+                if not _unrecorded:
+                    asyncio.get_running_loop().call_soon(_record)
+                seconds = perf_counter() - began
+                bucket = bisect_left(_BUCKETS, seconds)
+                _unrecorded[scope["path_template"], scope["method"], status, bucket].append(seconds)
             return send(message)
 
-        return app(scope, receive, observe_and_send)
+        return app(scope, receive, note_and_send)
 
     return measure
+
+
+def _record() -> None:
+    while _unrecorded:
+        labels, times = _unrecorded.popitem()
+        _requests_of(*labels).inc(len(times))
+        _seconds_of(*labels[:3]).inc(sum(times))
+
+
+def _histogram(requests: Metric, seconds: Metric) -> Metric:
+    counts: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0] * len(_BUCKETS))
+    for sample in requests.samples:
+        counts[_labels_of(sample.labels)][int(sample.labels["bucket"])] = sample.value
+    said = "Time from a request's arrival to the start of its reply."
+    histogram = HistogramMetricFamily("backstory_request_seconds", said, labels=_LABELS)
+    for sample in seconds.samples:
+        labels = _labels_of(sample.labels)
+        buckets = zip(map(floatToGoString, _BUCKETS), accumulate(counts[labels]), strict=True)
+        histogram.add_metric(labels, list(buckets), sample.value)
+    return histogram
 
 
 class _Report:
@@ -49,7 +82,11 @@ class _Report:
     def collect(self) -> Iterator[Metric]:
         # Under the supervisor, each worker keeps its counters in a file that any of them can add up.
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-            yield from MultiProcessCollector(None).collect()  # type: ignore[no-untyped-call]
+            own = {metric.name: metric for metric in MultiProcessCollector(None).collect()}  # type: ignore[no-untyped-call]
+            requests, seconds = (own.pop(f"backstory_timed_{name}", None) for name in ("requests", "seconds"))
+            yield from own.values()
+            if requests and seconds:
+                yield _histogram(requests, seconds)
         status = self._status
         yield GaugeMetricFamily("backstory_database_up", "Whether Postgres answered.", int(bool(status)))
         if not status:

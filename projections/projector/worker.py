@@ -23,8 +23,8 @@ SQL = statements_beside(__file__)
 log = structlog.get_logger()
 
 # Waiting lets events gather into larger, cheaper batches. A reader that needs them ends the wait.
-GATHER_SECONDS = 0.25
-BATCH_EVENTS = 1000
+GATHER_SECONDS = 0.5
+BATCH_EVENTS = 2500
 IDLE_SECONDS = 0.5
 TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
 EVICTION_INTERVAL_SECONDS = 60

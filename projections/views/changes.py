@@ -29,6 +29,11 @@ def project(events: Events) -> Iterator[Write]:
         yield Write("write", (row[1:] for row in rows if row))
 
 
+def id_of(recorded: Recorded[Edit]) -> str:
+    edit = recorded.event
+    return edit.id or (change_id_of(edit.tool_use_id, edit.path) if edit.tool_use_id else str(recorded.key))
+
+
 def rank_of(edit: Edit) -> int:
     """An exact report beats a fragment, then a hook's a transcript's, then a newer importer's an older."""
     kind = 2 * (edit.patch is not None) + (edit.source == "hook")
@@ -40,7 +45,7 @@ def _row(recorded: Recorded[Edit]) -> tuple[Any, ...]:
     exact = edit.patch is not None
     return (
         recorded.space,
-        edit.id or (change_id_of(edit.tool_use_id, edit.path) if edit.tool_use_id else str(recorded.key)),
+        id_of(recorded),
         rank_of(edit),
         recorded.position,
         recorded.until,

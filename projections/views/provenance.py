@@ -71,7 +71,8 @@ def project(events: Events) -> Iterator[Write]:
         for fingerprint in _fingerprints(recorded.event, recorded.session):
             since.setdefault(row := (recorded.space, fingerprint, file), recorded.dated)
             dated[row] = recorded.dated
-    yield Write("write", ((*row, first, dated[row]) for row, first in since.items()))
+    # In the order of the index, whose pages are then visited once each.
+    yield Write("write", ((*row, since[row], dated[row]) for row in sorted(since)))
 
 
 def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:

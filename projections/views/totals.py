@@ -7,23 +7,24 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ingest.events.conversation import Log, Usage
-from ingest.events.files import UNDO_TOOLS, Edit, change_id_of
+from ingest.events.files import UNDO_TOOLS, Edit
 from ingest.events.ids import digest
 from ingest.events.timelines import TimelineMark, UsageReport
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
-from projections.views.changes import WITHOUT_AUTHOR, rank_of
+from projections.views.changes import WITHOUT_AUTHOR, id_of, rank_of
 from projections.views.logs import turn_keys
 
 
 class _Amount(Struct, gc=False):
-    """What one event adds to the totals. The fields are the columns of `new` in the SQL."""
+    """What an event adds to the totals. The fields are the columns of `new` in the SQL."""
 
     space: str
     session: str
     actor: str
     model: str
     minute: int  # since 1970
+    events: int = 1
     reported: bool = False
     tokens: int = 0
     cost: str | None = None
@@ -34,7 +35,7 @@ class _Amount(Struct, gc=False):
 
 
 def project(events: Events) -> Iterator[Write]:
-    amounts: dict[tuple[str, int], _Amount] = {}
+    amounts: dict[tuple[Any, ...], _Amount] = {}
     prompts, sightings = [], []
     for recorded in events:
         event = recorded.event
@@ -47,12 +48,22 @@ def project(events: Events) -> Iterator[Write]:
                 sightings.append((recorded.space, *sighting))
                 prompts.append((*astuple(_nothing(recorded))[:5], *sighting))
         elif amount := _amount(recorded):
-            key = amount.space, amount.fact or recorded.position
-            if amount.rank >= amounts.setdefault(key, amount).rank:
-                amounts[key] = amount
+            _merge(amounts, amount, recorded.position)
     yield Write("write_amounts", map(astuple, amounts.values()))
     yield Write("write_sightings", sightings)
     yield Write("write_prompts", prompts)
+
+
+def _merge(amounts: dict[tuple[Any, ...], _Amount], amount: _Amount, position: int) -> None:
+    """Keeps a batch's best report of each fact, and sums the edits that cannot be reported again."""
+    if amount.fact or amount.tokens or amount.cost:
+        key = amount.space, amount.fact or position
+        if amount.rank >= amounts.setdefault(key, amount).rank:
+            amounts[key] = amount
+    elif (same := amounts.setdefault(astuple(amount)[:5], amount)) is not amount:
+        same.events += 1
+        same.lines_added += amount.lines_added
+        same.lines_removed += amount.lines_removed
 
 
 def _nothing(recorded: Recorded[Any]) -> _Amount:
@@ -60,15 +71,14 @@ def _nothing(recorded: Recorded[Any]) -> _Amount:
     return _Amount(recorded.space, recorded.session or "", recorded.actor, recorded.event.model or "", minute)
 
 
-def _amount(recorded: Recorded[Edit | Usage | UsageReport | TimelineMark]) -> _Amount | None:
+def _amount(recorded: Recorded[Any]) -> _Amount | None:
     event, amount = recorded.event, _nothing(recorded)
     if isinstance(event, Edit):
         if event.evidence in WITHOUT_AUTHOR or event.tool_name in UNDO_TOOLS:
             return None
         amount.lines_added, amount.lines_removed = event.lines_added, event.lines_removed
-        if event.tool_use_id:
-            amount.fact = digest(f"{recorded.actor}\0{change_id_of(event.tool_use_id, event.path)}")
-            amount.rank = rank_of(event)
+        if event.tool_use_id or event.source != "api":  # the log itself drops a repeat of any other
+            amount.fact, amount.rank = digest(f"{recorded.actor}\0{id_of(recorded)}"), rank_of(event)
         return amount
     if not event.tokens and not getattr(event, "cost", None):
         return None
@@ -82,5 +92,5 @@ def _amount(recorded: Recorded[Edit | Usage | UsageReport | TimelineMark]) -> _A
 
 
 VIEW = View(
-    "totals", __file__, version=1, kinds=(Log, Edit, Usage, UsageReport, TimelineMark), project=project
+    "totals", __file__, version=2, kinds=(Log, Edit, Usage, UsageReport, TimelineMark), project=project
 )

@@ -51,7 +51,7 @@ CREATE INDEX prompt_sightings_by_prompt ON prompt_sightings (space, prompt) WHER
 CREATE INDEX reporting_sessions ON totals (space, session) WHERE reported AND minutes = 1440;
 
 -- name: add_amounts
--- Adds the rows of `amounts`, each with a sign of 1 or -1. A row of the totals goes when its last event does.
+-- Adds the rows of `amounts`, with a sign of 1 or -1. A row of the totals goes when its last event does.
 MERGE INTO totals old
 USING (
     SELECT space, minutes, to_timestamp(minute / minutes * minutes * 60::bigint) AS dated,
@@ -61,7 +61,7 @@ USING (
            sum(lines_removed) AS lines_removed
     FROM (
         SELECT space COLLATE "C", session COLLATE "C", actor COLLATE "C", model COLLATE "C", minute, reported,
-               sum(sign) AS events, sum(prompts) AS prompts, sum(sign * tokens) AS tokens,
+               sum(sign * events) AS events, sum(prompts) AS prompts, sum(sign * tokens) AS tokens,
                sum(CASE WHEN cost IS NULL THEN sign * tokens ELSE 0 END) AS unpriced_tokens,
                coalesce(sum(sign * cost), 0) AS cost, sum(sign * lines_added) AS lines_added,
                sum(sign * lines_removed) AS lines_removed
@@ -90,12 +90,12 @@ WHEN NOT MATCHED THEN INSERT (
 
 -- name: write_amounts
 WITH new AS (
-    SELECT space, session, actor, model, minute, reported, tokens, cost::numeric(28, 9), lines_added, lines_removed,
-           fact, rank
+    SELECT space, session, actor, model, minute, events, reported, tokens, cost::numeric(28, 9), lines_added,
+           lines_removed, fact, rank
     FROM unnest(
-        $1::text[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::boolean[], $7::bigint[], $8::text[],
-        $9::integer[], $10::integer[], $11::bigint[], $12::bigint[]
-    ) new (space, session, actor, model, minute, reported, tokens, cost, lines_added, lines_removed, fact, rank)
+        $1::text[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::integer[], $7::boolean[], $8::bigint[],
+        $9::text[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[]
+    ) new (space, session, actor, model, minute, events, reported, tokens, cost, lines_added, lines_removed, fact, rank)
 ), better AS (
     INSERT INTO counted_facts AS old (
         space, fact, rank, session, actor, model, minute, tokens, cost, lines_added, lines_removed
@@ -110,14 +110,14 @@ WITH new AS (
     WHERE excluded.rank >= old.rank
     RETURNING *
 ), amounts AS (
-    SELECT 1 AS sign, 0 AS prompts, space, session, actor, model, minute, reported, tokens, cost, lines_added,
+    SELECT 1 AS sign, events, 0 AS prompts, space, session, actor, model, minute, reported, tokens, cost, lines_added,
            lines_removed
     FROM new WHERE fact IS NULL
     UNION ALL
-    SELECT 1, 0, space, session, actor, model, minute, false, tokens, cost, lines_added, lines_removed FROM better
+    SELECT 1, 1, 0, space, session, actor, model, minute, false, tokens, cost, lines_added, lines_removed FROM better
     UNION ALL  -- this statement still sees the table as it was before
-    SELECT -1, 0, space, old.session, old.actor, old.model, old.minute, false, old.tokens, old.cost, old.lines_added,
-           old.lines_removed
+    SELECT -1, 1, 0, space, old.session, old.actor, old.model, old.minute, false, old.tokens, old.cost,
+           old.lines_added, old.lines_removed
     FROM better JOIN counted_facts old USING (space, fact)
 )
 @add_amounts;
@@ -129,8 +129,8 @@ SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::b
 -- name: write_prompts
 -- A prompt is left out if the other source reported it first: by its id, else by its text and occurrence.
 WITH amounts AS (
-    SELECT 1 AS sign, 1 AS prompts, space, session, actor, model, minute, false AS reported, 0 AS tokens, 0.0 AS cost,
-           0 AS lines_added, 0 AS lines_removed
+    SELECT 1 AS sign, 1 AS events, 1 AS prompts, space, session, actor, model, minute, false AS reported, 0 AS tokens,
+           0.0 AS cost, 0 AS lines_added, 0 AS lines_removed
     FROM unnest(
         $1::text[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::bigint[], $7::bigint[], $8::bigint[],
         $9::boolean[]

@@ -35,6 +35,9 @@ def test_any_worker_reports_the_whole_node_and_neither_metrics_nor_logs_quote_us
     assert samples(server, "backstory_request_seconds_count", route="/api/v1/code-changes", status="200") == [
         30
     ]
+    buckets = samples(server, "backstory_request_seconds_bucket", route="/api/v1/code-changes")
+    assert (buckets == sorted(buckets), buckets[-1]) == (True, 30)
+    assert samples(server, "backstory_request_seconds_sum", route="/api/v1/code-changes")[0] > 0
     assert samples(server, "backstory_events_stored_total") == [20]
     assert samples(server, "backstory_events_duplicate_total") == [10]
     assert samples(server, "backstory_view_lag_events", view="changes") == [20]
