@@ -1,14 +1,15 @@
 """Writing down what one agent or subagent did, in terms that are the same for every agent."""
 
+import re
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 
 from ingest.capture.command_output import head_and_tail, kept_output
-from ingest.capture.transcripts.shell import commits_made
 from ingest.events.base import Place
+from ingest.events.commits import Commit
 from ingest.events.conversation import (
     ANSWER,
     ERROR,
@@ -27,6 +28,17 @@ from ingest.events.files import Edit
 _DISORDER = timedelta(seconds=2)  # by which the records of a transcript can be out of order anyway
 _TICK = timedelta(milliseconds=1)
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+
+_COMMITTING = re.compile(r"\b(?:commit|cherry-pick|revert|rebase|merge)\b")
+_COMMIT = re.compile(
+    r"^\[(?P<branch>detached HEAD|[^\s\]]+)(?: \(root-commit\))? (?P<hash>[0-9a-f]{7,64})\] (?P<subject>.*)"
+    r"(?P<details>(?:\n .*)*)",
+    re.MULTILINE,
+)
+_TOTALS = re.compile(
+    r"^ (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?)?", re.MULTILINE
+)
+_CREATED_OR_DELETED = re.compile(r'^ (?:create|delete) mode \d+ ([^"\r\n]+)', re.MULTILINE)
 
 
 class Prompts:
@@ -126,3 +138,18 @@ class Recorder:
         self.add(call_id, event)
         for commit in commits:
             self.add(f"{call_id}:{commit.hash}", commit)
+
+
+def commits_made(command: str, output: str) -> Iterator[Commit]:
+    """The commits that a shell command made, as its output shows them."""
+    if "git" not in command or not _COMMITTING.search(command):
+        return
+    for found in _COMMIT.finditer(output):
+        branch = None if found["branch"] == "detached HEAD" else found["branch"]
+        commit = Commit(hash=found["hash"], message=found["subject"].rstrip(), branch=branch)
+        if totals := _TOTALS.search(found["details"]):
+            commit.files_count, commit.insertions, commit.deletions = map(int, totals.groups("0"))
+            # git names only the files that it created or deleted.
+            if len(files := _CREATED_OR_DELETED.findall(found["details"])) == commit.files_count:
+                commit.files = tuple(files)
+        yield commit

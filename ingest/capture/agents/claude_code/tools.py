@@ -25,8 +25,7 @@ from ingest.capture.hook.steps import ToolCall, unfamiliar_tool
 from ingest.capture.transcripts.calls import Calls
 from ingest.capture.transcripts.files import Change
 from ingest.capture.transcripts.lines import decode_part
-from ingest.capture.transcripts.recorder import Recorder
-from ingest.capture.transcripts.shell import commits_made
+from ingest.capture.transcripts.recorder import Recorder, commits_made
 from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
 from ingest.events.commits import Commit
 from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Command, Log, Todo, TodoList, with_answer

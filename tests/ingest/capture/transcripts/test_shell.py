@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from ingest.capture.transcripts.shell import commits_made
+from ingest.capture.transcripts.recorder import commits_made
 
 
 def test_a_commit_is_read_from_what_git_prints(tmp_path):
