@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from ingest.content.diffs import ReportedHunk, parse_hunks
 from ingest.content.patches import repeated_runs, unified_diff
 from ingest.events.files import Edit
-from projections.queries.blame.alignment import Pair, Version, align, compare, walk
+from projections.queries.blame.alignment import Pair, Version, align, compare, stretches, walk
 from projections.queries.blame.lines import DISTINCTIVE, Line, become, content_of, written
-from projections.queries.blame.moves import Passage, Passages, find_moves
+from projections.queries.blame.moves import Passage, Passages, find_moves, passages_at
 from projections.queries.blame.pacing import pause
 from projections.queries.changes import StoredChange
 
@@ -56,10 +56,13 @@ class _Claim(Struct, eq=False):
     lines: list[Line]  # the piece after the edit
     added: set[int]  # the other lines were there already
     removed: dict[int, list[Line]]  # by the index of the line that they stood before
+    keys: frozenset[bytes]  # of all the lines that it added
     is_tried: bool = False
 
-    def added_keys(self) -> set[bytes]:
-        return {self.lines[index].key for index in self.added} - {b""}
+    @property
+    def is_bare(self) -> bool:
+        """It has neither line numbers nor neighbouring lines."""
+        return self.piece.start is None and len(self.added) == len(self.lines)
 
     def weight(self, indexes: Iterable[int]) -> int:
         return sum(len(self.lines[index].key) for index in indexes)
@@ -73,7 +76,8 @@ def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> _Claim:
     removed: dict[int, list[Line]] = defaultdict(list)
     for start, end in gone:
         removed[places.get(old[start - 1].serial, -1) + 1 if start else 0] += old[start:end]
-    return _Claim(change, turn, piece, version.lines, version.untraced, removed)
+    keys = frozenset(version.lines[place].key for place in version.untraced) - {b""}
+    return _Claim(change, turn, piece, version.lines, version.untraced, removed, keys)
 
 
 class Claims:
@@ -94,11 +98,22 @@ class Claims:
             other._waiting.append(replace(claim, lines=lines, added=claim.added.copy(), removed=removed))
         return other
 
+    def passages(self, file: Hashable, keys: set[bytes]) -> Iterator[Passage]:
+        """What the waiting claims with any of these keys added, in case it has moved to another file."""
+        for claim in self._waiting:
+            if not keys.isdisjoint(claim.keys):
+                yield from passages_at(claim.lines, stretches(claim.added), file, None)
+
+    def take_over(self, earlier: "Claims") -> None:
+        """Adds the claims of the file that this one was renamed from."""
+        own = {id(claim.piece) for claim in self._waiting}
+        self._waiting[:0] = [claim for claim in earlier.copy()._waiting if id(claim.piece) not in own]
+
     def note(self, change: StoredChange, turn: Hashable) -> None:
         claims = [_claim(piece, change, turn) for piece in pieces_of(change.edit)]
         if change.edit.source == "api" and change.edit.tool_name == "Write":
             # Other tools' hooks report it as the whole file, or as all that changed since the last commit.
-            earlier = {key for claim in self._waiting for key in claim.added_keys()}
+            earlier = {key for claim in self._waiting for key in claim.keys}
             for claim in claims:
                 claim.added = {index for index in claim.added if claim.lines[index].key not in earlier}
         self._waiting += claims
@@ -113,7 +128,7 @@ class Claims:
         contested = self._contested()
         for claim in reversed(self._waiting):
             pause()
-            if not claim.is_tried or not rewound.new_keys.isdisjoint(claim.added_keys()):
+            if not claim.is_tried or not rewound.new_keys.isdisjoint(claim.keys):
                 twin = id(claim.change), *claim.piece.new
                 if rewound.take_back(claim, twins[twin], tuple(claim.piece.new) not in contested):
                     twins[twin] -= 1
@@ -125,7 +140,7 @@ class Claims:
         """Texts that two edits wrote in place of different ones, with no context to tell them apart."""
         replaced: dict[tuple[bytes, ...], set[tuple[bytes, ...]]] = defaultdict(set)
         for claim in self._waiting:
-            if claim.piece.start is None and len(claim.added) == len(claim.lines):
+            if claim.is_bare:
                 replaced.pop(tuple(claim.piece.old), None)
                 replaced[tuple(claim.piece.new)].add(tuple(claim.piece.old))
         return {new for new, olds in replaced.items() if len(olds) > 1}
@@ -159,9 +174,8 @@ class _Rewound:
         """`twins` counts the pieces of its edit that read the same, and so may fill as many places."""
         pairs = self._fit(claim, twins)
         pairs += self._parts(claim, pairs)
-        self._cuts[claim.turn] += (
-            Passage(each, range(len(each)), None, None) for each in claim.removed.values()
-        )
+        if claim.is_bare and not pairs:  # its text may be there twice, and what it cut may still be pasted
+            self._note_cuts(claim, claim.removed.values())
         is_bare_removal = not any(line.key for line in claim.lines)
         if not is_author or not (pairs or is_bare_removal):
             return False
@@ -184,6 +198,7 @@ class _Rewound:
                 continue
             put_back[at] += (lines := claim.removed.pop(index))
             self.new_keys.update(line.key for line in lines)
+        self._note_cuts(claim, put_back.values())
         for at in sorted(gone | put_back.keys(), reverse=True):
             span, lines = slice(at, at + (at in gone)), put_back.get(at, [])
             self._lines[span], self._places[span] = lines, [None] * len(lines)
@@ -208,6 +223,9 @@ class _Rewound:
                 find_moves(
                     Version(version.lines, own, change), Passages(self._cuts[turn]).holding, None, None, set()
                 )
+
+    def _note_cuts(self, claim: _Claim, cuts: Iterable[list[Line]]) -> None:
+        self._cuts[claim.turn] += (Passage(lines, range(len(lines)), None, None) for lines in cuts)
 
     def _is_new(self, at: int) -> bool:
         return (place := self._places[at]) is None or place in self._version.untraced

@@ -1,9 +1,10 @@
 """Loads the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from math import sqrt
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from msgspec import Struct
 from ingest.content.paths import normal_path
 from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
 from projections.queries.authorship import authorless
-from projections.queries.blame.lines import DISTINCTIVE, Line, first_form
+from projections.queries.blame.lines import Line, first_form
 from projections.queries.blame.moves import begins_definition, shortest_move
 from projections.queries.blame.pacing import paced
 from projections.queries.changes import StoredChange, change_rows
@@ -34,7 +35,8 @@ _MOST_RENAMES = 50
 SQL = queries_beside(__file__)
 _MOST_SOURCES = 8
 _COMMON = 6  # a line that so many files have says nothing of where it came from
-_SAMPLED = 0.25  # about this much of a moved paragraph has fingerprints, or more
+_LINES_PER_HIT = 4  # of a moved paragraph, about one line in so many has a fingerprint, or more
+_MOST_HITS = 3  # because a very large edit has fewer
 _ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
@@ -123,7 +125,7 @@ def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
 
 class _Paragraph(Struct, eq=False):
     lines: list[Line]  # those that are worth looking up
-    enough: float  # the characters that another file must be seen to share with it
+    enough: int  # how many of them another file must have a fingerprint of
 
 
 class _Clue(NamedTuple):
@@ -144,14 +146,15 @@ class Sources:
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
         clues = await paced(_clues, firsts)
-        cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 0))
+        cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 1))
         pasted = await self._fingerprints_if_cut(firsts, known)
-        clues |= dict.fromkeys(pasted, cut)
+        clues |= {fingerprint: [cut] for fingerprint in pasted}
         if not (fingerprints := sorted(clues.keys() - self._asked)):
             return False
         self._asked.update(fingerprints)
         rows = await self._scope.fetch(SQL["holders"], fingerprints=fingerprints, known=known)
-        if files := await self._likeliest([(clues[fingerprint], holders) for fingerprint, holders in rows]):
+        hits = [(clue, holders) for fingerprint, holders in rows for clue in clues[fingerprint]]
+        if files := await self._likeliest(hits):
             before = set(self._record.files.values())
             await self._record.add(files)
             keys = frozenset([*pasted.values(), *(line.key for line in firsts if not line.by)])
@@ -169,7 +172,7 @@ class Sources:
                     shared[file, clue.paragraph].append((clue.weight, count))
         scores: dict[str, float] = defaultdict(float)
         for (file, paragraph), found in shared.items():
-            if sum(weight for weight, _ in found) >= paragraph.enough:
+            if len(found) >= paragraph.enough:
                 scores[file] += sum(weight / sqrt(count) for weight, count in found)
         ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
         return {
@@ -198,26 +201,25 @@ def _is_searchable(key: bytes) -> bool:
     return len(key) >= SHORTEST_SAMPLED and not is_import(key)
 
 
-def _clues(lines: list[Line]) -> dict[int, _Clue]:
-    return {
-        fingerprint_of(line.key): _Clue(len(line.key), line.first_seen or END, paragraph)
-        for paragraph in _unexplained_paragraphs(lines)
-        for line in paragraph.lines
-    }
+def _clues(lines: list[Line]) -> dict[int, list[_Clue]]:
+    clues: dict[int, list[_Clue]] = {}
+    for paragraph in _unexplained_paragraphs(lines):
+        for key, line in {line.key: line for line in paragraph.lines}.items():
+            clues.setdefault(fingerprint_of(key), []).append(
+                _Clue(len(key), line.first_seen or END, paragraph)
+            )
+    return clues
 
 
 def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
     """The paragraphs that no edit of this file wrote, and that are long enough to show a move."""
-    size = 0
+    # A file that was renamed by hand is known by the few fingerprints of its head.
+    head = lines[: bisect_right(list(accumulate(len(line.text) for line in lines)), CHECKPOINT_HEAD)]
+    yield _Paragraph([line for line in head if not line.by and _is_searchable(line.key)], 2)
     for paragraph in _paragraphs(lines):
-        is_unexplained = not paragraph[0].by
-        weight = sum(len(line.key) for line in paragraph)
-        searchable = [line for line in paragraph if _is_searchable(line.key)]
-        if is_unexplained and size < CHECKPOINT_HEAD:  # a renamed file is known by a few lines from here
-            yield _Paragraph(searchable, 0)
-        elif is_unexplained and weight >= shortest_move(paragraph[0]):
-            yield _Paragraph(searchable, min(weight * _SAMPLED, 8 * DISTINCTIVE))
-        size += sum(len(line.text) for line in paragraph)
+        if not paragraph[0].by and sum(len(line.key) for line in paragraph) >= shortest_move(paragraph[0]):
+            searchable = [line for line in paragraph if _is_searchable(line.key)]
+            yield _Paragraph(searchable, min(max(1, (len(searchable) + 2) // _LINES_PER_HIT), _MOST_HITS))
 
 
 def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from datetime import datetime
 from functools import cache
-from itertools import compress, count
+from itertools import compress
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -99,7 +99,8 @@ class Replay:
             self._renamed.copy(),
         )
         trial._earlier_names, trial._passages = self._earlier_names.copy(), Passages(earlier=self._passages)
-        trial._claims = {file: self._claims[file].copy()} if file in self._claims else {}
+        trial._claims = copy(self._claims)
+        trial._claims[file] = trial._claims[file].copy()
         trial._turn, trial._passed = Turn(trial._passages), set()
         lines = trial.lines_of(path, content_hash, content, END)
         passed = trial._renamed | {file}
@@ -173,12 +174,12 @@ class Replay:
     def _move(self, change: StoredChange, source: str, path: str) -> None:
         lines = self._latest.get(source, (None, []))[1] or self._deleted.get(source, [])
         self._latest[path] = None, [restyled(line, line.text, "moved", change) for line in lines]
-        if (file := self._files.get(source)) in self._claims:
-            self._claims[self._files[path]] = self._claims[file]
         self._note_rename(source, path, inferred=False)
 
     def _note_rename(self, source: str, path: str, *, inferred: bool) -> None:
         old, new = self._files.get(source, source), self._files[path]
+        if old != new and old in self._claims:
+            self._claims[new].take_over(self._claims[old])
         earlier = self._earlier_names.get(old, [])
         self._earlier_names[new] = [EarlierName(source, old, self._now, inferred), *earlier]
 
@@ -208,7 +209,7 @@ class Replay:
             self._claims[file].settle(old, version, author)
         keys = {version.lines[place].key for place in version.untraced} - {b""}
         if keys := keys & self._sought.get(file, keys):
-            elsewhere = self._in_other_copies(path, keys)
+            elsewhere = self._elsewhere(path, keys)
 
             @cache
             def holding(key: bytes) -> list[Sighting]:
@@ -243,14 +244,21 @@ class Replay:
                 return [restyled(line, line.text, "moved", None) for line in lines]
         return []
 
-    def _in_other_copies(self, path: str, keys: set[bytes]) -> Mapping[bytes, list[Sighting]]:
+    def _elsewhere(self, path: str, keys: set[bytes]) -> Mapping[bytes, list[Sighting]]:
+        """Where other clones, other files and their fragments have lines with these keys."""
+        passages = [
+            Passage(lines, range(len(lines)), self._files[other], None)
+            for other, (_, lines) in list(self._latest.items())[-_MOST_COPIES:]
+            if other != path
+        ]
+        for file, claims in self._claims.items():
+            passages += claims.passages(file, keys) if file != self._files[path] else ()
         sightings: dict[bytes, list[Sighting]] = defaultdict(list)
-        for other, (_, lines) in list(self._latest.items())[-_MOST_COPIES:]:
-            if other != path:
-                passage = Passage(lines, range(len(lines)), self._files[other], None)
-                for index in compress(count(), map(keys.__contains__, map(_key, lines))):
-                    if len(found := sightings[lines[index].key]) < _MOST_COPIES:
-                        found.append((passage, index))
+        for passage in passages:
+            lines, core = passage.lines, passage.core
+            for index in compress(core, map(keys.__contains__, map(_key, lines[core.start : core.stop]))):
+                if len(found := sightings[lines[index].key]) < _MOST_COPIES:
+                    found.append((passage, index))
         return sightings
 
 

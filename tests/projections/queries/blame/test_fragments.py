@@ -78,6 +78,17 @@ def test_a_removal_that_was_taken_back_unseen_costs_no_author(story, fragment):
     assert story.authors(PATH, AFTER) == "- ~A - - -"
 
 
+def test_a_fragment_follows_its_file_through_a_rename_by_hand(story, fragment):
+    story.session("A").edit(PATH, None, BEFORE)
+    fragment("B", AUDIT)
+    assert story.authors("/repo/signing.ts", AFTER) == "~A ~B ~A ~A ~A"
+
+
+def test_code_that_only_a_fragment_shows_is_found_in_another_file(story, fragment):
+    fragment("A", b"".join(b"+" + line for line in AFTER.splitlines(True)))
+    assert story.authors("/repo/signing.ts", b"start();\n\n" + AFTER) == "- - ~A ~A ~A ~A ~A"
+
+
 def test_a_line_that_two_fragments_claim_is_none(story, fragment):
     fragment("A", b"-  return null;\n+  return token;")
     fragment("B", b"-  return false;\n+  return token;")
