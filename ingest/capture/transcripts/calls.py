@@ -1,7 +1,7 @@
 """Recording the tool calls in a transcript, once they are read into the form that the hook uses."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -72,17 +72,27 @@ class Calls:
             subject = call.command or ", ".join(_absolute(path, self._cwd) for path in call.paths)
             self._recorder.failure(call_id, call.name, subject, call.output)
         elif call.patch:
-            changes = dict(_requested_changes(call.patch, _absolute(call.folder or ".", self._cwd)))
-            self.patched(self._edit_id(call_id, call), changes, call.output)
+            self.patched(self._edit_id(call_id, call), dict(self._sections(call)), call.output, call)
         elif len(call.paths) == 1 and (call.content is not None or call.replacements):
             self.files.record(self._edit_id(call_id, call), call.name, self._change(call, diff))
         elif call.name not in _READING:
             self.files.forget_contents()
 
-    def patched(self, call_id: str, changes: dict[str, FileChange], summary: str) -> None:
+    def patched(
+        self, call_id: str, changes: dict[str, FileChange], summary: str, call: ToolCall | None
+    ) -> None:
+        """A patch may update one file in several sections, and `changes` then has only the last of them."""
+        updates: dict[str, list[str]] = defaultdict(list)
+        for path, section in self._sections(call) if call else ():
+            updates[path] += [section.unified_diff] if section.type == "update" else []
         for path, reported in changes.items():
+            if reported.type == "update" and len(updates[path]) > 1:
+                reported.unified_diff = "@@\n".join(updates[path])
             change = _change_of(path, reported, summary, self.files.carried(path))
             self.files.record(call_id, "apply_patch", change)
+
+    def _sections(self, call: ToolCall) -> Iterator[tuple[str, FileChange]]:
+        return _requested_changes(call.patch or "", _absolute(call.folder or ".", self._cwd))
 
     @property
     def _cwd(self) -> str | None:

@@ -329,9 +329,9 @@ class Thread:
         )
 
     def _patch_ended(self, call_id: str, end: Payload) -> None:
-        self._patches.pop(call_id, None)
+        call = self._patches.pop(call_id, None)
         if end.success or (end.success is None and end.status == "completed"):
-            self._calls.patched(call_id, end.changes, end.stdout or "")
+            self._calls.patched(call_id, end.changes, end.stdout or "", call)
         else:
             self._patch_failed(call_id, end.changes, end.stderr or str(end.status))
 

@@ -62,6 +62,15 @@ def test_older_rollouts_give_edits_from_the_patch_itself(found):
     assert len(found(session, ERROR)) == 1
 
 
+def test_a_patch_that_updates_one_file_twice_keeps_both_sections(found):
+    patch = "*** Update File: a.py\n@@\n-one\n+two\n*** Update File: a.py\n@@\n-three\n+four\n*** End Patch"
+    last = {"/repo/a.py": {"type": "update", "unified_diff": "@@ -9 +9 @@\n-three\n+four\n"}}
+    session = Codex().item("custom_tool_call", name="apply_patch", call_id="c", input=patch)
+    session.event("patch_apply_end", call_id="c", success=True, changes=last)
+    session.call("apply_patch", patch, "Success. Updated")
+    assert [edit.diff for edit in found(session, Edit)] == [b"-one\n+two\n@@\n-three\n+four\n"] * 2
+
+
 def test_paginated_history_is_read_too(found):
     session = Codex().event("item_completed", item={"type": "UserMessage", "content": [{"text": "go"}]})
     session.event(
