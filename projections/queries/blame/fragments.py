@@ -6,6 +6,7 @@ the text as it was just after its edit, however much later fragments changed it.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from heapq import heappop, heappush
 from itertools import compress, count, pairwise
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ _SHORTEST_PART = 8
 _CONVINCING = 4 * DISTINCTIVE
 _MOST_PLACES = 8  # a line that stands more often is no place to start looking
 _MOST_TRIED = 200
-_NEARBY = 5
+_NEARBY = 25  # lines
+_EFFORT_PER_LINE = 20
 
 
 class Piece(NamedTuple):
@@ -147,14 +149,12 @@ class Claims:
 
 
 class _Run(NamedTuple):
-    """Lines of a claim that stand together in the file."""
+    """Lines of a claim that stand together in the file. The heaviest run sorts first."""
 
-    weight: int
+    lightness: int  # the characters of its keys, negated
+    start: int  # in the claim
+    at: int  # in the file
     pairs: list[Pair]
-
-    @property
-    def shift(self) -> int:
-        return self.pairs[0][1][0] - self.pairs[0][0][0]
 
 
 class _Rewound:
@@ -247,29 +247,34 @@ class _Rewound:
 
     def _fit(self, claim: _Claim, twins: int) -> list[Pair]:
         """Where the claim's lines stand: its heaviest run, then others that do not overlap it."""
-        runs = [run for run in self._runs(claim) if self._may_be_own(claim, run)]
-        pairs: list[Pair] = []
-        whole, shift = claim.weight(range(len(claim.lines))), claim.piece.start
+        runs = sorted(run for run in self._runs(claim) if self._may_be_own(claim, run))  # and so a heap
+        repeats = Counter((run.lightness, run.at) for run in runs)
+        enough = max(_SHORTEST, min(claim.weight(range(len(claim.lines))) // 2, _CONVINCING))
+        chosen: list[Pair] = []
+        used: tuple[set[int], set[int]] = set(), set()
+        shift = claim.piece.start  # how much lower than in the claim its lines are expected in the file
         while runs:
             pause()
-            heaviest = max(run.weight for run in runs)
-            best = [run for run in runs if run.weight == heaviest]
-            run = min(best, key=lambda run: abs(run.shift - (shift or 0)))
-            rivals = [each for each in best if each.pairs[0][0] == run.pairs[0][0]]
-            repeats = sum(each.pairs[0][1] == run.pairs[0][1] for each in best)
-            is_clear = shift is not None or len(rivals) <= twins * repeats
-            is_near = bool(pairs) and abs(run.shift - (shift or 0)) <= _NEARBY * _NEARBY
-            enough = _SHORTEST if is_near else max(_SHORTEST, min(whole // 2, _CONVINCING))
-            if is_clear and heaviest >= enough:
-                pairs += run.pairs
-                shift = run.shift
-            elif not pairs:
-                return []
-            else:
-                runs.remove(run)
-                continue
-            runs = self._without(claim, runs, run)
-        return self._with_gaps_filled(claim, sorted(pairs))
+            rivals = [heappop(runs)]
+            while runs and runs[0][:2] == rivals[0][:2]:
+                rivals.append(heappop(runs))
+            run = min(rivals, key=lambda run: abs(run.at - run.start - (shift or 0)))
+            rivals.remove(run)
+            free = [pair for pair in run.pairs if all(map(set.isdisjoint, used, pair))]
+            is_near = chosen and abs(run.at - run.start - (shift or 0)) <= _NEARBY
+            is_clear = shift is not None or len(rivals) < twins * repeats[run.lightness, run.at]
+            if len(free) < len(run.pairs):
+                for rest in [_run(claim, free), *rivals] if free else rivals:
+                    heappush(runs, rest)
+            elif is_clear and -run.lightness >= (_SHORTEST if is_near else enough):
+                chosen += run.pairs
+                shift = run.at - run.start
+                for indexes, places in run.pairs:
+                    used[0].update(indexes)
+                    used[1].update(places)
+            elif not chosen:
+                break
+        return self._with_gaps_filled(claim, sorted(chosen))
 
     def _runs(self, claim: _Claim) -> Iterator[_Run]:
         wanted = {line.key for line in claim.lines} - {b""}
@@ -279,10 +284,13 @@ class _Rewound:
         most = max(_MOST_PLACES, min(min(map(len, found.values()), default=0), _MOST_TRIED))
         seen: set[tuple[int, int]] = set()
         sides = claim.lines, range(len(claim.lines)), self._lines, range(len(self._lines))
+        effort = _EFFORT_PER_LINE * (len(claim.lines) + _MOST_TRIED)  # rows that repeat would take forever
         for index, line in enumerate(claim.lines):
             pause()
             places = found.get(line.key, ())
             for at in places if len(places) <= most else ():
+                if len(seen) > effort:
+                    return
                 if (index, at) not in seen:
                     pairs = [*walk(*sides, index - 1, at - 1, -1)][::-1]
                     pairs += walk(*sides, index, at, 1)
@@ -296,14 +304,6 @@ class _Rewound:
             if indexes[0] in claim.added:
                 weights[self._is_new(places[0])] += len(claim.lines[indexes[0]].key)
         return weights[True] >= weights[False] or (not claim.piece.old and weights[True] > 0)
-
-    def _without(self, claim: _Claim, runs: list[_Run], chosen: _Run) -> list[_Run]:
-        indexes, places = ({each for pair in chosen.pairs for each in pair[side]} for side in (0, 1))
-        rests = (
-            [pair for pair in run.pairs if indexes.isdisjoint(pair[0]) and places.isdisjoint(pair[1])]
-            for run in runs
-        )
-        return [run for pairs in rests if pairs and (run := _run(claim, pairs)).weight]
 
     def _with_gaps_filled(self, claim: _Claim, pairs: list[Pair]) -> list[Pair]:
         """Adds common lines, such as `}`, that stand between two runs both in the claim and in the file."""
@@ -345,4 +345,5 @@ def _gap_before(index: int, found: dict[int, int], gone: set[int]) -> int | None
 
 
 def _run(claim: _Claim, pairs: list[Pair]) -> _Run:
-    return _Run(claim.weight(index for indexes, _ in pairs for index in indexes), pairs)
+    weight = claim.weight(index for indexes, _ in pairs for index in indexes)
+    return _Run(-weight, pairs[0][0][0], pairs[0][1][0], pairs)
