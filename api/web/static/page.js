@@ -140,7 +140,7 @@ async function colourTheRest(source) {
 const opened = location.href;
 if (one("main[data-address]")) setAddress(one("main").dataset.address + location.hash);
 reportZone();
+if (one("main[data-pulse]")) keepCurrent();
 await arrive();
 await showInReadersZone(opened);
 all("[data-colours]").forEach(colourTheRest);
-if (one("main[data-pulse]")) keepCurrent();

@@ -83,7 +83,7 @@ async function comeBack({ loaded, open, place, scrollY }) {
 }
 
 export async function arrive() {
-  const isReturn = performance.getEntriesByType("navigation")[0].type !== "navigate";
+  const isReturn = performance.getEntriesByType("navigation").some(({ type }) => /reload|back_forward/.test(type));
   const state = isReturn && JSON.parse(sessionStorage.getItem(location.href));
   if (state) await comeBack(state);
   addEventListener("pagehide", remember);
