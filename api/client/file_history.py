@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from api.client.working_file import BLAME, as_on_disk, shell_spelling
 from ingest.capture.client import Client, ServerRefusedError
+from ingest.capture.clones.arrival import known_spelling
 from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
 from ingest.capture.preferences import is_paused
@@ -70,9 +71,9 @@ def _recorded_name(client: Client, file: str) -> str:
         return file
     path, spelled = spelled_on_disk(os.path.abspath(file)), os.path.join(shell_spelling(os.getcwd()), file)
     if spelled == path:
-        return path
+        return known_spelling(client, path)
     is_recorded = client.get("/api/v1/code-changes", file_path=spelled, hours_ago=0, limit=1)["count"]
-    return spelled if is_recorded else path
+    return spelled if is_recorded else known_spelling(client, path)
 
 
 def may_send(client: Client, file: str) -> bool:

@@ -107,9 +107,10 @@ def fitted_patch(hunks: Sequence[ReportedHunk], lines: list[bytes]) -> list[Hunk
 def _fitted(hunk: ReportedHunk, lines: list[bytes], spelling: Callable[[bytes], bytes]) -> Hunk:
     start = hunk.old_start - bool(hunk.old_lines)
     found, reported = lines[start : start + hunk.old_lines], list(map(_bytes, hunk.side("-")))
-    if not hunk.is_placed or start < 0 or list(map(spelling, found)) != list(map(spelling, reported)):
+    pairs = list(zip(found, reported, strict=False))
+    is_within = hunk.is_placed and start >= 0 and len(found) == len(reported)
+    if not is_within or any(spelling(own) != spelling(shown) for own, shown in pairs):
         raise PatchMismatchError(f"the hunk does not fit at line {hunk.old_start}")
-    pairs = list(zip(found, reported, strict=True))
     lost_tabs = any(own.startswith(b"\t") and shown.startswith(b" ") for own, shown in pairs)
     lost_returns = any(own.endswith(b"\r\n") and not shown.endswith(b"\r") for own, shown in pairs)
     ending, old, new = b"\r\n" if lost_returns else b"\n", iter(found), []

@@ -48,7 +48,7 @@ async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
     return Survey(
         next_cursor=str(max((row["loose_position"] for row in rows), default=question.cursor)),
         is_known=is_known,
-        has_copies=is_known or bool(await folders_of_repository(scope, marks)),
+        copy=root if is_known else next(iter(await folders_of_repository(scope, marks)), None),
         files=files,
     )
 

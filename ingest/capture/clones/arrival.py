@@ -15,6 +15,7 @@ from ingest.capture.worktree import find_worktree
 from ingest.events.base import Place
 
 _MOST_COMMITS = 2000
+_PAST_THE_END = "9" * 18  # a cursor that asks for no files
 
 
 class _LastLook(Struct):
@@ -41,12 +42,21 @@ def link_on_arrival(client: Client, path: str) -> None:
         if last.is_known and not found.is_known:  # the links were erased, or have passed out of sight
             last, found = _LastLook(), survey(client, place)
         is_known = found.is_known
-        if found.files or (found.has_copies and not is_known):
+        if found.files or (found.copy and not is_known):
             beyond = [last.head] if last.head and found.next_cursor == last.cursor else []
             is_known |= clone.root in _link(client, clone, place, found, beyond)
         if (now := _LastLook(found.next_cursor, head, is_known)) != last:
             with suppress(OSError):
                 save(note, to_builtins(now))
+
+
+def known_spelling(client: Client, path: str) -> str:
+    """The same file in a linked folder, if its own clone is not one, as with a reader's token."""
+    if worktree := find_worktree(path):
+        found = survey(client, Clone(worktree).place(), _PAST_THE_END)
+        if found.copy and not found.is_known:
+            return f"{found.copy}/{worktree.relative(path)}"
+    return path
 
 
 def _link(client: Client, clone: Clone, place: Place, found: Survey, beyond: list[str]) -> list[str]:

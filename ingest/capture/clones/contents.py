@@ -55,6 +55,7 @@ class _Proof:
         self._bare_content = lru_cache(_VERSIONS_TRIED)(
             lambda blob: _without_spaces(self._content(blob) or b"")
         )
+        self._lines = lru_cache(2 * _VERSIONS_TRIED)(split_lines)
         self._on_disk = history.on_disk(name)
         self._proven: dict[int, Step | Creation] = {}
 
@@ -62,11 +63,14 @@ class _Proof:
         edits, proven = self._edits, self._proven
         if edits[0].edit.patch is None and edits[0].content is not None and self._is_new_file():
             proven[0] = Creation(None, edits[0].content)
-        count = -1
-        while count < (count := len(proven)):  # the start of one run can witness the end of the one before
-            for index, recorded in enumerate(edits):
-                if recorded.edit.patch is None and index not in proven:
+        waiting = range(len(edits))
+        while waiting:
+            known = len(proven)
+            for index in waiting:
+                if edits[index].edit.patch is None and index not in proven:
                     proven.update(enumerate(self._proven_run(index), index))
+            # The start of a proven run can witness the end of the one before it.
+            waiting = range(max(proven) if len(proven) > known else 0)
         return dict(sorted(proven.items()))
 
     def _is_new_file(self) -> bool:
@@ -85,18 +89,32 @@ class _Proof:
         """The proven steps that begin with an edit."""
         previous = self._proven.get(first - 1)
         left = previous.after if previous else self._edits[first - 1].content if first else None
-        earlier = self._fitting(first, [left, *self._versions_before(first)])
-        later = self._fitting(first, (self._content(change.old) for _, change in self._commits_after(first)))
-        runs = {start: list(self._run(first, start)) for start in dict.fromkeys(earlier + later)}
-        starts = {
-            start: _Start(start, start in earlier, start == left or earlier == [start]) for start in runs
-        }
-        for start, steps in runs.items():
-            for count, step in enumerate(steps, 1):
-                if self._is_witnessed(starts[start], first + count - 1, step.after):
-                    return steps[:count]
-        formatted = (self._before_formatting(starts[start], first, runs[start]) for start in earlier)
+        unwitnessed = []
+        for start in self._starts(first, left):
+            steps: list[Step] = []
+            for last, step in enumerate(self._run(first, start.content), first):
+                steps.append(step)
+                if self._is_witnessed(start, last, step.after):
+                    return steps
+            unwitnessed.append((start, steps))
+        formatted = (
+            self._before_formatting(start, first, steps) for start, steps in unwitnessed if start.existed
+        )
         return next(filter(None, formatted), [])
+
+    def _starts(self, index: int, left: bytes | None) -> Iterator[_Start]:
+        """The versions that an edit fits, likeliest first."""
+        continued = self._fitting(index, [left])
+        yield from (_Start(content, existed=True, is_sure=True) for content in continued)
+        earlier = [
+            content for content in self._fitting(index, self._versions_before(index)) if content != left
+        ]
+        is_sure = len(continued + earlier) == 1
+        yield from (_Start(content, existed=True, is_sure=is_sure) for content in earlier)
+        later = self._fitting(index, (self._content(change.old) for _, change in self._commits_after(index)))
+        yield from (
+            _Start(each, existed=False, is_sure=False) for each in later if each not in continued + earlier
+        )
 
     def _fitting(self, index: int, versions: Iterable[bytes | None]) -> list[bytes]:
         known = dict.fromkeys(content for content in versions if content is not None)
@@ -125,9 +143,10 @@ class _Proof:
             return None
         if edit.before not in (None, edit.before and content_hash(before)):
             return None
-        lines = split_lines(before)
+        lines = self._lines(before)
         try:
-            apply_patch(lines, fitted_patch(self._hunks(index), lines))
+            patch = fitted_patch(self._hunks(index), lines)
+            apply_patch(lines := lines.copy(), patch)
         except PatchMismatchError:
             return None
         after = b"".join(lines)

@@ -32,7 +32,8 @@ class History:
         start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
         revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
         found = clone.log(revisions, "--date-order", f"--max-age={start}", f"--max-count={most}")
-        self.commits = found[::-1]  # oldest first
+        # Oldest first. The commit at which a shallow clone is cut seems to add every file.
+        self.commits = [commit for commit in reversed(found) if commit.parents or not clone.is_shallow]
         self.changes: dict[str, list[tuple[GitCommit, FileChange]]] = defaultdict(list)
         for commit in self.commits:
             for change in commit.changes:

@@ -29,7 +29,7 @@ def link(
     """Gives the folders that were linked, which may include the clone's own."""
     root = place.root or ""
     folders = _Search(client, history, place, kept_sessions).copies(found.files) if history else []
-    if not found.is_known and root not in folders and (folders or found.has_copies):
+    if not found.is_known and root not in folders and (folders or found.copy):
         folders.append(root)
     for folder in folders:
         client.post(LINKS, {"folder": folder, "place": place, "by_hand": False})

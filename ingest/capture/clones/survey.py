@@ -28,7 +28,7 @@ class LooseFile(Struct, kw_only=True, omit_defaults=True):
 class Survey(Struct, kw_only=True):
     next_cursor: str  # with which to ask next time for only the files edited since
     is_known: bool  # the asker's own folder is tied to its repository
-    has_copies: bool  # some recorded folder is
+    copy: str | None  # some folder that is, if there is one
     files: list[LooseFile]
 
 

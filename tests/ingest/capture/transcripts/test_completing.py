@@ -152,6 +152,16 @@ def test_a_here_document_that_made_a_committed_file_is_its_creation(story, impor
     ]
 
 
+def test_the_commit_at_which_a_shallow_clone_is_cut_is_credited_with_nothing(
+    story, run_import, api, tmp_path
+):
+    story.commit(story.edit(START, 3))
+    story.commit("later\n", minutes=5, name="notes.md")
+    story.repository.run(f"git clone -q --depth 1 file://{story.repository.root} {tmp_path}/shallow")
+    report = run_import(story.session.save(tmp_path / "s1.jsonl"), here=f"{tmp_path}/shallow")
+    assert (report.linked_folders, report.commits, contents(api)) == ([FOLDER], 0, [None])
+
+
 def test_an_absent_blob_leaves_its_edits_fragments(story, imported, api):
     story.commit(story.edit(START, 3))
     blob = story.repository.run("git rev-parse HEAD~:rates.go")

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from api.client.file_history import file_histories
 from ingest.capture.client import Client
 from ingest.capture.clones.arrival import link_on_arrival
+from ingest.capture.transcripts.importing import import_transcripts
 from tests.ingest.capture.repositories import Repository
 from tests.ingest.capture.transcripts.builders import Claude, Codex, hunk
 
@@ -142,6 +144,20 @@ def test_projects_that_share_only_names_and_boilerplate_stay_apart(imported, edi
     imported(session_in(GONE, BOILERPLATE | own), here=str(repository.root))
     assert edits_of(repository.root / "LICENSE") == []
     assert api.get("/code-changes/explain", file_path=f"{repository.root}/LICENSE")["git_commits"] == []
+
+
+def test_a_reader_in_a_new_clone_sees_what_a_teammate_linked(team, repository, tmp_path):
+    ada = team.member()
+    reader = team.member(ada.name, role="reader")
+    commit(repository, {"refunds.py": REFUNDS})
+    path = session_in(GONE, {"refunds.py": REFUNDS}).save(tmp_path / "s1.jsonl")
+    with Client(team.server.url, ada.token) as client:
+        import_transcripts([path], client, here=str(repository.root))
+    repository.run(f"git clone -q . {tmp_path}/readers")
+    with Client(team.server.url, reader.token, ada.name) as client:
+        link_on_arrival(client, f"{tmp_path}/readers")
+        [history] = file_histories(client, f"{tmp_path}/readers/refunds.py", 10)
+    assert [group.session_id for group in history.code_changes_by_terminal] == ["s1"]
 
 
 def test_link_and_unlink_settle_what_evidence_cannot(start_server, repository, tmp_path, home):
