@@ -48,7 +48,7 @@ def install(
     space: str | None = None,
     json: JsonFlag = False,
 ) -> None:
-    """Set up capture and the MCP server for Claude Code, Codex, Gemini CLI and Cursor, and git's hooks.
+    """Set up capture and the MCP server for the agents on this machine, and git's hooks.
 
     Your own hooks stay, and running it again is safe.
 
@@ -61,9 +61,10 @@ def install(
     space
         The space to record it in. By default, your own.
     """
-    worktree, chosen = chosen_worktree(everywhere), _known(agents)
+    worktree, wanted = chosen_worktree(everywhere), _known(agents) if agents else _present()
+    chosen = wanted or AGENTS
     team = _team_destination(worktree, server, space)
-    files = installation.install(worktree, chosen)
+    files = installation.install(worktree, chosen, with_standby=bool(wanted))
     if worktree and team:
         enrol(worktree, team)
     if everywhere and (here := find_worktree(os.getcwd())):
@@ -74,6 +75,8 @@ def install(
         return
     print(plain(f"Recording {worktree.root if worktree else 'every folder'} to {destination}."))
     _print_files(files, worktree)
+    if not wanted:
+        print("No agent was found on this machine, so all are set up. Run this again once you have one.")
     for advice in filter(None, (setup_of(agent).advice for agent in chosen)):
         print(advice)
     print("Restart any agent that is running. `backstory doctor` proves that capture works.")
@@ -99,6 +102,10 @@ def _known(agents: tuple[str, ...]) -> tuple[str, ...]:
     if unknown := [agent for agent in agents if agent not in AGENTS]:
         raise BackstoryError(f"There is no agent {unknown[0]!r}; choose from {', '.join(AGENTS)}.")
     return agents or AGENTS
+
+
+def _present() -> tuple[str, ...]:
+    return tuple(agent for agent in AGENTS if setup_of(agent).is_present())
 
 
 def _team_destination(worktree: Worktree | None, server: str | None, space: str | None) -> Destination | None:
@@ -132,11 +139,13 @@ def _named(files: installation.Files) -> dict[str, list[str]]:
 
 
 def _print_files(files: installation.Files, worktree: Worktree | None) -> None:
-    base, prefix = (Path(worktree.root), "") if worktree else (Path.home(), "~/")
+    def short(path: Path) -> str:
+        if worktree and path.is_relative_to(worktree.root):
+            return str(path.relative_to(worktree.root))
+        return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+
     for name, paths in files.items():
-        shown = [
-            f"{prefix}{path.relative_to(base)}" if path.is_relative_to(base) else str(path) for path in paths
-        ]
+        shown = map(short, paths)
         print(
             plain(f"  {name:<12} {', '.join(shown) or 'added to each repository when an agent starts in it'}")
         )
@@ -155,12 +164,11 @@ def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     try:
         with connect(destination) as client:
             client.get("/api/v1/sessions", limit=1)
-            checks = [
-                Check("server", True, str(destination)),
-                *Examination(folder, worktree, client).checks(),
-            ]
+            examination = Examination(folder, worktree, client)
+            checks = [Check("server", True, str(destination)), *examination.checks()]
+            left_out = [agent for agent in _present() if not examination.is_set_up(agent)]
     except BackstoryError as error:
-        checks = [Check("server", False, str(error))]
+        checks, left_out = [Check("server", False, str(error))], []
     if waiting := len(Queue(destination)):
         checks.append(Check("spool", False, f"{waiting} of its events wait for {destination}"))
     failure = next((check for check in checks if not check.ok), None)
@@ -170,6 +178,8 @@ def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     else:
         for check in checks:
             print(plain(f"{'ok' if check.ok else 'FAIL':<5}{check.name:<12} {check.detail}"))
+        for agent in left_out:
+            print(f"note {agent} is on this machine, and not recorded here; `backstory install` sets it up")
         if refused := refused_count():
             print(plain(f"note the server refused {refused} events, which are kept in {refused_folder()}"))
         for problem in list(dict.fromkeys(problems))[-5:]:

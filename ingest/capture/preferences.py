@@ -22,6 +22,7 @@ from ingest.content.paths import folders_above
 from sql.errors import BackstoryError
 
 KEY_FILE = "backstory-key"
+IF_INSTALLED = "--if-installed"  # tells the hook to record only where `is_installed`
 FOREVER = float("inf")
 
 
@@ -68,6 +69,11 @@ def ensure_entry(preferences: Json, worktree: Worktree) -> Json:
         write_private(f"{worktree.common_dir}/{KEY_FILE}", random_id().encode())
     entry: Json = preferences["repositories"].setdefault(repository_key(worktree), {})
     return entry
+
+
+def is_installed(agent: str, worktree: Worktree | None) -> bool:
+    """Whether `backstory install` set the agent up in any worktree of this repository."""
+    return agent in entry_of(read_preferences(), worktree).get("agents", ())
 
 
 def pauses_at(folder: str, worktree: Worktree | None) -> list[tuple[float, float]]:

@@ -22,7 +22,6 @@ class Driver:
 
     fork = worktree = None
     compact = (FILL, SUM_UP)  # the prompts that make it compact its history
-    unhooked = ()  # the parts of the scenario in which it does not read the repository's hooks
     redirection = ""  # of its streams, when it is started on a terminal
     keeps_titles = keeps_compactions = True  # whether its transcripts have the tokens of these calls
 
@@ -92,7 +91,7 @@ class Codex(Driver):
 
     name, model = "codex", None
     interactive = ("codex",)
-    fork, worktree, unhooked = ("fork",), ("--worktree",), ("worktree",)
+    fork, worktree = ("fork",), ("--worktree",)
 
     def configure(self):
         settings = f"""\
@@ -193,7 +192,7 @@ class CodexDirect(Codex):
 class Gemini(Driver):
     name, model = "gemini", "gemini-2.5-pro"
     interactive = ("gemini", "--yolo", "-i")
-    worktree, compact, unhooked = ("-w", "feat"), ("/compress",), ("subfolder",)
+    worktree, compact = ("-w", "feat"), ("/compress",)
     keeps_compactions = False
 
     def configure(self):

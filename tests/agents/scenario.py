@@ -116,8 +116,6 @@ class Shop:
         yield
         kept = [turn for key, turn in self.model.played[played:] if key or keeps_side_calls]
         self.tokens[part] = self.tokens.get(part, 0) + sum(turn.tokens for turn in kept)
-        if part in self.driver.unhooked:
-            self.run(BACKSTORY, "import")
         if part not in self.sessions:
             [self.sessions[part]] = wait_until(lambda: self.session_ids() - known)
 

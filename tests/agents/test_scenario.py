@@ -63,8 +63,16 @@ def test_why_names_the_prompt_the_model_and_the_commit(shop):
     assert (line["evidence"], line["session_id"]) == ("exact", shop.sessions["first"])
     assert line["model"] == (shop.driver.model or shop.model.requests[0]["model"])
     assert line["commit"].startswith(shop.run("git", "rev-parse", "--short", "HEAD").strip())
-    if "subfolder" not in shop.driver.unhooked:
-        assert why(shop, "docs/receipt.txt:1")["prompt"] == ELSEWHERE
+    assert why(shop, "docs/receipt.txt:1")["prompt"] == ELSEWHERE
+
+
+def test_a_session_away_from_the_root_is_recorded_once_by_the_hook(shop):
+    for part in {"subfolder", "worktree"} & set(shop.sessions):
+        session = shop.sessions[part]
+        assert texts(shop.server, session, "user_prompt") == [ELSEWHERE]
+        assert len(texts(shop.server, session, "command")) == 1
+        assert edited_files(shop.server, session) == {"receipt.txt": 1}
+    shop.run(BACKSTORY, "doctor", folder=shop.repository / "docs")
 
 
 def test_each_prompt_reply_and_edit_is_recorded_once(shop):

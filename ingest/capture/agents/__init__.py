@@ -52,11 +52,14 @@ def setup_of(agent: str) -> "Setup":
     return setup
 
 
-def readers() -> "list[type[Adapter]]":
+def reader_of(agent: str) -> "type[Adapter] | None":
     from importlib.util import find_spec
 
-    readable = [agent for agent in AGENTS if find_spec(_name(agent, "transcript"))]
-    return [_module(agent, "transcript").Reader for agent in readable]
+    return _module(agent, "transcript").Reader if find_spec(_name(agent, "transcript")) else None
+
+
+def readers() -> "list[type[Adapter]]":
+    return list(filter(None, map(reader_of, AGENTS)))
 
 
 def _module(agent: str, part: str) -> "ModuleType":

@@ -10,11 +10,11 @@ from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
 from ingest.capture.hook.outbox import Outbox
 from ingest.capture.hook.reflog import has_stirred
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
-from ingest.capture.preferences import is_paused
+from ingest.capture.preferences import IF_INSTALLED, is_installed, is_paused
 from ingest.capture.private_files import note_problem
 from ingest.capture.prompts import typed_text
 from ingest.capture.quick_json import Json, decode_object
-from ingest.capture.worktree import worktrees_at
+from ingest.capture.worktree import find_worktree, worktrees_at
 from ingest.private_imports import signals
 
 USAGE = f"""\
@@ -60,7 +60,7 @@ def _run(agent: str, arguments: list[str]) -> None:
             is_rewrite = arguments[:1] == ["post-rewrite"]
             record_git_event(outbox, _input().decode() if is_rewrite else None)
         elif agent in AGENTS:
-            session = _record_agent(agent, outbox)
+            session = _record_agent(agent, outbox, is_standby=IF_INSTALLED in arguments)
         else:
             raise ValueError(f"the agents are {', '.join(AGENTS)} and git")
     finally:
@@ -97,9 +97,11 @@ def _read_step(agent: str) -> steps.Step | None:
     return None if kind is None else hook.read(kind, payload)
 
 
-def _record_agent(agent: str, outbox: Outbox) -> Session | None:
+def _record_agent(agent: str, outbox: Outbox, is_standby: bool) -> Session | None:
     step, given = _read_step(agent), os.environ.get("BACKSTORY_SESSION")
     if not step or not (agents_id := step.session_id or given):
+        return None
+    if is_standby and not is_installed(agent, find_worktree(os.getcwd())):
         return None
     if step.kind == steps.PROMPT:
         step.text = typed_text([step.text or ""])

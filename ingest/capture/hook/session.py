@@ -75,6 +75,11 @@ class Session:
         return os.path.normpath(os.path.join(self.cwd, path))
 
 
+def has_reported(session_id: str) -> bool:
+    """Whether the hook has had a prompt of this session in the last weeks."""
+    return os.path.exists(spool_path("sessions", digest(session_id)))
+
+
 class OpenCall:
     """What was seen before a tool ran, kept until the agent says that it has."""
 

@@ -2,15 +2,18 @@
 
 import json
 import re
+import shutil
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from pathlib import Path
 from string import Template
 from typing import Any, NamedTuple
 
 from ingest.capture.agents import setup_of
+from ingest.capture.preferences import IF_INSTALLED
 from ingest.capture.quick_json import Json
+from ingest.capture.setup import commented_json
 from ingest.capture.setup.scope import (
     HOOK,
     Scope,
@@ -22,6 +25,7 @@ from ingest.capture.setup.scope import (
     read_text,
     without_block,
 )
+from ingest.capture.worktree import Worktree
 from sql.errors import BackstoryError
 
 SERVER = "backstory"
@@ -38,10 +42,28 @@ class Start(NamedTuple):
     takes_recorded_model: bool = True
 
 
+class Launch(NamedTuple):
+    """Where an agent would be started."""
+
+    folder: str
+    worktree: Worktree | None
+
+
+def worktree_root(launch: Launch) -> list[str]:
+    return [launch.worktree.root] if launch.worktree else []
+
+
+def main_root(launch: Launch) -> list[str]:
+    """The root of the repository's first worktree, in which `.git` is a folder."""
+    common_dir = Path(launch.worktree.common_dir if launch.worktree else "")
+    return [str(common_dir.parent)] if common_dir.name == ".git" else worktree_root(launch)
+
+
 class Setup(NamedTuple):
     """Where an agent keeps hooks and MCP servers. A pair is a repository's file, then the user's."""
 
     start: Start
+    home: str  # the agent's own folder
     events: dict[str, str | None]  # with the tools to match
     prompt_event: str
     hooks: tuple[str, str]
@@ -51,17 +73,40 @@ class Setup(NamedTuple):
     server: Mapping[str, object] = {}  # more fields of the MCP server's entry
     plugin: Path | None = None  # the template of a file that is all Backstory's, in place of settings
     advice: str | None = None
+    looks_in: Callable[[Launch], list[str]] = worktree_root  # the folders whose settings the agent reads
+    needs_standby: bool = False  # it misses a repository's hooks in a subfolder or a new worktree
+    # Why the agent would not run the hooks in a file, and what to do about it.
+    obstacle: Callable[[Launch, Path], str | None] = lambda launch, hooks_file: None
+
+    def is_present(self) -> bool:
+        return bool(shutil.which(self.start.program)) or Path(self.home).expanduser().is_dir()
+
+    def is_users_file(self, path: Path) -> bool:
+        return path == Path(self.hooks[1]).expanduser()
 
 
 class AgentSettings:
-    def __init__(self, agent: str, scope: Scope) -> None:
-        self.agent, self.setup, self._scope = agent, setup_of(agent), scope
+    """An agent's settings in one scope.
+
+    A standby hook stands in the user's settings. It acts only in repositories where Backstory is installed,
+    and only when the agent was started away from the repository's own hooks.
+    """
+
+    def __init__(self, agent: str, scope: Scope, *, standby: bool = False) -> None:
+        self.agent, self.setup, self._scope, self._standby = agent, setup_of(agent), scope, standby
         self.hooks_file, self.servers_file = scope.path(self.setup.hooks), scope.path(self.setup.servers)
-        self.files = list(dict.fromkeys((self.hooks_file, self.servers_file)))
+        self.files = (
+            [self.hooks_file] if standby else list(dict.fromkeys((self.hooks_file, self.servers_file)))
+        )
 
     def installed_texts(self) -> dict[Path, str]:
         """What each file should hold. Nothing is written, so a bad file stops an install at once."""
         return {path: self._with_backstory(path, read_text(path) or "") for path in self.files}
+
+    def write(self, texts: dict[Path, str]) -> None:
+        for path, text in texts.items():
+            if text != read_text(path):
+                self._scope.write(path, text, 0o644 if self._scope.worktree else 0o600)
 
     def uninstall(self) -> list[Path]:
         changed = []
@@ -73,24 +118,35 @@ class AgentSettings:
         return changed
 
     def commands(self) -> dict[str, str]:
+        return self.commands_in(self.hooks_file)
+
+    def commands_in(self, path: Path) -> dict[str, str]:
+        """Backstory's command for each event that has one."""
+        if HOOK not in (text := read_text(path) or ""):
+            return {}
         if self.setup.plugin:
-            found = _PLUGIN_HOOK.search(read_text(self.hooks_file) or "")
+            found = _PLUGIN_HOOK.search(text)
             return dict.fromkeys(self.setup.events, json.loads(found[1])) if found else {}
-        return our_commands(self._hook_settings())
+        return our_commands(self._parsed(path, text))
 
-    def has_hooks_disabled(self) -> bool:
-        return not self.setup.plugin and bool(self._hook_settings().get("disableAllHooks"))
+    def has_standby(self) -> bool:
+        return any(IF_INSTALLED in command for command in self.commands().values())
 
-    def _hook_settings(self) -> Json:
-        return self._parsed(self.hooks_file, read_text(self.hooks_file) or "")
+    def _hook_command(self, shared: bool) -> str:
+        if not self._standby:
+            return hook_command(self.agent, shared)
+        call = hook_command(f"{self.agent} {IF_INSTALLED}", shared)
+        return f"if grep -qs {HOOK} {self.setup.hooks[0]}; then cat >/dev/null; else {call}; fi"
 
     def _with_backstory(self, path: Path, text: str) -> str:
         shared = self._scope.is_shared(path)
         command = "backstory" if shared else program("backstory")
         server = {"command": command, "args": ["mcp"], **self.setup.server}
         if self.setup.plugin:
-            hook = json.dumps(hook_command(self.agent, shared))
-            return Template(self.setup.plugin.read_text()).substitute(hook=hook, server=json.dumps(command))
+            values = {"hook": self._hook_command(shared), "server": None if self._standby else command}
+            return Template(self.setup.plugin.read_text()).substitute(
+                {name: json.dumps(value) for name, value in values.items()}
+            )
         if path.suffix == ".toml":
             text = without_block(text)
             if SERVER in self._parsed(path, text).get("mcp_servers", {}):
@@ -99,13 +155,12 @@ class AgentSettings:
             table = "\n".join([f"[mcp_servers.{SERVER}]", *fields])
             self._parsed(path, ended(text) + block(table))
             return ended(text) + block(table)
-        before = self._parsed(path, text)
-        settings = stripped(before, self.setup)
+        settings = stripped(self._parsed(path, text), self.setup)
         if path == self.hooks_file:
-            self._add_hooks(settings, hook_command(self.agent, shared))
-        if path == self.servers_file:
+            self._add_hooks(settings, self._hook_command(shared))
+        if path == self.servers_file and not self._standby:
             settings.setdefault("mcpServers", {}).setdefault(SERVER, server)
-        return text if settings == before else formatted(settings, like=text)
+        return commented_json.rewritten(text.removeprefix("\ufeff"), settings)
 
     def _add_hooks(self, settings: Json, command: str) -> None:
         if not self.setup.nested:
@@ -128,14 +183,14 @@ class AgentSettings:
         settings, earlier = stripped(current, self.setup), self._parsed(path, original or "")
         if settings == current:
             return text
-        if essence(settings) == essence(earlier):
+        remainder, notes = commented_json.rewritten(text, settings), commented_json.comments
+        if essence(settings) == essence(earlier) and notes(remainder) == notes(original or ""):
             return original
-        return formatted(settings, like=text) if essence(settings) else None
+        return remainder if essence(settings) or notes(remainder) else None
 
     def _parsed(self, path: Path, text: str) -> Json:
         try:
-            text = text.removeprefix("\ufeff")
-            settings = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text.strip() or "{}")
+            settings = _decoded(path, text)
             check_shape(settings, self.setup.events)
         except ValueError as error:
             raise BackstoryError(
@@ -143,6 +198,29 @@ class AgentSettings:
                 f"repair it, or leave {self.agent} out by naming the others with --agent."
             ) from None
         return dict(settings)
+
+
+def _decoded(path: Path, text: str) -> Any:
+    return (
+        tomllib.loads(text.removeprefix("\ufeff")) if path.suffix == ".toml" else commented_json.parse(text)
+    )
+
+
+def read_settings(path: str | Path) -> Json:
+    """One of an agent's own files. It is empty if it is missing or damaged."""
+    path = Path(path).expanduser()
+    try:
+        settings = _decoded(path, read_text(path) or "")
+    except ValueError:
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def plain_json_obstacle(path: Path) -> str | None:
+    """For an agent that takes no comments, and has the setting `disableAllHooks`."""
+    if commented_json.comments(read_text(path) or ""):
+        return f"it ignores {path} because of the comments in it; take them out"
+    return f"{path} sets disableAllHooks; remove that" if read_settings(path).get("disableAllHooks") else None
 
 
 def check_shape(settings: Any, events: Json) -> None:
@@ -157,7 +235,6 @@ def check_shape(settings: Any, events: Json) -> None:
 
 
 def our_commands(settings: Json) -> dict[str, str]:
-    """Backstory's command for each event that has one."""
     return {
         event: handler["command"]
         for event, groups in settings.get("hooks", {}).items()
@@ -209,10 +286,3 @@ def _handlers(group: Json) -> list[Json]:
 
 def _is_ours(handler: Json) -> bool:
     return bool(re.search(rf"(?<![\w-]){HOOK}['\"]? ", str(handler.get("command"))))
-
-
-def formatted(settings: Json, like: str) -> str:
-    indent = re.search(r"^[ \t]+", like, re.MULTILINE)
-    text = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-    text = text.encode(errors="backslashreplace").decode()  # half a surrogate pair stays an escape
-    return text.replace("\n", "\r\n") if "\r\n" in like else text

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ingest.capture.agents import setup_of
+from ingest.capture.git import fields, git
 from ingest.capture.hook.commits import pick_up_commits
 from ingest.capture.hook.outbox import Outbox
 from ingest.capture.hook.reflog import stop_looking
@@ -15,23 +17,24 @@ from ingest.capture.preferences import (
 )
 from ingest.capture.setup.agent_settings import AgentSettings
 from ingest.capture.setup.git_hooks import NAMES, GitHooks, hooks_folder, user_hooks_folder
-from ingest.capture.setup.scope import Scope, read_text
-from ingest.capture.worktree import Worktree, submodules_of
+from ingest.capture.setup.scope import Scope
+from ingest.capture.worktree import Worktree, submodules_of, worktree_at
 
 Files = dict[str, list[Path]]
 
 
-def install(worktree: Worktree | None, agents: Sequence[str]) -> Files:
+def install(worktree: Worktree | None, agents: Sequence[str], with_standby: bool = True) -> Files:
     """The files that now hold Backstory's part, for each agent and for git."""
-    scope = Scope(worktree)
-    texts = {agent: AgentSettings(agent, scope).installed_texts() for agent in agents}
-    for files in texts.values():
-        for path, text in files.items():
-            if text != read_text(path):
-                scope.write(path, text, 0o644 if worktree else 0o600)
+    every = [AgentSettings(agent, scope) for agent in agents for scope in _scopes(worktree)]
+    every += _standbys(agents) if worktree and with_standby else []
+    files: Files = {}
+    for settings, texts in [(settings, settings.installed_texts()) for settings in every]:
+        settings.write(texts)
+        files.setdefault(settings.agent, []).extend(texts)
     with ChangingPreferences() as preferences:
         if worktree:
-            ensure_entry(preferences, worktree)
+            entry = ensure_entry(preferences, worktree)
+            entry["agents"] = sorted({*entry.get("agents", ()), *agents})
             preferences.get("followed", {}).pop(str(hooks_folder(worktree)), None)
         else:
             preferences.setdefault("followed", {})
@@ -39,11 +42,24 @@ def install(worktree: Worktree | None, agents: Sequence[str]) -> Files:
     if worktree:  # from this first look on, commits are picked up even if a hook manager replaces the scripts
         pick_up_commits(outbox := Outbox(), [worktree, *submodules_of(worktree)])
         outbox.spool()
-    return {agent: list(files) for agent, files in texts.items()} | {"git": scripts}
+    return files | {"git": scripts}
 
 
 def uninstall(worktree: Worktree | None, agents: Sequence[str], with_git: bool) -> Files:
-    removed = {agent: AgentSettings(agent, Scope(worktree)).uninstall() for agent in agents}
+    were_global = [agent for agent in agents if _is_global(agent)]
+    removed = {
+        agent: [path for scope in _scopes(worktree) for path in AgentSettings(agent, scope).uninstall()]
+        for agent in agents
+    }
+    with ChangingPreferences() as preferences:
+        entry = entry_of(preferences, worktree)
+        entry["agents"] = [agent for agent in entry.get("agents", ()) if agent not in agents]
+        in_use = {agent for each in preferences["repositories"].values() for agent in each.get("agents", ())}
+    for standby in _standbys(agents):
+        if standby.agent not in in_use:
+            removed[standby.agent] += standby.uninstall()
+        elif standby.agent in were_global:
+            standby.write(standby.installed_texts())
     if with_git:
         removed["git"] = [path for hooks in _every_git_hook(worktree) for path in hooks.uninstall()]
         stop_looking([worktree, *submodules_of(worktree)] if worktree else None)
@@ -52,6 +68,27 @@ def uninstall(worktree: Worktree | None, agents: Sequence[str], with_git: bool) 
             for folder in {} if worktree else preferences.pop("followed", {}):
                 removed["git"] += GitHooks(Path(folder), Scope(None)).uninstall()
     return {name: paths for name, paths in removed.items() if paths}
+
+
+def _scopes(worktree: Worktree | None) -> list[Scope]:
+    """The user, or each worktree of a repository with this one first."""
+    if worktree is None:
+        return [Scope(None)]
+    listing = fields(git(worktree.root, "worktree", "list", "--porcelain", "-z"))
+    roots = [line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")]
+    others = [found for found in map(worktree_at, roots) if found and found.real_root != worktree.real_root]
+    return [Scope(each) for each in (worktree, *others)]
+
+
+def _is_global(agent: str) -> bool:
+    settings = AgentSettings(agent, Scope(None))
+    return bool(settings.commands()) and not settings.has_standby()
+
+
+def _standbys(agents: Sequence[str]) -> list[AgentSettings]:
+    """An agent that is set up for every folder needs none."""
+    wanting = [agent for agent in agents if setup_of(agent).needs_standby and not _is_global(agent)]
+    return [AgentSettings(agent, Scope(None), standby=True) for agent in wanting]
 
 
 def git_hooks_of(worktree: Worktree | None) -> GitHooks | None:

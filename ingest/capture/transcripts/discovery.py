@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -57,6 +58,25 @@ def find_sessions(
             named += _transcripts_in(path)
     found += named + _subagents_of([each for each in named if not each.header.agent_id])
     return _by_session({each.path: each for each in found}.values())
+
+
+def started_since(adapter: type[Adapter], moment: datetime) -> list[Transcript]:
+    """One agent's own transcripts in its usual folders, without those of subagents. Oldest first."""
+    paths = [
+        file for path in adapter.usual_paths() for file in (_files_in(path) if path.is_dir() else [path])
+    ]
+    # A database's own file may be older than its last change.
+    recent = [path for path in paths if path.exists() and (path.suffix == ".db" or _changed(path) > moment)]
+    found = [
+        each for each in _identify_all(recent, []) if each.adapter is adapter and not each.header.agent_id
+    ]
+    return sorted(
+        (each for each in found if each.header.started > moment), key=lambda each: each.header.started
+    )
+
+
+def _changed(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
 def _subagents_of(parents: list[Transcript]) -> list[Transcript]:

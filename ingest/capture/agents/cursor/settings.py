@@ -2,6 +2,7 @@ from ingest.capture.agents.cursor.hook import INSTALLED
 from ingest.capture.setup.agent_settings import Setup, Start
 
 SETUP = Setup(
+    home="~/.cursor",
     start=Start("cursor-agent"),
     events={event: "Shell|Write|Delete|MCP:.*" if "Tool" in event else None for event in INSTALLED},
     prompt_event="beforeSubmitPrompt",

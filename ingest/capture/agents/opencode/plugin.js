@@ -35,7 +35,7 @@ export const Backstory = async ({ client, directory }) => {
 
   return {
     config: async (config) => {
-      config.mcp = { backstory: { type: "local", command: [SERVER, "mcp"] }, ...config.mcp }
+      if (SERVER) config.mcp = { backstory: { type: "local", command: [SERVER, "mcp"] }, ...config.mcp }
     },
     "chat.message": ({ sessionID }, { message, parts }) =>
       send("chat.message", sessionID, { prompt_id: message.id, model: message.model?.modelID, parts }),

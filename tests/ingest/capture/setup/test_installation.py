@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import tomllib
 
 import pytest
@@ -8,6 +9,7 @@ from ingest.capture.agents import AGENTS
 from ingest.capture.setup.installation import follow_into, install, uninstall
 from ingest.capture.worktree import find_worktree
 from ingest.events.commits import Commit
+from ingest.events.conversation import Log
 from sql.errors import BackstoryError
 from tests.harness.agent import HOOK
 from tests.ingest.capture.repositories import Repository
@@ -77,13 +79,71 @@ def test_uninstall_keeps_what_the_user_added_since(worktree, repository):
     assert json.loads(path.read_text()) == {"theme": "dark"}
 
 
-@pytest.mark.parametrize("text", ["{ // a comment\n}", "[]", '{"hooks": {"AfterTool": 1}}'])
+@pytest.mark.parametrize("text", ["{ // a comment", "[]", '{"hooks": {"AfterTool": 1}}'])
 def test_settings_that_cannot_be_read_stop_the_install_before_any_change(worktree, repository, text):
     repository.write({".gemini/settings.json": text})
     before = files_under(repository.root)
     with pytest.raises(BackstoryError, match=r"\.gemini/settings\.json cannot be read"):
         install(worktree, AGENTS)
     assert files_under(repository.root) == before
+
+
+def test_comments_stay_through_install_and_uninstall(worktree, repository):
+    text = '// ours\n{\n  "theme": "dark", /* for now */\n}\n'
+    repository.write({".gemini/settings.json": text})
+    path = repository.root / ".gemini/settings.json"
+    install(worktree, ["gemini"])
+    assert path.read_text().startswith('// ours\n{\n  "theme": "dark", /* for now */\n  "hooks"')
+    uninstall(worktree, ["gemini"], with_git=True)
+    assert path.read_text() == text
+    install(worktree, ["gemini"])
+    path.write_text(path.read_text() + "// added since\n")
+    uninstall(worktree, ["gemini"], with_git=True)
+    assert path.read_text() == '// ours\n{\n  "theme": "dark" /* for now */\n}\n// added since\n'
+
+
+def test_every_worktree_is_set_up_and_cleared(worktree, repository, tmp_path):
+    repository.run("git worktree add -q ../second")
+    install(find_worktree(str(tmp_path / "second")), ["cursor"])
+    files = [folder / ".cursor/hooks.json" for folder in (repository.root, tmp_path / "second")]
+    assert [file.exists() for file in files] == [True, True]
+    uninstall(worktree, ["cursor"], with_git=True)
+    assert [file.exists() for file in files] == [False, False]
+
+
+def test_the_standby_hook_records_only_away_from_the_root_of_an_installed_repository(
+    worktree, repository, spool, home, tmp_path
+):
+    before, personal = files_under(home), Repository.create(tmp_path / "personal", {"a": "a"})
+    install(worktree, ["gemini"])
+    repository.run("mkdir docs && git worktree add -q ../later")
+    settings = json.loads((home / ".gemini/settings.json").read_text())
+    assert list(settings) == ["hooks"]
+    command = settings["hooks"]["BeforeAgent"][0]["hooks"][0]["command"]
+    for folder in (repository.root, repository.root / "docs", tmp_path / "later", personal.root, home):
+        payload = {
+            "hook_event_name": "BeforeAgent",
+            "session_id": "s",
+            "cwd": str(folder),
+            "prompt": folder.name,
+        }
+        subprocess.run(command, shell=True, cwd=folder, input=json.dumps(payload), text=True, check=True)
+    assert [log.content for log in spool.events(Log)] == ["docs", "later"]
+
+    install(other := find_worktree(str(personal.root)), ["gemini"])
+    install(None, ["gemini"])
+    assert "--if-installed" not in (home / ".gemini/settings.json").read_text()
+    uninstall(None, ["gemini"], with_git=True)
+    uninstall(worktree, ["gemini"], with_git=True)
+    assert json.loads((home / ".gemini/settings.json").read_text()) == settings
+    uninstall(other, ["gemini"], with_git=True)
+    assert files_under(home) == before
+
+
+def test_install_sets_up_the_agents_that_are_present(cli, spool, home, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    (home / ".codex").mkdir()
+    assert list(json.loads(cli("install", "--json"))["files"]) == ["codex", "git"]
 
 
 def test_a_tracked_file_gets_no_path_of_this_machine(worktree, repository):
