@@ -26,11 +26,12 @@ from ingest.capture.hook.shell import commands, effects  # noqa: F401
 from tests.harness.simulation import GIT_NAMES
 
 _WORD = re.compile(rb"(?:hand|bot)[1-9]+x")
+_SED = "sed -i ''" if sys.platform == "darwin" else "sed -i"
 # The hook must not read these stand-ins as scripts, so each is behind a launcher, as real tools often are.
 _TOOLS = {
-    "black": "sed -i 's/^ *//' src/*.py",
+    "black": f"{_SED} 's/^ *//' src/*.py",
     "npm": "mkdir -p node_modules/$2; echo $2 | tee -a package.json > node_modules/$2/index.js",
-    "pytest": "ls src; date +%N > .coverage",
+    "pytest": "ls src; echo $$ > .coverage",
     # The command names neither what this uses up nor what it writes.
     "pack": 'f=$(ls scratch/* | head -1); [ "$f" ] && gzip < $f > p$$.gz && rm $f && echo wrote p$$.gz',
 }
@@ -234,8 +235,8 @@ class World:
         return self.chance.choice(
             [
                 (f"echo {word} >> {own}", []),
-                (f"sed -i '1i {word}' {own} && pytest", []),
-                (f"find src -name '*.py' | xargs sed -i '2i {word}'", []),
+                (f"{_SED} '1i\\\n{word}\n' {own} && pytest", []),
+                (f"find src -name '*.py' | xargs {_SED} '2i\\\n{word}\n'", []),
                 ("pytest src", []),
                 ("black .", []),
                 (f"npm install {word}", []),
@@ -249,7 +250,7 @@ class World:
                 (f"gzip {any_file}", [any_file]),
                 (f"tar czf {new}.tgz {folder}", [folder]),
                 (f"tar czf {new}.tgz {folder} && rm -r {folder}", [folder]),
-                (f"base64 -w0 {any_file} > {new}.b64 && rm {any_file}", [any_file]),
+                (f"base64 < {any_file} | tr -d '\\n' > {new}.b64 && rm {any_file}", [any_file]),
                 (f"tr a-z A-Z < {any_file} > {new}", [any_file, new]),
                 (f"cat {any_file} >> src/all.md; rm {any_file}", [any_file]),
                 (tidy, [any_file, new]),
