@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
@@ -96,24 +97,32 @@ def source_files(clone):
 
 def scored_lines(truth, name, answers, only_claude_code):
     """Each line that is not blank, with the names of the counts that it adds to."""
-    commits = _GIT_BLAME_HEADER.findall(git(truth.clone, "blame", "--porcelain", "-w", "--", name))
+    commits = _commits_by_line(truth.clone, name)
+    origins = cache(lambda: _commits_by_line(truth.clone, name, "-M", "-C"))
     texts = (truth.clone / name).read_bytes().decode(errors="replace").split("\n")
     attributed = {answer["line"]: answer for answer in answers if answer["evidence"] != "none"}
-    for number, (text, commit) in enumerate(zip(texts, map(bytes.decode, commits), strict=False), 1):
+    for number, (text, commit) in enumerate(zip(texts, commits, strict=False), 1):
         if not text.strip():
             continue
         behind, answer, counts = truth.sessions_behind(commit), attributed.get(number), []
         imported = [session for session in behind if session.is_claude_code or not only_claude_code]
         if writers := [session.id for session in imported if session.wrote(name, text.strip())]:
             counts.append("found" if answer else "missed")
+            counts += ["missed, moved"] if not answer and origins()[number - 1] != commit else []
         if answer and behind:
             agrees = answer["session_id"] in {session.id for session in behind}
             counts.append("agreeing" if agrees else "disagreeing")
+            counts += ["disagreeing, moved"] if not agrees and origins()[number - 1] != commit else []
         if answer:
             counts.append("reasoned" if _gives_a_reason(answer) else "bare")
             counts += [] if answer["commit"] else ["uncommitted"]
         place = {"file": name, "line": number, "text": text, "commit": commit}
         yield place | {"counts": counts, "writers": writers, "answer": answer}
+
+
+def _commits_by_line(clone, name, *options):
+    blame = git(clone, "blame", "--porcelain", "-w", *options, "--", name)
+    return [commit.decode() for commit in _GIT_BLAME_HEADER.findall(blame)]
 
 
 def _gives_a_reason(answer):
@@ -131,4 +140,7 @@ def report(counts):
     ):
         total = counts[name] + counts[rest]
         yield f"{name:<9}{counts[name] / (total or 1):7.2%} of {total:,} {whole} (target: {target})"
+    # Backstory gives moved text to its first author, where the trailer names whoever moved it.
+    for kind in ("missed", "disagreeing"):
+        yield f"{counts[kind]:,} lines {kind}; `git blame -M -C` sees {counts[f'{kind}, moved']:,} of them as moved"
     yield f"{counts['uncommitted']:,} attributed lines name no commit"
