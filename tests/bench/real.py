@@ -142,5 +142,6 @@ def report(counts):
         yield f"{name:<9}{counts[name] / (total or 1):7.2%} of {total:,} {whole} (target: {target})"
     # Backstory gives moved text to its first author, where the trailer names whoever moved it.
     for kind in ("missed", "disagreeing"):
-        yield f"{counts[kind]:,} lines {kind}; `git blame -M -C` sees {counts[f'{kind}, moved']:,} of them as moved"
+        moved = counts[f"{kind}, moved"]
+        yield f"{counts[kind]:,} lines {kind}; `git blame -M -C` sees {moved:,} of them as moved"
     yield f"{counts['uncommitted']:,} attributed lines name no commit"

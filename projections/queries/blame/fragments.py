@@ -66,6 +66,10 @@ class _Claim(Struct, eq=False):
         """It has neither line numbers nor neighbouring lines."""
         return self.piece.start is None and len(self.added) == len(self.lines)
 
+    def is_much_among(self, keys: set[bytes]) -> bool:
+        """Whether a good part of what it added has these keys."""
+        return sum(map(len, self.keys & keys)) >= min(sum(map(len, self.keys)) / 2, 2 * _CONVINCING)
+
     def weight(self, indexes: Iterable[int]) -> int:
         return sum(len(self.lines[index].key) for index in indexes)
 
@@ -130,7 +134,7 @@ class Claims:
         contested = self._contested()
         for claim in reversed(self._waiting):
             pause()
-            if not claim.is_tried or not rewound.new_keys.isdisjoint(claim.keys):
+            if not claim.is_tried or claim.is_much_among(rewound.new_keys):
                 twin = id(claim.change), *claim.piece.new
                 if rewound.take_back(claim, twins[twin], tuple(claim.piece.new) not in contested):
                     twins[twin] -= 1
@@ -247,7 +251,7 @@ class _Rewound:
 
     def _fit(self, claim: _Claim, twins: int) -> list[Pair]:
         """Where the claim's lines stand: its heaviest run, then others that do not overlap it."""
-        runs = sorted(run for run in self._runs(claim) if self._may_be_own(claim, run))  # and so a heap
+        runs = sorted(self._runs(claim))  # and so a heap
         repeats = Counter((run.lightness, run.at) for run in runs)
         enough = max(_SHORTEST, min(claim.weight(range(len(claim.lines))) // 2, _CONVINCING))
         chosen: list[Pair] = []
@@ -285,17 +289,20 @@ class _Rewound:
         seen: set[tuple[int, int]] = set()
         sides = claim.lines, range(len(claim.lines)), self._lines, range(len(self._lines))
         effort = _EFFORT_PER_LINE * (len(claim.lines) + _MOST_TRIED)  # rows that repeat would take forever
-        for index, line in enumerate(claim.lines):
+        seeds = [(len(found[line.key]), index) for index, line in enumerate(claim.lines) if line.key in found]
+        covered: set[int] = set()  # by a run too long to be chance, so they need no search of their own
+        for times, index in sorted(seeds):
             pause()
-            places = found.get(line.key, ())
-            for at in places if len(places) <= most else ():
+            for at in found[claim.lines[index].key] if times <= most and index not in covered else ():
                 if len(seen) > effort:
                     return
                 if (index, at) not in seen:
                     pairs = [*walk(*sides, index - 1, at - 1, -1)][::-1]
                     pairs += walk(*sides, index, at, 1)
                     seen.update((indexes[0], places[0]) for indexes, places in pairs)
-                    yield _run(claim, pairs)
+                    if self._may_be_own(claim, run := _run(claim, pairs)):
+                        covered.update(each[0][0] for each in pairs if -run.lightness >= 2 * _CONVINCING)
+                        yield run
 
     def _may_be_own(self, claim: _Claim, run: _Run) -> bool:
         """Whether most of what the claim added there is new in this version."""
