@@ -1,5 +1,6 @@
 """Loads the edits that bear on one file: its own, its copies', and those of files its lines came from."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -37,6 +38,7 @@ _MOST_SOURCES = 8
 _COMMON = 6  # a line that so many files have says nothing of where it came from
 _LINES_PER_HIT = 4  # of a moved paragraph, about one line in so many has a fingerprint, or more
 _MOST_HITS = 3  # because a very large edit has fewer
+_QUOTED_PATH = re.compile(rb"""\s*(?:\w+ )?["'][\w@./-]+["'],?\s*""")  # as in a list of imports
 _ENOUGH = 14  # characters in common, from which a file is worth replaying
 
 
@@ -126,6 +128,11 @@ def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
 class _Paragraph(Struct, eq=False):
     lines: list[Line]  # those that are worth looking up
     enough: int  # how many of them another file must have a fingerprint of
+    is_proof: bool = False  # whether those fingerprints are reason enough to replay that file
+
+    def is_mostly_in(self, keys: bytes) -> bool:
+        """`keys` are joined, so that it does not matter where lines were wrapped."""
+        return sum(len(line.key) * (1 if line.key in keys else -1) for line in self.lines) >= 0
 
 
 class _Clue(NamedTuple):
@@ -146,7 +153,7 @@ class Sources:
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
         clues = await paced(_clues, firsts)
-        cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 1))
+        cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 1, is_proof=True))
         pasted = await self._fingerprints_if_cut(firsts, known)
         clues |= {fingerprint: [cut] for fingerprint in pasted}
         if not (fingerprints := sorted(clues.keys() - self._asked)):
@@ -171,13 +178,26 @@ class Sources:
                 for file in {names[path] for path, since in holders if path in names and since <= clue.seen}:
                     shared[file, clue.paragraph].append((clue.weight, count))
         scores: dict[str, float] = defaultdict(float)
+        paragraphs: dict[str, list[_Paragraph]] = defaultdict(list)
         for (file, paragraph), found in shared.items():
             if len(found) >= paragraph.enough:
                 scores[file] += sum(weight / sqrt(count) for weight, count in found)
+                paragraphs[file].append(paragraph)
         ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
-        return {
-            path: file for path, file in sorted(names.items()) if file in ranked and scores[file] >= _ENOUGH
-        }
+        sources = {}
+        for file in (file for file in ranked if scores[file] >= _ENOUGH):
+            copies = sorted(path for path in names if names[path] == file)
+            if await self._has_written(copies, paragraphs[file]):
+                sources |= dict.fromkeys(copies, file)
+        return sources
+
+    async def _has_written(self, paths: list[str], paragraphs: list[_Paragraph]) -> bool:
+        """Whether a file's edits hold most of one of the paragraphs. This costs far less than a replay."""
+        if any(paragraph.is_proof for paragraph in paragraphs):
+            return True
+        rows = await change_rows(self._scope, "oldest_first", files=[file_at(path).id for path in paths])
+        keys = await paced(_joined_keys, rows)
+        return any(paragraph.is_mostly_in(keys) for paragraph in paragraphs)
 
     async def _fingerprints_if_cut(self, lines: list[Line], known: list[int]) -> dict[int, bytes]:
         """The fingerprints, with their keys, that the lines' edits would have left by cutting their text."""
@@ -195,6 +215,12 @@ class Sources:
             for hunk in edit.patch or ()
             for key in filter(_is_searchable, keys_of(hunk.added))
         }
+
+
+def _joined_keys(rows: list[asyncpg.Record]) -> bytes:
+    edits = [change.edit for change in _decoded(rows)]
+    texts = [edit.diff or b"".join(hunk.added for hunk in edit.patch or ()) for edit in edits]
+    return b"".join(keys_of(b"".join(texts)))
 
 
 def _is_searchable(key: bytes) -> bool:
@@ -215,7 +241,8 @@ def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
     """The paragraphs that no edit of this file wrote, and that are long enough to show a move."""
     # A file that was renamed by hand is known by the few fingerprints of its head.
     head = lines[: bisect_right(list(accumulate(len(line.text) for line in lines)), CHECKPOINT_HEAD)]
-    yield _Paragraph([line for line in head if not line.by and _is_searchable(line.key)], 2)
+    head = [line for line in head if not line.by and not _QUOTED_PATH.fullmatch(line.text)]
+    yield _Paragraph([line for line in head if _is_searchable(line.key)], 2, is_proof=True)
     for paragraph in _paragraphs(lines):
         if not paragraph[0].by and sum(len(line.key) for line in paragraph) >= shortest_move(paragraph[0]):
             searchable = [line for line in paragraph if _is_searchable(line.key)]
