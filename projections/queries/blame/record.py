@@ -184,7 +184,7 @@ class Sources:
                 scores[file] += sum(weight / sqrt(count) for weight, count in found)
                 paragraphs[file].append(paragraph)
         ranked = sorted(scores, key=lambda file: (-scores[file], file))[:_MOST_SOURCES]
-        sources = {}
+        sources: dict[str, str] = {}
         for file in (file for file in ranked if scores[file] >= _ENOUGH):
             copies = sorted(path for path in names if names[path] == file)
             if await self._has_written(copies, paragraphs[file]):
