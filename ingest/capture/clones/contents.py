@@ -63,15 +63,10 @@ class _Proof:
         edits, proven = self._edits, self._proven
         if edits[0].edit.patch is None and edits[0].content is not None and self._is_new_file():
             proven[0] = Creation(None, edits[0].content)
-        waiting = range(len(edits))
-        while waiting:
-            known = len(proven)
-            for index in waiting:
-                if edits[index].edit.patch is None and index not in proven:
-                    proven.update(enumerate(self._proven_run(index), index))
-            # The start of a proven run can witness the end of the one before it.
-            waiting = range(max(proven) if len(proven) > known else 0)
-        return dict(sorted(proven.items()))
+        for index, recorded in enumerate(edits):
+            if recorded.edit.patch is None and index not in proven:
+                proven.update(enumerate(self._proven_run(index), index))
+        return proven
 
     def _is_new_file(self) -> bool:
         """Whether the repository first had the file after its first edit, and with that edit's lines."""
@@ -132,7 +127,7 @@ class _Proof:
     def _run(self, first: int, content: bytes) -> Iterator[Step]:
         """The edits from that one on, for as long as they fit."""
         for index in range(first, min(first + _LONGEST_RUN, len(self._edits))):
-            if index in self._proven or (after := self._applied(index, content)) is None:
+            if (after := self._applied(index, content)) is None:
                 return
             yield Step(content, after)
             content = after
@@ -154,9 +149,8 @@ class _Proof:
 
     def _is_witnessed(self, start: _Start, last: int, result: bytes) -> bool:
         """Whether the next edit found the result, a commit holds it, or it is on disk."""
-        found = [each.edit.before for each in self._edits[last + 1 : last + 2] if each.edit.before]
-        following = self._proven.get(last + 1)
-        if (found and found == [content_hash(result)]) or (following and following.before == result):
+        following = [each.edit for each in self._edits[last + 1 : last + 2] if not each.edit.from_git]
+        if any(edit.before and edit.before == content_hash(result) for edit in following):
             return True
         if result == start.content:  # edits that cancel out would do so in any version
             return False
