@@ -62,10 +62,10 @@ class Calls:
     def record(self, call_id: str, call: ToolCall, diff: str = "") -> None:
         """`diff` is the agent's own account of an edit."""
         if call.command and (call.exit_code is not None or not call.failed):
-            self.files.ran(call.command)
             event = Command(command=call.command, output=call.output, exit_code=call.exit_code)
             event.background, event.folder = call.background, call.folder or None
             event.has_unshared_id = self._thread_id is not None
+            self.files.finished(call_id, event)
             self._recorder.command(call_id, event)
         elif call.failed and (call.command or call.paths):
             self.files.forget_contents()

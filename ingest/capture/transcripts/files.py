@@ -58,7 +58,8 @@ class Files:
         cwd = (self._recorder.place and self._recorder.place.cwd) or ""
         folder = posixpath.join(cwd, command.folder) if command.folder else cwd
         changes: dict[str, Change] = {}
-        if folder.startswith("/") and not command.background:
+        # Under an id that the hook was not told, the hook's record of the same write would be doubled.
+        if folder.startswith("/") and not (command.background or command.has_unshared_id):
             for write in plain_writes(command.command, folder, command.output, command.exit_code):
                 if write.path.startswith(f"{cwd}/") or not write.path.startswith(_SCRATCH_FOLDERS):
                     changes[write.path] = self._written(write, changes.get(write.path))
