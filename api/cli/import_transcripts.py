@@ -116,6 +116,11 @@ def _progress_bar() -> Iterator[Callable[[int, int], object]]:
 def _nothing_found(sources: list[Path], report: Report) -> str:
     if report.passed_over:
         return report.passed_over[0]
+    if len(sources) == 1 and Clone.at(sources[0]):
+        return (
+            f"Found no transcript in the clone {sources[0]}; if it uses Entire, fetch its "
+            "entire/checkpoints/v1 branch and its refs/entire/* first."
+        )
     return (
         f"Found no agent's session in {', '.join(map(str, sources))}; "
         "name a .jsonl transcript, or a folder that holds some."
@@ -126,7 +131,7 @@ def _summary(report: Report, sources: list[Path]) -> str:
     lines = [
         f"Imported {counted(report.sessions, 'session')}, {counted(report.prompts, 'prompt')} and "
         f"{counted(report.edits, 'edit')} ({counted(report.new_events, 'new event')})."
-        if report.new_events
+        if report.sessions
         else f"Nothing new in {counted(report.transcripts, 'transcript')}."
         if report.transcripts
         else _nothing_found(sources, report)

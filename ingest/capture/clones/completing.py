@@ -36,7 +36,9 @@ class Tying:
     @property
     def stamp(self) -> tuple[int, int]:
         """Changes when the recorded work, its links or the clone's commits do."""
-        state = self._clone.ask("show-ref", "--head") + msgspec.json.encode((self._place, self._found))
+        state = self._clone.ask("rev-parse", "--all", "HEAD") + msgspec.json.encode(
+            (self._place, self._found)
+        )
         return int(self._found.next_cursor), zlib.crc32(state)
 
     @cached_property

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.ingest.capture.repositories import Repository
 from tests.ingest.capture.transcripts.builders import busy_claude, busy_codex
 
 
@@ -40,3 +41,8 @@ def test_a_path_without_transcripts_gets_one_sentence(server, tmp_path, name, ca
     assert done.returncode == 1
     assert name in sentence
     assert cause in sentence
+
+
+def test_a_clone_without_checkpoints_is_told_how_to_fetch_them(server, tmp_path):
+    done = server.cli("import", Repository.create(tmp_path / "new").root)
+    assert (done.returncode, "fetch its entire/checkpoints/v1" in done.stdout) == (0, True)
