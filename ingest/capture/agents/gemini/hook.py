@@ -44,8 +44,8 @@ def read(kind: int, payload: Json) -> Step:
         said = text(response, "llmContent", "returnDisplay") or ""
         step.call = tool_call(name, request, said, part(response, "returnDisplay"))
         step.call.failed = bool(response.get("error"))
-        if not step.call.command:  # afterwards the path may be another
-            step.call.pairing = digest(name, encode(request).decode())
+        # By the request, because Gemini may correct an edit's path afterwards.
+        step.call.pairing = digest(name, step.call.command or encode(request).decode())
     return step
 
 
