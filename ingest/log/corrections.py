@@ -35,10 +35,12 @@ async def append_imported(sink: Sink, rows: Sequence[Row]) -> tuple[list[int], l
     held = await sink.held(rows)
     # What a newer importer finds in a record could bring back what `forget` erased from it.
     erased = {(row.session, row.at) for row in rows if row.key in held and _was_erased(held[row.key], row)}
+    firsts = {row.key: index for index, row in reversed(list(enumerate(rows)))}  # as a first import keeps
     new = {
         index: revised
         for index, row in enumerate(rows)
-        if (row.session, row.at) not in erased
+        if firsts[row.key] == index
+        and (row.session, row.at) not in erased
         and (revised := _correction(row, held[row.key]) if row.key in held else row)
     }
     indexes = list(new)
