@@ -12,6 +12,7 @@ SHORT_PASSWORD_WORDS = ("pass", "pw", "psk", "auth")
 KEY_WORDS = ("token", "authtok", "credential", "credentials", "authorization", "bearer", "jwt")
 # These end the names of many things that are no secret.
 LOOSE_WORDS = ("key", "keys", "secrets", "passwords", "salt", "sig", "pat", "encrypt", "dockerconfigjson")
+_NAME_PARTS = (*PASSWORD_WORDS, *SHORT_PASSWORD_WORDS, *KEY_WORDS, *LOOSE_WORDS)
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -70,6 +71,8 @@ def words_of(name: str) -> list[str]:
 
 def demand_of(name: str) -> int | None:
     """What a value under this name must be to count as a secret. None if the name is no secret's."""
+    if not any(map(name.lower().__contains__, _NAME_PARTS)):  # quicker than to split most names
+        return None
     *before, last = words_of(name) or [""]
     kind = before[-1] if before else ""
     if last in _HARMLESS_ENDS or name in ("OLDPWD", "PASS"):
