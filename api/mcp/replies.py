@@ -1,14 +1,13 @@
 """A tool's result: JSON in one text block, small enough for an agent's context."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from api.mcp.shapes import SHAPES, Json, marked
 from ingest.refusals import TooLargeError
 from ingest.routes.requests import Fields
 
@@ -22,6 +21,8 @@ _SHORTEST_TEXT = 200
 _MOST_ITEMS = 4000
 _FEWEST_KEYS = 50  # more than any reply's own objects have, so only users' metadata loses keys
 _ADVICE = f"`max_chars` gives up to {MOST_CHARS:,} characters; the REST API and `backstory` cut nothing."
+
+Json = dict[str, Any]
 
 
 class UnknownToolError(Exception):
@@ -49,15 +50,6 @@ def failure(error: str, detail: str) -> Result:
 
 def size_of(reply: object) -> int:
     return len(msgspec.json.encode(reply).decode())
-
-
-def shaped(tool: str, reply: Any, arguments: Json, room: int) -> Any:
-    """The fullest of the tool's ways to say the reply that fits, or else its shortest."""
-    said = reply
-    for said in SHAPES[tool](reply, arguments) if tool in SHAPES else ():
-        if size_of(said) <= room:
-            break
-    return said
 
 
 def cut_to_fit(reply: Any, room: int) -> Any:
@@ -112,3 +104,24 @@ class _Cut:
                 self._notes[f"Larger objects hold only their first {keys:,} keys."] = None
             return {self._shorter(key): self._shorter(item) for key, item in islice(value.items(), keys)}
         return value
+
+
+def marked(reply: Any, note: str) -> Json:
+    """The reply, with a note on what it lacks."""
+    body = reply if isinstance(reply, dict) else {"items": reply}
+    notes = " ".join(filter(None, (body.get("truncation"), note)))
+    return {"truncated": True, "truncation": notes} | without(body, "truncation")
+
+
+def without(item: Json, *names: str) -> Json:
+    return {name: value for name, value in item.items() if name not in names}
+
+
+def given(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def fewer(count: int) -> Iterator[int]:
+    """Ever smaller counts, down to 1."""
+    while count > 1:
+        yield (count := min(count * 9 // 10, 1000))

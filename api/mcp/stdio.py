@@ -17,9 +17,10 @@ from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
 from api.client.connection import connect_in
 from api.client.working_file import blame_on_disk
-from api.mcp.replies import Extent, Result, UnknownToolError, cut_to_fit, failure, shaped, size_of, success
+from api.mcp.reason_shapes import SHORT_CHARS, line_story
+from api.mcp.replies import Extent, Result, UnknownToolError, cut_to_fit, failure, size_of, success
 from api.mcp.server import Context, create_server
-from api.mcp.shapes import SHORT_CHARS, line_story
+from api.mcp.shapes import shaped
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored

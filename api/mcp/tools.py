@@ -11,15 +11,16 @@ from api.http import refusal_for
 from api.mcp.replies import (
     MOST_CHARS,
     Extent,
+    Json,
     Result,
     UnknownToolError,
     cut_to_fit,
     failure,
-    shaped,
+    marked,
     size_of,
     success,
 )
-from api.mcp.shapes import Json, marked
+from api.mcp.shapes import shaped
 from api.operation import Operation, inline_schema
 from api.routes import OPERATIONS
 from api.services import Services

@@ -48,8 +48,11 @@ def answers(client):
             "params": {"name": tool, "arguments": arguments},
         }
         result = client.post("/mcp", call)["result"]
-        if not result.get("isError"):
-            yield tool, arguments, result["content"][0]["text"]
+        text = result["content"][0]["text"]
+        if result.get("isError"):  # such as a file whose content the record does not determine
+            assert json.loads(text)["error"] in ("not_found", "invalid"), text
+        else:
+            yield tool, arguments, text
 
 
 def main(url):

@@ -11,16 +11,23 @@ from tests.harness.history import Recording
 FILES, LINES, EDITS = 1000, 100, 5
 
 
+def _lines(chance, count):
+    lines = []
+    while len(lines) < count:
+        lines += text.lines(chance, count)
+    return lines[:count]
+
+
 def code_stats(stage):
     root, chance = (stage.folder / "counted").resolve(), random.Random(1)
     subprocess.run(["git", "init", "--quiet", root], check=True)
     with stage.server() as server:
         for number in range(FILES):
             work = Recording(ai_tool="codex", model=f"model{number % 3}", place=Place(root=str(root)))
-            path, lines = root / f"package{number % 30}/module{number}.py", text.lines(chance, LINES // 2)
+            path, lines = root / f"package{number % 30}/module{number}.py", _lines(chance, LINES // 2)
             for _ in range(EDITS):
                 before, place = b"".join(lines), chance.randrange(len(lines))
-                lines[place:place] = text.lines(chance, LINES // 2 // EDITS)
+                lines[place:place] = _lines(chance, LINES // 2 // EDITS)
                 work.edit(str(path), before, b"".join(lines))
             work.send(server.api())
             path.parent.mkdir(exist_ok=True)
