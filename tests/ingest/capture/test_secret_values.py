@@ -13,6 +13,7 @@ from ingest.events.base import Place
 from ingest.events.conversation import Command, Log, Todo, TodoList
 from ingest.events.delivery import Delivery
 from ingest.events.files import Checkpoint, Edit
+from tests.ingest.capture.transcripts.builders import Codex
 
 VALUE = "Juniper47/otter"
 RANDOM = "Zq3" * 8
@@ -134,6 +135,16 @@ def test_an_import_withholds_output_by_where_the_command_ran(repository, command
     }.items():
         put(repository.root, name, content)
     assert imported(repository, Command(command=command, folder=folder, output="text"))[0].output == output
+
+
+def test_codex_keeps_no_output_from_a_workdir_that_is_ignored(repository, live, cli, tmp_path):
+    put(repository.root, ".backstoryignore", "private/\n")
+    put(repository.root, "private/db.conf", "")
+    session = Codex().turn("look")
+    session.call("exec_command", {"cmd": "cat db.conf", "workdir": f"{repository.root}/private"}, "Output:\nhost=db")
+    cli("import", session.event("task_complete").save(tmp_path / "rollout.jsonl"))
+    [command] = live.get("/terminal-logs/list", event_type="command", hours_ago=0)["logs"]
+    assert command["content"] == f"$ cat db.conf\n{PRIVATE_OUTPUT}"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
