@@ -141,7 +141,9 @@ def test_codex_keeps_no_output_from_a_workdir_that_is_ignored(repository, live, 
     put(repository.root, ".backstoryignore", "private/\n")
     put(repository.root, "private/db.conf", "")
     session = Codex().turn("look")
-    session.call("exec_command", {"cmd": "cat db.conf", "workdir": f"{repository.root}/private"}, "Output:\nhost=db")
+    session.call(
+        "exec_command", {"cmd": "cat db.conf", "workdir": f"{repository.root}/private"}, "Output:\nhost=db"
+    )
     cli("import", session.event("task_complete").save(tmp_path / "rollout.jsonl"))
     [command] = live.get("/terminal-logs/list", event_type="command", hours_ago=0)["logs"]
     assert command["content"] == f"$ cat db.conf\n{PRIVATE_OUTPUT}"

@@ -101,6 +101,8 @@ def test_teammates_edit_and_reforge_a_chronicle_but_cannot_delete_it(team, api):
     ada.request("PATCH", path, json={"tags": ["pay"], "summary": "Hers"})
     edited = bob.request("PATCH", path, json={"summary": "His"}).json()
     assert (edited["actor"], edited["written_by"]) == (ada.name, {"summary": bob.name, "tags": ada.name})
+    page = team.server.http.get("/session", params={"space": api.space, "id": "s"}, headers=ada.headers)
+    assert f"Summary edited by {bob.name}." in page.text
     reforged = bob.post(f"{path}/reforge")
     assert f"edited by: {bob.name}" in reforged["briefing"]
     child = f"/volundr/chronicles/{reforged['chronicle_id']}"
