@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from cyclopts import Parameter
 
+from api.access.caller import Caller
 from api.cli.chronicles import CHRONICLES, ChronicleName, find_chronicle
 from api.cli.terminal import JsonFlag, one_line, plain, print_json
 from api.client.connection import connect
@@ -64,7 +65,7 @@ def reforge(
                 f"`{start.program}` is not on the PATH; install it, or choose another with --agent."
             )
         key = str(uuid4())
-        session = new_session_id(plan.parent_chronicle_id, client.get("/api/v1/whoami")["actor"], key)
+        session = new_session_id(plan.parent_chronicle_id, client.get_as(Caller, "/api/v1/whoami").actor, key)
         if plan.folder and folder != Path(plan.folder):
             print(f"{one_line(plan.folder, 200)} is not a folder here, so this one is used.", file=sys.stderr)
         print(f"Starting {tool} in {plain(str(folder))} as session {session}.", file=sys.stderr, flush=True)
