@@ -1,6 +1,8 @@
 """`log` and `show`: one file's edits, and its recorded versions."""
 
+import os
 import sys
+from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Annotated
@@ -12,7 +14,7 @@ from api.cli.terminal import NO_PROMPT, SHORT_ID, JsonFlag, Limit, local_time, o
 from api.client.connection import connect_in, whole_session_id
 from api.client.file_history import chosen_version, file_histories, text_history, unlinked_hint
 from ingest.events.files import UNDO_TOOLS
-from projections.queries.replies import Diff, EditGroup, Reconstruction
+from projections.queries.replies import Change, Diff, EditGroup, Reconstruction
 from projections.queries.wording import follow_up
 from sql.errors import BackstoryError
 
@@ -46,8 +48,10 @@ def log(
         return
     if not any(history.code_changes_by_terminal for history in histories):
         print(plain(f"No edit of {file} is recorded.{unlinked_hint(present.unlinked_folders)}"))
+    elif present.code_changes_by_terminal and not os.path.lexists(file):
+        print(f"recorded as {one_line(present.code_changes_by_terminal[0].edits[0].file_path, 300)}")
     for history in histories:
-        if history is not present:
+        if history is not present and history.code_changes_by_terminal:
             print(f"renamed from {one_line(history.file_path, 300)}")
         for group in history.code_changes_by_terminal:
             _print_group(group)
@@ -70,8 +74,9 @@ def _log_text(text: str, file: str | None, limit: int, json: bool) -> None:
         print(plain(f"No recorded edit {f'of {file} ' if file else ''}added or removed {text!r}."))
     for (session, request), group in groupby(history.changes, attrgetter("session_id", "request")):
         edits = list(group)
-        print(one_line(f"session {session or 'unknown'} ({edits[0].ai_tool or 'unknown agent'})", 300))
-        print(f"  > {one_line(request or NO_PROMPT)}")
+        print(_who(session, edits[0].ai_tool, is_undo := _are_undos(edits)))
+        if not is_undo:
+            print(f"  > {one_line(request or NO_PROMPT)}")
         for edit in edits:
             what = one_line(f"{edit.action} in {edit.file_path}", 300)
             print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {what}")
@@ -80,10 +85,17 @@ def _log_text(text: str, file: str | None, limit: int, json: bool) -> None:
         print("There are older edits; raise --limit to see them.")
 
 
+def _are_undos(edits: Sequence[Change]) -> bool:
+    return all(edit.tool_name in UNDO_TOOLS for edit in edits)
+
+
+def _who(session: str | None, ai_tool: str | None, is_undo: bool) -> str:
+    author = f"session {session or 'unknown'} ({ai_tool or 'unknown agent'})"
+    return "undo and redo" if is_undo else one_line(author, 300)
+
+
 def _print_group(group: EditGroup) -> None:
-    author = f"session {group.session_id or 'unknown'} ({group.ai_tool or 'unknown agent'})"
-    is_undo = all(edit.tool_name in UNDO_TOOLS for edit in group.edits)
-    print("undo and redo" if is_undo else one_line(author, 300))
+    print(_who(group.session_id, group.ai_tool, is_undo := _are_undos(group.edits)))
     shown = None
     for edit in group.edits:
         if not is_undo and shown != (shown := (edit.prompted_at, edit.request)):
@@ -127,6 +139,8 @@ def show(
                 Reconstruction, "/api/v1/file-checkpoints/reconstruct", **question, session_id=before
             )
         )
+    if not os.path.lexists(file) and not json:  # the end of a path may name another project's file
+        print(f"backstory: recorded as {one_line(version.file_path, 300)}", file=sys.stderr)
     if json:
         print_json(reply)
     else:

@@ -49,6 +49,8 @@ def sessions(
             for session in reply.sessions
         ]
         print_columns(("SESSION", "STARTED", "AGENT", "PROJECT", "EDITS", "TITLE"), rows)
+        if reply.next_cursor:
+            print("There are older sessions; raise --limit to see them.")
 
 
 def search(

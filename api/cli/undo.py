@@ -23,7 +23,7 @@ from api.cli.terminal import (
 )
 from api.undo import engine
 from api.undo.report import ConflictReport, FileReport, LeftAloneReport, Report
-from projections.queries.wording import counted
+from projections.queries.wording import counted, follow_up
 from sql.errors import BackstoryError
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN, "\\": DIM}
@@ -73,8 +73,10 @@ def _heading(report: Report) -> Iterator[str]:
         subject = f"a prompt in {subject}"
     agent = f" ({one_line(report.ai_tool)})" if report.ai_tool else ""
     yield styled(f"{report.command.capitalize()} {subject}", BOLD) + agent
-    if words := report.prompt or report.title:
+    if words := report.request or report.prompt or report.title:
         yield f"> {one_line(words)}"
+    if report.request and (then := follow_up(report.request, report.prompt)):
+        yield f"  then: {one_line(then)}"
     if report.is_partly_hidden:
         yield styled("The free tier hides this session's start, so its earliest work stays.", YELLOW)
 

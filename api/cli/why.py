@@ -202,7 +202,9 @@ def _conversation(exchange: Exchange) -> list[str]:
 
 def _form(form: Form) -> list[str]:
     if form.change_id:
-        cause = f"{local_time(form.timestamp)}  {form.action} by {form.ai_tool or 'an agent'}"
+        cause = (
+            f"{local_time(form.timestamp)}  {form.action} by {form.ai_tool or form.tool_name or 'an agent'}"
+        )
         cause += f": {form.request}" if form.request else ""
     else:
         cause = f"{form.action}, with no agent recorded"

@@ -217,6 +217,7 @@ class Form(Cause):
     text: str
     action: Action
     file_path: str | None
+    tool_name: str | None
 
 
 class BlamedLine(Cause):

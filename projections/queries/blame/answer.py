@@ -88,6 +88,7 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
                 entries[0].text if is_secret else _shown_lines(scope.reveal(form.text, *senders))[0],
                 form.action,
                 form.by.edit.path if form.by else None,
+                form.by.edit.tool_name if form.by else None,
                 **causes[id(form.by)],
             )
             for form in forms

@@ -14,6 +14,7 @@ from projections.queries.authorship import is_bystander, judge
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
+from projections.queries.reasons import requests_behind
 from projections.queries.replies import Answer
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import session_starting_with, sessions_by_id
@@ -150,6 +151,7 @@ async def _subject(scope: Scope, session_id: str, prompt: Prompt | None) -> Subj
         is_partly_hidden=bool(session and scope.horizon and session.started_at < scope.horizon),
         prompt_number=next((number for number, own in prompts.items() if own == prompt), None),
         prompt=prompt.text if prompt else None,
+        request=(await requests_behind(scope, [prompt]))[0].text if prompt else None,
     )
 
 

@@ -61,6 +61,7 @@ class Subject(Struct, kw_only=True):
     is_partly_hidden: bool = False  # it began before the window that the free tier sees
     prompt_number: int | None = None
     prompt: str | None = None
+    request: str | None = None  # the instruction that the prompt served
 
 
 class Work(Struct, kw_only=True):

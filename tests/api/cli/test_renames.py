@@ -61,3 +61,16 @@ def test_a_file_that_gets_its_name_back_has_each_edit_once(project):
 def test_the_content_of_an_ignored_file_is_not_sent(project):
     project.run("mv net.py local.py && echo local.py > .gitignore")
     assert edits_in_log(project, "local.py") == []
+
+
+def test_an_undone_and_redone_rename_is_no_agents_work_and_undo_names_the_request(project):
+    project.agent.prompt("Give the network module a better name")
+    project.agent.send("Stop", last_assistant_message="Shall I call it web.py?")
+    project.agent.prompt("yes")
+    project.agent.shell("mv net.py web.py")
+    project.agent.write("limits.py", "limit = 7\n")
+    assert "> Give the network module a better name\n  then: yes" in project.cli("undo", "--apply").stdout
+    project.cli("redo")
+    assert "an agent" not in project.cli("why", "web.py:5").stdout
+    assert "unknown" not in project.cli("log", "-S", "limit = 7").stdout
+    assert project.cli("log", "web.py").stdout.count("renamed from") == 1
