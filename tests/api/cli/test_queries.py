@@ -101,6 +101,10 @@ def test_a_file_has_one_history_under_a_symlinked_folder(recorded, tmp_path):
     assert [change["session_id"] for change in file["later_changes"]] == ["direct"]
 
 
-def test_forget_does_not_pass_off_the_start_of_a_session_id_as_erased(recorded):
-    refused = recorded[0].cli("forget", "--session", "sess", "--yes")
-    assert (refused.returncode, "whole id" in refused.stderr) == (1, True)
+def test_forget_takes_the_start_of_a_session_id_unless_it_fits_none_or_several(start_server):
+    server = start_server()
+    for session in ("abc-1", "abd-2"):
+        server.api().post("/terminal-logs", session_id=session, event_type="user_prompt", content="hello")
+    codes = [server.cli("forget", "--session", start, "--yes").returncode for start in ("x", "ab", "abc")]
+    assert codes == [1, 1, 0]
+    assert [log["session_id"] for log in server.api().get("/terminal-logs/list")["logs"]] == ["abd-2"]
