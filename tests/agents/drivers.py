@@ -180,7 +180,7 @@ trust_level = "trusted"
 class CodexDirect(Codex):
     """On an older model, which calls tools directly."""
 
-    model = "gpt-5.5"
+    model, interactive = "gpt-5.5", None  # its screen would first ask to change the model
 
     def call(self, server, tool, arguments):
         return [Turn(tool=tool, arguments=arguments, namespace=f"mcp__{server}")]

@@ -149,27 +149,31 @@ def test_import_alone_gives_the_same_answers(shop, second_server):
     assert "Test the cart" in chronicle(second_server, shop.sessions["first"])["unfinished_work"]
 
 
-def test_reforge_lands_in_the_new_session_and_takes_over_no_later_one(shop):
-    handed_on = shop.repository / "handed_on.py"
+def reforge(shop, name):
+    """Hands the first session on, and has the agent write a file."""
     briefing = shop.cli("reforge", shop.sessions["first"])["briefing"].partition("\n")[0]
-    script = [*shop.driver.create(handed_on, "handed_on = True\n"), Turn("I took it up.")]
-    shop.model.scripts = {briefing: script, **shop.model.scripts}
-    with shop.playing("reforged"), shop.on_a_terminal(BACKSTORY, "reforge", shop.sessions["first"]):
+    script = [*shop.driver.create(shop.repository / f"{name}.py", f"{name} = True\n"), Turn(name)]
+    shop.model.scripts = {briefing: script} | shop.model.scripts | {briefing: script}
+    with shop.playing(name), shop.on_a_terminal(BACKSTORY, "reforge", shop.sessions["first"]):
         wait_until(
-            lambda: any(
-                "I took it up." in texts(shop.server, each, "assistant_output") for each in shop.session_ids()
-            ),
+            lambda: any(name in texts(shop.server, each, "assistant_output") for each in shop.session_ids()),
             90,
         )
-    reforged = shop.sessions["reforged"]
-    assert why(shop, "handed_on.py:1")["session_id"] == reforged
-    assert (
-        chronicle(shop.server, reforged)["parent_chronicle_id"]
-        == chronicle(shop.server, shop.sessions["first"])["id"]
-    )
+    session, parent = shop.sessions[name], chronicle(shop.server, shop.sessions["first"])
+    assert why(shop, f"{name}.py:1")["session_id"] == session
+    assert chronicle(shop.server, session)["parent_chronicle_id"] == parent["id"]
+    return session
+
+
+def test_reforge_lands_in_the_new_session_and_takes_over_no_later_one(shop):
+    if not shop.driver.interactive:
+        pytest.skip("the same program is tested on another model")
+    reforged = reforge(shop, "handed_on")
     with shop.playing("later"), shop.on_a_terminal(*shop.driver.interactive, ELSEWHERE):
         wait_until((shop.repository / "receipt.txt").exists, 90)
     assert len(texts(shop.server, reforged, "user_prompt")) == 1
+    if shop.driver.name == "codex":  # its daemon is running by now, with the first reforge's environment
+        assert reforge(shop, "handed_on_again") != reforged
 
 
 def test_undo_takes_back_one_prompt_and_then_the_session(shop):
