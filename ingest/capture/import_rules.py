@@ -9,6 +9,7 @@ from ingest.capture.aliases import recorded_id
 from ingest.capture.command_output import PRIVATE_OUTPUT, names_in_text, withheld_output
 from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.git import GitError
+from ingest.capture.hook.session import has_unnumbered_calls
 from ingest.capture.ignoring import IGNORE_FILE, has_private_rules, ignored, kept_private
 from ingest.capture.preferences import pauses_at
 from ingest.capture.secret_values import KnownSecrets, settings_files
@@ -63,6 +64,8 @@ class ImportRules:
             folder = cwd = self._folder((event.place and event.place.cwd) or "/")
             path = ""
             if isinstance(event, _FILE_EVENTS):
+                if event.ai_tool == "gemini" and has_unnumbered_calls(self._recorded_id(delivery.session_id)):
+                    continue
                 path = os.path.join(cwd.path, event.path)
                 if (on_disk := self._spelled_on_disk(path)) != path:
                     event.path = path = on_disk

@@ -23,10 +23,11 @@ COMMANDS = {
     "sed -i s/1/20/ limits.cfg": 0,
     "echo broken; exit 3": 3,
     "seq 30000": 0,
+    "cat > menu.txt <<END": 0,
     "wc -l notes.md": 0,
     "git add -A && git commit -m 'Add the cart'": 0,
 }
-_SED, _FAILING, _LONG, _SUBAGENTS, _COMMIT = COMMANDS
+_SED, _FAILING, _LONG, _HERE, _SUBAGENTS, _COMMIT = COMMANDS
 
 
 class Shop:
@@ -73,6 +74,7 @@ class Shop:
                 *driver.edit(root / "app.py", "    return sum(items)", "    return round(sum(items))"),
                 *driver.edit(root / "app.py", "no such line", "anything"),
                 *(turn for command in (_SED, _FAILING, _LONG) for turn in driver.shell(command)),
+                *driver.shell(f"{_HERE}\ntea = 2\nEND"),
                 *driver.plan(done="Write the cart", pending="Test the cart"),
                 *driver.delegate(TASK),
                 *driver.shell(_COMMIT),

@@ -29,7 +29,7 @@ class Session:
         self.cwd = os.path.abspath(step.cwd or os.getcwd())
         self.worktree = find_worktree(self.cwd)
         self._file = spool_path("sessions", digest(session_id))
-        self.memory = load(self._file)
+        self.memory = load(self._file) or {"numbers_calls": True}
         self._sources: dict[str | None, Source] = {}
 
     def remember(self, **facts: object) -> None:
@@ -115,6 +115,12 @@ class OpenCall:
             count += 1
         write_private(used, b"")
         return f"{fingerprint}-{count}"
+
+
+def has_unnumbered_calls(session_id: str) -> bool:
+    """Whether a hook of version 0.1 recorded the session. No import can match the ids of its Gemini edits."""
+    memory = load(spool_path("sessions", digest(session_id)))
+    return bool(memory) and "numbers_calls" not in memory
 
 
 def record_conversation(session: Session) -> None:

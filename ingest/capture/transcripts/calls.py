@@ -65,7 +65,7 @@ class Calls:
             event = Command(command=call.command, output=call.output, exit_code=call.exit_code)
             event.background, event.folder = call.background, call.folder or None
             event.has_unshared_id = self._thread_id is not None
-            self.files.finished(call_id, event)
+            self.files.finished(self._edit_id(call_id, call), event)
             self._recorder.command(call_id, event)
         elif call.failed and (call.command or call.paths):
             self.files.forget_contents()

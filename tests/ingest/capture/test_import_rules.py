@@ -6,12 +6,14 @@ import pytest
 
 from ingest.capture import preferences
 from ingest.capture.import_rules import ImportRules
+from ingest.capture.private_files import digest, save, spool_path
 from ingest.capture.worktree import find_worktree
 from ingest.events.delivery import Delivery
 from ingest.events.files import Edit
-from tests.harness.agent import Agent
+from tests.harness.agent import Agent, run_hook
 from tests.harness.server import wait_until
 from tests.ingest.capture.repositories import Repository
+from tests.ingest.capture.transcripts.builders import busy_gemini, events, read
 
 
 class TranscribedAgent(Agent):
@@ -123,3 +125,20 @@ def test_every_spelling_of_an_ignored_path_is_left_out(repository):
     paths = [f"{repository.root}{name}" for name in ("//build/x", "/build/x", "/src/x")]
     deliveries = [Delivery(event=Edit(path=path, change_type="added"), id=path) for path in paths]
     assert [delivery.id for delivery in ImportRules().select(deliveries)] == paths[2:]
+
+
+@pytest.mark.parametrize("is_old", [True, False])
+def test_gemini_edits_that_the_first_releases_hook_recorded_are_not_imported_again(
+    spool, repository, tmp_path, is_old
+):
+    chat = busy_gemini()
+    session = chat.records[0]["sessionId"]
+    if is_old:
+        save(spool_path("sessions", digest(session)), {"prompt_id": "p"})
+    run_hook(
+        "gemini",
+        {"hook_event_name": "BeforeAgent", "session_id": session, "prompt": "fix it"},
+        cwd=repository.root,
+    )
+    kept = ImportRules().select(read(chat.save(tmp_path / "chat.jsonl")))
+    assert len(events(kept, Edit)) == (not is_old)

@@ -44,6 +44,8 @@ _BOOKKEEPING = frozenset(
     | {"atis-latch", "cost-state", "frame-link", "continued-in", "file-history-delta", "attribution-snapshot"}
     | {"content-replacement", "speculation-accept", "task-summary", "relocated", "isolation-latch"}
     | {"marble-origami-commit", "marble-origami-snapshot", "fork-context-ref", "started", "result"}
+    | {"session-owner", "artifact-comment-monitor", "artifact-autoreact-ledger", "history-suppression"}
+    | {"ended-by-model", "repl-mode", "memory-mode"}
 )
 
 

@@ -69,8 +69,8 @@ class Payload(Struct):
     status: Any = None
     stdout: str | None = None
     stderr: str | None = None
-    server: str = ""
-    tool: str = ""
+    server: str | None = None
+    tool: str | None = None
     invocation: "Payload | None" = None
     result: Any = None
     item: "Payload | None" = None

@@ -32,6 +32,7 @@ from ingest.events.times import in_utc
 _TYPES = frozenset(
     {"session_meta", "turn_context", "event_msg", "response_item", "compacted", "world_state"}
     | {"token_usage_record", "inter_agent_communication", "inter_agent_communication_metadata"}
+    | {"dynamic_tools_updated", "security_risk_score", "realtime_item", "id_allocation"}
 )
 _DAY = len("rollout-YYYY-MM-DD")
 _REFUSED_PATCH = "apply_patch verification failed"
