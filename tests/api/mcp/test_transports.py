@@ -7,7 +7,9 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
 
 from api.mcp.tools import TOOLS
+from ingest.capture.agents import setup_of
 from tests.harness.history import Recording
+from tests.harness.project import RETRY, START, Project
 from tests.harness.server import BACKSTORY, environment, free_port
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")  # roots
@@ -69,3 +71,18 @@ def test_stdio_lists_tools_and_explains_itself_while_the_server_is_away(tmp_path
         assert failed["isError"]
         assert env["BACKSTORY_URL"] in failed["content"][0]["text"]
         assert (process.communicate(timeout=30)[0], process.returncode) == ("", 0)
+
+
+async def test_a_server_that_cursor_starts_in_the_home_folder_answers_for_the_workspace(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    (project.folder / "net.py").write_text(f"# by hand\n{START}{RETRY}")
+    variables = {
+        name: text.replace("${workspaceFolder}", str(project.folder))
+        for name, text in setup_of("cursor").server["env"].items()
+    }
+    stdio = StdioServerParameters(
+        command=BACKSTORY, args=["mcp"], env=server.env | variables, cwd=server.folder
+    )
+    async with Client(stdio) as client:
+        [line] = (await answer(client, "blame_file", file_path="net.py", line_number=6))["lines"]
+    assert (line["text"].strip(), line["prompt"]) == ("def with_retries(action):", "Retry failed requests")
