@@ -69,6 +69,7 @@ class Setup(NamedTuple):
     hooks: tuple[str, str]
     servers: tuple[str, str]
     timeouts: Mapping[str, int] = {}  # by event, where it is not TIMEOUT_SECONDS
+    denies_on_error: bool = False  # a hook that fails, as when Backstory is gone, would stop every tool
     nested: bool = True  # handlers are grouped under their matcher
     server: Mapping[str, object] = {}  # more fields of the MCP server's entry
     plugin: Path | None = None  # the template of a file that is all Backstory's, in place of settings
@@ -157,7 +158,7 @@ class AgentSettings:
             return ended(text) + block(table)
         settings = stripped(self._parsed(path, text), self.setup)
         if path == self.hooks_file:
-            self._add_hooks(settings, self._hook_command(shared))
+            self._add_hooks(settings, self._hook_command(shared) + " || true" * self.setup.denies_on_error)
         if path == self.servers_file and not self._standby:
             settings.setdefault("mcpServers", {}).setdefault(SERVER, server)
         return commented_json.rewritten(text.removeprefix("\ufeff"), settings)

@@ -65,7 +65,10 @@ class Calls:
             event = Command(command=call.command, output=call.output, exit_code=call.exit_code)
             event.background, event.folder = call.background, call.folder or None
             event.has_unshared_id = self._thread_id is not None
-            self.files.finished(self._edit_id(call_id, call), event)
+            if call.is_unfamiliar:  # it may have run on another machine
+                self.files.forget_contents()
+            else:
+                self.files.finished(self._edit_id(call_id, call), event)
             self._recorder.command(call_id, event)
         elif call.failed and (call.command or call.paths):
             self.files.forget_contents()
@@ -73,7 +76,7 @@ class Calls:
             self._recorder.failure(call_id, call.name, subject, call.output)
         elif call.patch:
             self.patched(self._edit_id(call_id, call), dict(self._sections(call)), call.output, call)
-        elif len(call.paths) == 1 and (call.content is not None or call.replacements):
+        elif self._is_file_edit(call):
             self.files.record(self._edit_id(call_id, call), call.name, self._change(call, diff))
         elif call.name not in _READING:
             self.files.forget_contents()
@@ -97,6 +100,12 @@ class Calls:
     @property
     def _cwd(self) -> str | None:
         return self._recorder.place.cwd if self._recorder.place else None
+
+    def _is_file_edit(self, call: ToolCall) -> bool:
+        """An MCP tool's path may be on another machine, unless it lies in the session's folder."""
+        if len(call.paths) != 1 or (call.content is None and not call.replacements):
+            return False
+        return not call.is_unfamiliar or call.paths[0].startswith(f"{self._cwd}/")
 
     def _edit_id(self, call_id: str, call: ToolCall) -> str:
         if self._thread_id is None:

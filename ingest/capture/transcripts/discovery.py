@@ -54,6 +54,8 @@ def find_sessions(
         if os.path.isdir(path):
             # A repository's own data files are not meant to be transcripts.
             found += _identify_all(_files_in(path), [] if Clone.at(path) else passed_over)
+        elif path in usual_paths():  # one agent's database must not stop the others' import
+            found += _identify_all([path], passed_over)
         else:
             named += _transcripts_in(path)
     found += named + _subagents_of([each for each in named if not each.header.agent_id])

@@ -31,5 +31,6 @@ SETUP = Setup(
     prompt_event="userPromptSubmitted",
     hooks=(".github/hooks/backstory.json", f"{home_folder()}/hooks/backstory.json"),
     servers=(".github/mcp.json", f"{home_folder()}/mcp-config.json"),
+    denies_on_error=True,
     nested=False,
 )

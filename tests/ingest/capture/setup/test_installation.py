@@ -211,3 +211,10 @@ def test_a_global_install_follows_agents_into_repositories_and_leaves_with_them(
     repository.run("git commit -q --allow-empty -m three")
     assert [commit.message for commit in spool.events(Commit)] == ["one", "two"]
     assert files_under(home) == before
+
+
+def test_copilots_hook_succeeds_even_when_backstory_is_gone(cli, repository):
+    """Copilot denies every tool call whose hook fails."""
+    cli("install", "--agent", "copilot")
+    [hook] = json.loads((repository.root / ".github/hooks/backstory.json").read_text())["hooks"]["preToolUse"]
+    assert repository.run(hook["command"].replace("backstory-hook", "gone") + " && echo allowed") == "allowed"

@@ -160,6 +160,7 @@ def test_a_saved_output_is_read_only_from_the_sessions_own_folder(found, tmp_pat
 def test_commands_and_edits_of_other_tools(found):
     session = Claude().tool("Monitor", {"command": "tail -f log"})
     session.tool("mcp__shell__run_command", {"command": "make"}, text="built")
+    session.tool("mcp__github__create_or_update_file", {"repo": "other", "path": "a.py", "content": "a\n"})
     for tool in ("read_file", "write_file"):
         session.tool(f"mcp__files__{tool}", {"path": "/repo/a.py", "content": "a\n"})
     assert [(each.command, each.background) for each in found(session, Command)] == [

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ingest.capture.transcripts.discovery import NoTranscriptError
+from ingest.capture.transcripts.discovery import NoTranscriptError, find_sessions
 from ingest.content.patches import content_hash
 from ingest.events.conversation import ANSWER, PROMPT, Command, Usage
 from ingest.events.files import Edit
@@ -39,3 +39,11 @@ def test_a_file_that_is_no_database_is_named(tmp_path):
     (tmp_path / "opencode.db").write_text("Not a database, though it is long enough for one. " * 9)
     with pytest.raises(NoTranscriptError, match=r"opencode\.db cannot be read"):
         read(tmp_path / "opencode.db")
+
+
+def test_a_damaged_database_in_its_usual_place_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    (tmp_path / "opencode").mkdir()
+    (database := tmp_path / "opencode/opencode.db").write_text("Damaged. " * 99)
+    passed_over = []
+    assert (find_sessions([database], passed_over), len(passed_over)) == ([], 1)
