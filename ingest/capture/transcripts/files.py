@@ -54,12 +54,14 @@ class Files:
             self.forget_contents()
 
     def finished(self, call_id: str, command: Command) -> None:
-        """Records the files that a shell command wrote from its own text, such as a here-document."""
+        """Records the files that a shell command wrote from its own text, such as a here-document.
+
+        `call_id` must be the id that the hook gives the call, or its record of the same write is doubled.
+        """
         cwd = (self._recorder.place and self._recorder.place.cwd) or ""
         folder = posixpath.join(cwd, command.folder) if command.folder else cwd
         changes: dict[str, Change] = {}
-        # Under an id that the hook was not told, the hook's record of the same write would be doubled.
-        if folder.startswith("/") and not (command.background or command.has_unshared_id):
+        if folder.startswith("/") and not command.background:
             for write in plain_writes(command.command, folder, command.output, command.exit_code):
                 if write.path.startswith(f"{cwd}/") or not write.path.startswith(_SCRATCH_FOLDERS):
                     changes[write.path] = self._written(write, changes.get(write.path))

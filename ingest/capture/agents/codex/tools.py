@@ -126,7 +126,10 @@ class Commands:
             )
             is_elsewhere = run.folder != (self._recorder.place and self._recorder.place.cwd)
             event.folder, event.has_unshared_id = (is_elsewhere and run.folder) or None, run.is_scripted
-            self._files.finished(run.call_id, event)
+            if run.is_scripted:
+                self._files.ran(run.command)
+            else:
+                self._files.finished(run.call_id, event)
             self._recorder.command(run.call_id, event)
         run.output = ""
 

@@ -221,3 +221,21 @@ def test_a_reforged_session_is_taken_once_whatever_codexs_daemon_has_in_its_envi
         "reforged",
     ]
     assert {each.session_id for each in spool.deliveries()} == {"reforged", "b"}
+
+
+def test_geminis_here_document_is_the_same_edit_by_hook_and_by_import(spool, repository, tmp_path):
+    request = {"command": "cat > menu.txt <<END\ntea\nEND"}
+    send = sender(
+        "gemini",
+        session_id="5e551000-0001",
+        cwd=str(repository.root),
+        tool_name="run_shell_command",
+        tool_input=request,
+    )
+    send("BeforeTool")
+    repository.run(request["command"])
+    send("AfterTool", tool_response={"llmContent": "Output: (empty)"})
+    (tmp_path / ".project_root").write_text(str(repository.root))
+    chat = Gemini().tool("run_shell_command", request, "Output: (empty)").save(tmp_path / "t.jsonl")
+    (live,), (imported,) = spool.events(Edit), events(read(chat), Edit)
+    assert (live.path, live.tool_use_id) == (imported.path, imported.tool_use_id)
