@@ -1,6 +1,8 @@
+import asyncio
 from datetime import timedelta
 from itertools import pairwise
 
+import asyncpg
 import pytest
 
 from ingest.content.patches import content_hash
@@ -76,17 +78,33 @@ def test_nothing_returns_from_the_spool_or_through_redo(start_server, tmp_path, 
     assert server.cli_json("import", transcript.save(tmp_path / "t.jsonl"))["new_events"] == 0
 
 
-def test_a_time_is_local_and_a_statement_timeout_stops_nothing(start_server, database_url):
+async def held_up(server, *arguments, **options):
+    """Runs a command, one of whose statements must wait for twice the database's time limit."""
+    blocker = await asyncpg.connect(server.database_url, server_settings={"statement_timeout": "0"})
+    await blocker.execute("BEGIN; LOCK state.set_aside IN SHARE MODE")
+    command = asyncio.create_task(asyncio.to_thread(server.cli_json, *arguments, **options))
+    while not command.done() and not await blocker.fetch(
+        "SELECT FROM pg_locks WHERE relation = 'state.set_aside'::regclass AND NOT granted"
+    ):
+        await blocker.execute("SELECT pg_sleep(0.05)")
+    await asyncio.sleep(0.6)
+    assert not command.done(), await command
+    await blocker.close()
+    return await command
+
+
+async def test_a_time_is_local_and_a_statement_timeout_stops_nothing(start_server, database_url):
     server = start_server()
     for hours in (3, 1):
         work = Recording(f"{hours} hours ago", start=long_ago(hours=hours))
-        work.prompt("words " * 100_000)
+        work.prompt("words")
         work.send(server.api())
     [(name,)] = fetch(database_url, "SELECT current_database()")
-    fetch(database_url, f"ALTER DATABASE {name} SET statement_timeout = '5ms'")
+    fetch(database_url, f"ALTER DATABASE {name} SET statement_timeout = '300ms'")
     in_tokyo = (long_ago(hours=2) + timedelta(hours=9)).strftime("%Y-%m-%d %H:%M")
-    assert server.cli_json("forget", "--before", in_tokyo, "--yes", env={"TZ": "Asia/Tokyo"})["events"] == 1
-    assert server.cli("rebuild").returncode == 0
+    forget = ("forget", "--before", in_tokyo, "--yes")
+    assert (await held_up(server, *forget, env={"TZ": "Asia/Tokyo"}))["events"] == 1
+    assert "logs" in (await held_up(server, "rebuild"))["views"]
     assert server.api().get("/status")["unfinished_erasure"] is False
 
 

@@ -48,7 +48,7 @@ async def tables_with(pool, text):
 
 
 async def test_a_text_leaves_every_field_of_every_kind_and_every_table(pool, sink):
-    events = every_kind(SECRET)
+    events = [*every_kind(SECRET), prompt(SECRET)]  # the other log only corrects one that is not there
     await sink.append([sink.prepare(event, f"s-{SECRET}") for event in events * 2])
     await sink.record(prompt("unrelated"), "other")
     before = await recorded(pool)

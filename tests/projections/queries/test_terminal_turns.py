@@ -52,7 +52,7 @@ def test_a_turn_belongs_to_the_session_that_was_under_way_in_its_terminal(api, v
     assert [session["title"] for session in api.get("/sessions")["sessions"]] == ["Rename it", "Add a cache"]
     assert messages(volundr, "early") == ["Add a cache", "Cached."]
     page = api.http.get("/session", params={"space": api.space, "id": "early", "prompt": 1}).text
-    assert "--prompt 1" in page
+    assert 'id="undo-1"' in page
     assert "Cached." in page
 
 
