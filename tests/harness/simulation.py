@@ -126,13 +126,13 @@ class Simulation:
         """A test run names every file, and changes none."""
         self._shell(f"true pytest {' '.join(sorted(self.files))}; ls")
 
-    def _write(self, name, rows, author):
+    def _write(self, name, rows, author, *own_files):
         self.files[name], path, source = rows, self.folder / name, source_of(rows)
         if not author.prompt:
             path.write_text(source, "utf-8", newline="\r\n" if self.chance.random() < 0.03 else "\n")
         elif self.chance.random() < 0.15:
             (scratch := self.folder.with_name("scratch")).write_text(source, "utf-8")
-            call = self._shell(f"cat {shlex.quote(str(scratch))} > {name}", name)
+            call = self._shell(f"cat {shlex.quote(str(scratch))} > {name}", name, *own_files)
             author.change_id = change_id_of(call, str(path))
         else:
             author.change_id = change_id_of(self.agent.write(name, source), str(path))
@@ -155,7 +155,8 @@ class Simulation:
         grown = self.changer.paste(self.files[target], function)
         if function and parsed(row.text for row in grown):
             for name, rows in self.chance.sample([(source, left), (target, grown)], 2):
-                self._write(name, rows, Author(self.prompt))
+                # A save into the other file would be written over, with lines that the agent then did write.
+                self._write(name, rows, Author(self.prompt), source, target)
 
     def _rename(self):
         old, new = self._some_file(), self._numbered("renamed") + ".py"
