@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 
 from ingest.capture.git import GitError, fields, git, nul_ended, read_blobs
 from ingest.capture.hook.versions import Version
@@ -38,11 +39,17 @@ def current_index(worktree: Worktree) -> str:
     copy = f"{folder}/{digest(signature(status))}"
     make_folder(folder)
     if status and not os.path.exists(copy):
+        # Other hooks may be making the same copy, so it appears whole, and only older ones are removed.
         for name in names_in(folder):
-            remove(f"{folder}/{name}")
+            if not f"{folder}/{name}".startswith(copy):
+                remove(f"{folder}/{name}")
+        draft = f"{copy}.{os.getpid()}"
         # Git distrusts the files that are as new as its index, so the copy must not seem newer.
-        write_private(copy, read_bytes(f"{worktree.git_dir}/index") or b"", status.st_mtime_ns)
-        _unhide_files(worktree, copy)
+        write_private(draft, read_bytes(f"{worktree.git_dir}/index") or b"", status.st_mtime_ns)
+        _unhide_files(worktree, draft)
+        with suppress(FileExistsError):
+            os.link(draft, copy)
+        remove(draft)
     return copy
 
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from ingest.capture.hook.changes import Change
 from ingest.capture.hook.shell.history import History
@@ -58,9 +59,14 @@ def take_snapshot(worktree: Worktree, named: list[str], is_alone: Callable[[], b
     """The `named` files are always copied, which keeps what git drops: permissions and mixed line ends."""
     index, frozen = current_index(worktree), spool_path("calls", random_id())
     codes, nested = status_codes(worktree, index)
-    if has_index := os.path.exists(index):
-        make_folder(os.path.dirname(frozen))
-        os.link(index, frozen)  # git replaces an index, and never writes into one
+    make_folder(os.path.dirname(frozen))
+    # Git replaces an index, and never writes into one. A link fails if another hook's git does so just then.
+    while os.path.exists(index) and not os.path.exists(frozen):
+        with suppress(FileNotFoundError):
+            os.link(index, frozen)
+    has_index = os.path.exists(frozen)
+    if not has_index and os.path.exists(f"{worktree.git_dir}/index"):  # another command has staged something
+        return take_snapshot(worktree, named, is_alone)
     dirty = [name for name, code in codes.items() if code[1] != " "]
     names = [*map(worktree.relative, named), *dirty]
     versions = {name: stat_version(f"{worktree.root}/{name}") for name in names}
