@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
@@ -75,7 +76,10 @@ class Freshness:
                 "ask again in a moment, or add consistency=eventual"
             )
         async with databases.primary.acquire() as primary:
-            return await fetch_planned(primary, statement, *arguments)
+            while True:
+                # A rebuild's switch locks tables in another order. Once this read gives way, it goes ahead.
+                with suppress(asyncpg.DeadlockDetectedError):
+                    return await fetch_planned(primary, statement, *arguments)
 
     async def _catches_up(self, source: Connection | Pool, needed: set[str], patience: float) -> bool:
         started = monotonic()

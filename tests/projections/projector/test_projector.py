@@ -102,6 +102,23 @@ async def test_two_workers_apply_each_event_once_and_one_outlives_the_other(pool
     assert await read(pool) == (["a", "b", "c"], set())
 
 
+async def test_a_read_that_deadlocks_with_a_switch_is_answered_after_it(pool, sink, start_projector):
+    start_projector()
+    await say(sink, "hello")
+    await read(pool)
+    scope = await views_of(pool).scope("space", "actor")
+    both = "SELECT (SELECT count(*) FROM views.notes), (SELECT count(*) FROM views.undos)"
+    async with pool.acquire() as switch, switch.transaction():
+        await switch.execute("SET LOCAL deadlock_timeout = '1min'; LOCK views.undos")
+        reading = asyncio.create_task(scope.freshness.fetch(frozenset(), both))
+        while not await switch.fetch(
+            "SELECT FROM pg_locks WHERE relation = 'views.undos'::regclass AND NOT granted"
+        ):
+            pass
+        await switch.execute("LOCK views.notes")
+    assert await reading == [(0, 0)]
+
+
 async def test_reads_see_every_write_while_views_are_rebuilt(pool, sink, start_projector):
     assert await rebuild(pool, list(VIEWS.values())) == 0
     start_projector()
