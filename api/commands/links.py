@@ -14,7 +14,7 @@ from projections.queries.listing import Question
 from projections.queries.replies import Link
 from projections.queries.scope import Scope
 from projections.queries.survey import count_within
-from projections.views.files import repository_marks
+from projections.views.files import repository_ids
 
 
 class LinkRequest(Question, kw_only=True):
@@ -29,7 +29,7 @@ async def link_folder(scope: Scope, sink: Sink, request: LinkRequest) -> Link:
     folder = normal_path(request.folder)
     if not is_absolute(folder) or folder == "/":
         raise InvalidError("`folder` must be the absolute path of a project's folder")
-    if not repository_marks(request.place):
+    if not repository_ids(request.place):
         raise InvalidError("That clone has no commit and no remote to be known by; commit something first.")
     files, sessions = await count_within(scope, folder)
     if request.by_hand and not (files or sessions):

@@ -12,7 +12,7 @@ from projections.queries.replies import CommitEntry, PageOf
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.sessions import sessions_in_terminal
 from projections.views.commits import link
-from projections.views.files import repository_marks
+from projections.views.files import repository_ids
 
 SQL = queries_beside(__file__)
 _decode = msgspec.msgpack.Decoder(Commit).decode
@@ -71,11 +71,11 @@ def _touches(commit: Commit, path: str, wanted: Identity) -> bool:
     if place := commit.place:
         if place.root and any(f"{normal_path(place.root)}/{file}" == path for file in files):
             return True
-        if marks := repository_marks(place) if wanted.marks else None:
-            return any(wanted.agrees_with(Identity(marks, file)) for file in files)
+        if ids := repository_ids(place) if wanted.ids else None:
+            return any(wanted.agrees_with(Identity(ids, file)) for file in files)
         if place.root:
             return False
-    return any(file == wanted.path if wanted.marks else path_matches(path, file) for file in files)
+    return any(file == wanted.path if wanted.ids else path_matches(path, file) for file in files)
 
 
 def _entry(row: asyncpg.Record) -> CommitEntry:

@@ -11,7 +11,7 @@ from ingest.events.ids import digest
 from ingest.refusals import InvalidError
 from projections.queries.repositories import checkouts_of
 from projections.queries.scope import Scope, queries_beside
-from projections.views.files import File, file_at, folded, repository_marks
+from projections.views.files import File, file_at, folded, repository_ids
 
 SQL = queries_beside(__file__)
 _LISTED_MATCHES = 20
@@ -20,11 +20,11 @@ _LISTED_MATCHES = 20
 class Identity(NamedTuple):
     """A file, whichever clone or worktree it lies in."""
 
-    marks: frozenset[int]
+    ids: frozenset[int]
     path: str  # within the repository
 
     def agrees_with(self, other: "Identity") -> bool:
-        return self == other or (self.path == other.path and not self.marks.isdisjoint(other.marks))
+        return self == other or (self.path == other.path and not self.ids.isdisjoint(other.ids))
 
 
 async def matching_files(scope: Scope, *wanted: str) -> list[File]:
@@ -56,7 +56,7 @@ async def files_named(scope: Scope, wanted: str, with_copies: bool) -> list[File
 async def copies_of(scope: Scope, files: Sequence[File]) -> list[list[File]]:
     """Each file in every clone and worktree, and under every spelling that a symlink gives its root."""
     known = dict(zip(files, await identities(scope, [file.path for file in files]), strict=True))
-    matches = await matching_files(scope, *(own.path for own in known.values() if own.marks))
+    matches = await matching_files(scope, *(own.path for own in known.values() if own.ids))
     others = [match for match in matches if match not in known]
     known.update(zip(others, await identities(scope, [other.path for other in others]), strict=True))
     namesakes = defaultdict(list)
@@ -90,7 +90,7 @@ def _distinct(files: Sequence[File], known: Sequence[Identity]) -> list[File]:
         namesakes = groups[identity.path]
         for other, theirs in [each for each in namesakes if identity.agrees_with(each[1])]:
             namesakes.remove((other, theirs))
-            file, identity = other, Identity(identity.marks | theirs.marks, identity.path)
+            file, identity = other, Identity(identity.ids | theirs.ids, identity.path)
         namesakes.append((file, identity))
     return sorted((file for group in groups.values() for file, _ in group), key=lambda file: file.path)
 
@@ -98,8 +98,8 @@ def _distinct(files: Sequence[File], known: Sequence[Identity]) -> list[File]:
 async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
     checkouts = await checkouts_of(scope, paths)
     return [
-        Identity(checkout.marks, path[len(checkout.folder) + 1 :])
-        if (checkout := checkouts.get(path)) and checkout.marks
+        Identity(checkout.ids, path[len(checkout.folder) + 1 :])
+        if (checkout := checkouts.get(path)) and checkout.ids
         else Identity(frozenset(), path)
         for path in paths
     ]
@@ -108,7 +108,7 @@ async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
 async def unlinked_folders(scope: Scope, path: str, place: Place | None = None) -> list[str]:
     """The folders of no known repository in which a file of the same relative path was edited."""
     repository = await Repository.around(scope, normal_path(path), place)
-    if not repository.marks:
+    if not repository.ids:
         return []
     name = repository.name_of(normal_path(path))
     paths = [file.path for file in await matching_files(scope, name) if is_absolute(file.path)]
@@ -117,13 +117,13 @@ async def unlinked_folders(scope: Scope, path: str, place: Place | None = None) 
         found.removesuffix(f"/{name}")
         for found in paths
         if not (own := checkouts.get(found))
-        or (repository.marks.isdisjoint(own.marks) and not (own.is_root and own.marks))
+        or (repository.ids.isdisjoint(own.ids) and not (own.is_root and own.ids))
     }
     return sorted(folders - {repository.root, ""})[:_LISTED_MATCHES]
 
 
 class Repository(NamedTuple):
-    marks: frozenset[int]
+    ids: frozenset[int]
     root: str  # of the clone that holds the file, or its folder where nothing says more
 
     @classmethod
@@ -132,9 +132,9 @@ class Repository(NamedTuple):
         [known] = await identities(scope, [path])
         if place and place.root and path.startswith(f"{(root := normal_path(place.root))}/"):
             is_same = path == f"{root}/{known.path}"
-            return cls(repository_marks(place) | (known.marks if is_same else frozenset()), root)
-        if known.marks:
-            return cls(known.marks, path[: -len(known.path) - 1])
+            return cls(repository_ids(place) | (known.ids if is_same else frozenset()), root)
+        if known.ids:
+            return cls(known.ids, path[: -len(known.path) - 1])
         folder = normal_path(place.cwd) if place and place.cwd else None
         if folder and path.startswith(f"{folder}/"):
             return cls(frozenset(), folder)
@@ -147,7 +147,7 @@ class Repository(NamedTuple):
         """For each of the paths that lies in this repository, the path within it."""
         names = {}
         for path, identity in zip(paths, await identities(scope, list(paths)), strict=True):
-            if not self.marks.isdisjoint(identity.marks):
+            if not self.ids.isdisjoint(identity.ids):
                 names[path] = identity.path
             elif not is_absolute(path) or (self.root and path.startswith(f"{self.root}/")):
                 names[path] = self.name_of(path)

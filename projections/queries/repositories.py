@@ -1,7 +1,7 @@
 """Which repository a folder is a copy of, and what that repository is called.
 
-A repository has marks: its remotes and its root commit. Two folders that share a mark hold the same one.
-A folder gets its marks from the events recorded in it, and from the links that a clone has made to it.
+A repository has ids: its remotes and its root commit. Two folders that share an id hold the same one.
+A folder gets its ids from the events recorded in it, and from the links that a clone has made to it.
 """
 
 from collections import defaultdict
@@ -22,10 +22,10 @@ class Checkout(NamedTuple):
     """A folder whose repository is known, or that a person has unlinked."""
 
     folder: str
-    marks: frozenset[int]
+    ids: frozenset[int]
     is_root: bool  # false where an agent named only its working folder, which may lie below the root
-    refused: frozenset[int]  # the marks of repositories from which it was unlinked
-    marks_by_name: dict[str, set[int]]  # of each repository that was here
+    refused: frozenset[int]  # the ids of repositories from which it was unlinked
+    ids_by_name: dict[str, set[int]]  # of each repository that was here
 
 
 class Home(NamedTuple):
@@ -52,22 +52,22 @@ async def checkouts_of(scope: Scope, paths: Iterable[str]) -> dict[str, Checkout
 
 def _checkout(folder: str, rows: list[asyncpg.Record]) -> Checkout:
     is_root = any(row["is_root"] for row in rows)
-    refused = frozenset(row["mark"] for row in rows if row["refused"])
-    if refused:  # the repository's other marks go too, such as the remote of another of its clones
+    refused = frozenset(row["repository_id"] for row in rows if row["refused"])
+    if refused:  # the repository's other ids go too, such as the remote of another of its clones
         names = {row["name"] for row in rows if row["refused"]}
         rows = [row for row in rows if row["is_root"] and row["name"] not in names]
-    marks_by_name = defaultdict(set)
+    ids_by_name = defaultdict(set)
     for row in rows:
         if row["is_root"] == is_root:
-            marks_by_name[row["name"]].add(row["mark"])
-    return Checkout(folder, frozenset(row["mark"] for row in rows), is_root, refused, marks_by_name)
+            ids_by_name[row["name"]].add(row["repository_id"])
+    return Checkout(folder, frozenset(row["repository_id"] for row in rows), is_root, refused, ids_by_name)
 
 
-async def folders_of_repository(scope: Scope, marks: frozenset[int]) -> list[str]:
+async def folders_of_repository(scope: Scope, ids: frozenset[int]) -> list[str]:
     """The top folder of each known clone and worktree."""
-    folders = [path for (path,) in await scope.fetch(SQL["sharing_marks"], marks=list(marks))]
+    folders = [path for (path,) in await scope.fetch(SQL["sharing_ids"], ids=list(ids))]
     checkouts = (await checkouts_of(scope, folders)).values()
-    return sorted({each.folder for each in checkouts if not marks.isdisjoint(each.marks)})
+    return sorted({each.folder for each in checkouts if not ids.isdisjoint(each.ids)})
 
 
 async def spellings_of(scope: Scope, path: str) -> list[str]:
@@ -75,7 +75,7 @@ async def spellings_of(scope: Scope, path: str) -> list[str]:
     if not (checkout := (await checkouts_of(scope, [path])).get(path)):
         return [path]
     rest = path.removeprefix(checkout.folder)
-    others = (folder + rest for folder in await folders_of_repository(scope, checkout.marks))
+    others = (folder + rest for folder in await folders_of_repository(scope, checkout.ids))
     return list(dict.fromkeys([path, *others]))
 
 
@@ -83,20 +83,20 @@ async def project_names(scope: Scope, homes: Collection[Home]) -> dict[Home, str
     """One name for all the sessions of a repository, whatever their folders and remotes were called."""
     checkouts = await checkouts_of(scope, {normal_path(home.folder) for home in homes if home.folder})
     # One folder can hold two repositories in turn, as /workspace does in containers.
-    marks = {
-        home: checkout.marks_by_name.get(home.project) or checkout.marks
+    ids = {
+        home: checkout.ids_by_name.get(home.project) or checkout.ids
         for home in homes
         if home.folder and (checkout := checkouts.get(normal_path(home.folder)))
     }
-    wanted = list({mark for own in marks.values() for mark in own})
+    wanted = list({repository_id for own in ids.values() for repository_id in own})
     candidates = defaultdict(list)
-    for mark, name, rank, dated in await scope.fetch(SQL["names"], marks=wanted) if wanted else ():
+    for repository_id, name, rank, dated in await scope.fetch(SQL["names"], ids=wanted) if wanted else ():
         # A renamed repository takes its latest name. A worktree's folder is often the clone's, with more.
-        candidates[mark].append((rank, dated if rank == NameRank.HOSTED else None, -len(name), name))
+        candidates[repository_id].append((rank, dated if rank == NameRank.HOSTED else None, -len(name), name))
     names = {
         home: max(found)[-1]
-        for home, own in marks.items()
-        if (found := [candidate for mark in own for candidate in candidates[mark]])
+        for home, own in ids.items()
+        if (found := [candidate for repository_id in own for candidate in candidates[repository_id]])
     }
     return {home: names.get(home) or home.project or None for home in homes}
 

@@ -20,7 +20,7 @@ from projections.queries.originals import known_by_hash
 from projections.queries.repositories import checkouts_of, folders_of_repository
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.work import commit_rows
-from projections.views.files import repository_marks
+from projections.views.files import repository_ids
 
 SQL = queries_beside(__file__)
 _decode_commit = msgspec.msgpack.Decoder(Commit).decode
@@ -33,7 +33,7 @@ class SurveyQuestion(Question, kw_only=True):
 
 async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
     """List the edited files whose repository only a clone can tell, such as those in transcripts."""
-    marks, root = repository_marks(question.place), normal_path(question.place.root or "/")
+    ids, root = repository_ids(question.place), normal_path(question.place.root or "/")
     rows = await scope.fetch(SQL["loose_files"], after=int(question.cursor))
     checkouts = await checkouts_of(scope, [root, *(row["path"] for row in rows)])
     files = []
@@ -41,14 +41,14 @@ async def survey_files(scope: Scope, question: SurveyQuestion) -> Survey:
         files.append(file := LooseFile(path=path, since=since))
         if checkout := checkouts.get(path):
             file.folder, file.is_root = checkout.folder, checkout.is_root
-            file.is_ours = not marks.isdisjoint(checkout.marks)
-            file.is_refused = not marks.isdisjoint(checkout.refused)
+            file.is_ours = not ids.isdisjoint(checkout.ids)
+            file.is_refused = not ids.isdisjoint(checkout.refused)
     own = checkouts.get(root)
-    is_known = bool(own and own.folder == root and own.is_root and marks <= own.marks | own.refused)
+    is_known = bool(own and own.folder == root and own.is_root and ids <= own.ids | own.refused)
     return Survey(
         next_cursor=str(max((row["loose_position"] for row in rows), default=question.cursor)),
         is_known=is_known,
-        copy=root if is_known else next(iter(await folders_of_repository(scope, marks)), None),
+        copy=root if is_known else next(iter(await folders_of_repository(scope, ids)), None),
         files=files,
     )
 

@@ -72,7 +72,7 @@ async def count_surviving_lines(scope: Scope, question: SurvivalQuestion) -> Sur
 
 
 async def _recorded_names(scope: Scope, repository: Repository) -> list[str]:
-    roots = {repository.root, *await folders_of_repository(scope, repository.marks)}
+    roots = {repository.root, *await folders_of_repository(scope, repository.ids)}
     paths = [path for (path,) in await scope.fetch(SQL["under"], roots=[f"{root}/" for root in roots])]
     return sorted(set((await repository.names(scope, paths)).values()))
 

@@ -56,10 +56,10 @@ def repository_name(remote: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def repository_marks(place: Place) -> frozenset[int]:
-    """Two worktrees that share a mark hold the same repository."""
-    marks = [repository_name(remote).lower() for remote in place.remotes]
-    return frozenset(digest(mark) for mark in (*marks, place.root_commit) if mark)
+def repository_ids(place: Place) -> frozenset[int]:
+    """Two worktrees that share an id hold the same repository."""
+    ids = [repository_name(remote).lower() for remote in place.remotes]
+    return frozenset(digest(repository_id) for repository_id in (*ids, place.root_commit) if repository_id)
 
 
 @lru_cache(maxsize=8192)
@@ -87,8 +87,8 @@ def project(events: Events) -> Iterator[Write]:
             folder, is_root, place = event.folder, True, event.clone
             if event.by_hand:
                 dated = _ALWAYS
-                for mark in repository_marks(place):
-                    verdicts[space, file_at(folder).id, mark] = event.linked, recorded.position
+                for repository_id in repository_ids(place):
+                    verdicts[space, file_at(folder).id, repository_id] = event.linked, recorded.position
         else:
             place = event.place or _NOWHERE
             folder, is_root = place.root or place.cwd or "", place.root is not None
@@ -104,9 +104,9 @@ def project(events: Events) -> Iterator[Write]:
     yield Write(
         "write_worktrees",
         (
-            (space, *file_at(folder), mark, *repository_title(place), is_root, dated)
+            (space, *file_at(folder), repository_id, *repository_title(place), is_root, dated)
             for (space, folder, is_root, place), dated in places.items()
-            for mark in repository_marks(place)
+            for repository_id in repository_ids(place)
         ),
     )
     yield Write("write_verdicts", ((*key, *verdict) for key, verdict in verdicts.items()))

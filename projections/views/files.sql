@@ -13,7 +13,7 @@ CREATE TABLE files (
 -- `is_root` is false where the sender knew only its working folder.
 CREATE TABLE worktrees (
     folder bigint NOT NULL,
-    mark bigint NOT NULL,
+    repository_id bigint NOT NULL,
     dated timestamptz NOT NULL,
     is_root boolean NOT NULL,
     name_rank smallint NOT NULL,
@@ -21,23 +21,23 @@ CREATE TABLE worktrees (
     name text NOT NULL,  -- the repository's
     path text NOT NULL,
     name_key bigint GENERATED ALWAYS AS (hashtextextended(name, 0)) STORED,  -- small enough for any index
-    PRIMARY KEY (space, folder, mark, name_key)
+    PRIMARY KEY (space, folder, repository_id, name_key)
 ) WITH (fillfactor = 80);
 
 -- What a person last said of a folder and a repository, with `link` or `unlink`.
 CREATE TABLE verdicts (
     folder bigint NOT NULL,
-    mark bigint NOT NULL,
+    repository_id bigint NOT NULL,
     position bigint NOT NULL,
     dated timestamptz NOT NULL DEFAULT 'infinity',
     linked boolean NOT NULL,
     space text COLLATE "C" NOT NULL,
-    PRIMARY KEY (space, folder, mark)
+    PRIMARY KEY (space, folder, repository_id)
 );
 
 -- name: indexes
 CREATE INDEX files_by_name ON files (space, name);
-CREATE INDEX worktrees_by_mark ON worktrees (space, mark);
+CREATE INDEX worktrees_by_repository ON worktrees (space, repository_id);
 
 -- name: write_files
 INSERT INTO files (space, file, name, path, folded, dated, loose_position)
@@ -49,18 +49,18 @@ SET dated = greatest(files.dated, excluded.dated),
     loose_position = greatest(files.loose_position, excluded.loose_position);
 
 -- name: write_worktrees
-INSERT INTO worktrees (space, folder, path, mark, name, name_rank, is_root, dated)
-SELECT space, folder, min(path), mark, name, max(name_rank), bool_or(is_root), max(dated)
+INSERT INTO worktrees (space, folder, path, repository_id, name, name_rank, is_root, dated)
+SELECT space, folder, min(path), repository_id, name, max(name_rank), bool_or(is_root), max(dated)
 FROM unnest(
     $1::text[], $2::bigint[], $3::text[], $4::bigint[], $5::text[], $6::smallint[], $7::boolean[], $8::timestamptz[]
-) AS seen (space, folder, path, mark, name, name_rank, is_root, dated)
-GROUP BY space, folder, mark, name
-ON CONFLICT (space, folder, mark, name_key) DO UPDATE
+) AS seen (space, folder, path, repository_id, name, name_rank, is_root, dated)
+GROUP BY space, folder, repository_id, name
+ON CONFLICT (space, folder, repository_id, name_key) DO UPDATE
 SET name_rank = greatest(worktrees.name_rank, excluded.name_rank),
     is_root = worktrees.is_root OR excluded.is_root,
     dated = greatest(worktrees.dated, excluded.dated);
 
 -- name: write_verdicts
-INSERT INTO verdicts (space, folder, mark, linked, position)
+INSERT INTO verdicts (space, folder, repository_id, linked, position)
 SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::boolean[], $5::bigint[])
-ON CONFLICT (space, folder, mark) DO UPDATE SET linked = excluded.linked, position = excluded.position;
+ON CONFLICT (space, folder, repository_id) DO UPDATE SET linked = excluded.linked, position = excluded.position;

@@ -33,12 +33,12 @@ class Activity:
     def __init__(self, worktree: Worktree, session_id: str) -> None:
         self._worktree, self._session = digest(worktree.real_root), digest(session_id)
 
-    def mark(self, kind: str, call: str, claim: Json) -> int:
+    def announce(self, kind: str, call: str, claim: Json) -> int:
         """Returns the time in nanoseconds, by the clock that files get their times from."""
         write_private(file := self._file(kind, call), marshal.dumps(claim))
         return status.st_mtime_ns if (status := status_of(file)) else time.time_ns()
 
-    def unmark(self, kind: str, call: str) -> None:
+    def withdraw(self, kind: str, call: str) -> None:
         remove(self._file(kind, call))
 
     def open_calls(self) -> list[OtherCall]:
@@ -56,7 +56,7 @@ class Activity:
         return spool_path("open", f"{self._worktree}.{self._session}.{kind}.{call}")
 
 
-def clear_marks(session_id: str, *kinds: str) -> None:
+def withdraw_all(session_id: str, *kinds: str) -> None:
     wanted = digest(session_id)
     for path, (_, session, kind, _) in _notes():
         if session == wanted and kind in kinds:

@@ -22,7 +22,7 @@ def before_edit(session: Session, call: ToolCall) -> None:
     OpenCall(session, call).open({"files": files, "asked": list(map(session.absolute, call.paths))})
     for path in files:
         if worktree := find_worktree(path):
-            Activity(worktree, session.id).mark(EDITING, digest(path), {"path": path})
+            Activity(worktree, session.id).announce(EDITING, digest(path), {"path": path})
 
 
 def after_edit(session: Session, call: ToolCall) -> None:
@@ -53,7 +53,7 @@ def after_edit(session: Session, call: ToolCall) -> None:
             change.edit.moved_from = _canonical(session.absolute(call.moved_from[named]))
         record_change(session, change, seen["id"], call.name)
         if worktree:
-            Activity(worktree, session.id).unmark(EDITING, digest(path))
+            Activity(worktree, session.id).withdraw(EDITING, digest(path))
 
 
 def _wanted_files(session: Session, call: ToolCall) -> dict[str, str]:

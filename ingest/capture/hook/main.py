@@ -6,7 +6,7 @@ import sys
 from ingest.capture.agents import AGENTS, hook_for
 from ingest.capture.aliases import add_alias, recorded_id
 from ingest.capture.hook import steps
-from ingest.capture.hook.activity import BACKGROUND, RUNNING, clear_marks
+from ingest.capture.hook.activity import BACKGROUND, RUNNING, withdraw_all
 from ingest.capture.hook.outbox import Outbox
 from ingest.capture.hook.reflog import has_stirred
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
@@ -114,7 +114,7 @@ def _record_agent(agent: str, outbox: Outbox, is_standby: bool) -> Session | Non
         outbox.add_probe(session.source(session.worktree), probe)
         return None
     if step.kind in (steps.PROMPT, steps.STOP, steps.END):
-        clear_marks(session_id, RUNNING, *([BACKGROUND] if step.kind == steps.END else []))
+        withdraw_all(session_id, RUNNING, *([BACKGROUND] if step.kind == steps.END else []))
     if is_paused(session.cwd, session.worktree):
         if step.kind == steps.PROMPT:
             session.remember(turn=None, turns=[], prompt_id=None, prompt=None, has_unseen_prompt=True)

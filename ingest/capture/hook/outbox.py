@@ -56,10 +56,10 @@ class Outbox:
         }
         self._lines.setdefault(source.destination, []).append(encode(delivery))
 
-    def add_probe(self, source: Source, mark: str) -> None:
+    def add_probe(self, source: Source, nonce: str) -> None:
         """What `backstory doctor` looks for. It belongs to no session."""
         source.session_id = None
-        self.add(source, random_id(), Log(event_type=PROBE, content=mark))
+        self.add(source, random_id(), Log(event_type=PROBE, content=nonce))
 
     def spool(self) -> None:
         while self._lines:

@@ -1,4 +1,4 @@
-"""Proving that capture works: a mark goes through each installed hook, and is read back from the server."""
+"""Proving that capture works: an event goes through each installed hook, and is read back."""
 
 import json
 import os
@@ -126,8 +126,8 @@ class Examination:
 
     def _probe(self, name: str, scripts: list[str], payload: str) -> Check:
         for script in scripts:
-            mark, started = random_id(), time.time()
-            environment = os.environ | {"BACKSTORY_PROBE": mark}
+            nonce, started = random_id(), time.time()
+            environment = os.environ | {"BACKSTORY_PROBE": nonce}
             done = subprocess.run(
                 script,
                 shell=True,
@@ -139,7 +139,7 @@ class Examination:
             )
             deliver_spool(self._client.url)
             logs = self._client.get("/api/v1/terminal-logs/list", event_type=PROBE, limit=100)["logs"]
-            if not any(log["content"] == mark for log in logs):
+            if not any(log["content"] == nonce for log in logs):
                 causes = problems_since(started) or done.stderr.splitlines() or ["run `backstory install`"]
                 return Check(name, False, f"an event sent through the hook did not arrive: {causes[-1]}")
         return Check(name, True, "an event went through the hook and was read back")

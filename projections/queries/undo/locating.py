@@ -9,7 +9,7 @@ from ingest.events.base import Place
 from projections.queries.changes import StoredChange
 from projections.queries.files import identities
 from projections.queries.scope import Scope
-from projections.views.files import repository_marks
+from projections.views.files import repository_ids
 
 
 class Asker(NamedTuple):
@@ -21,17 +21,17 @@ class Asker(NamedTuple):
     def is_own(self, change: StoredChange) -> bool:
         """Whether the edit was made in this worktree, and not in another that is nested in it."""
         place = change.edit.place or Place()
-        marks = repository_marks(place)
+        ids = repository_ids(place)
         if place.root in (None, *self.roots):
             # Another repository may be at this path on another machine, or at a path that this one left.
             is_here = place.host == self.place.host and place.root in (None, self.roots[0])
-            is_other = not is_here and bool(marks) and not self.shares(marks)
+            is_other = not is_here and bool(ids) and not self.shares(ids)
         else:
-            is_other = self.shares(marks)
+            is_other = self.shares(ids)
         return not is_other and self.relative(change.edit.path) is not None
 
-    def shares(self, marks: frozenset[int]) -> bool:
-        return not marks.isdisjoint(repository_marks(self.place))
+    def shares(self, ids: frozenset[int]) -> bool:
+        return not ids.isdisjoint(repository_ids(self.place))
 
     def relative(self, path: str) -> str | None:
         # Under a root like this one, a backslash is part of a name.
@@ -57,8 +57,8 @@ async def locate(scope: Scope, asker: Asker, changes: Sequence[StoredChange]) ->
             return Located(change, asker.relative(path) or path)
         # A remote alone may be an earlier name of this repository.
         identity, place = known[change.file.path], change.edit.place or Place()
-        if not asker.shares(identity.marks) or (
-            place.root and not asker.shares(repository_marks(place) or identity.marks)
+        if not asker.shares(identity.ids) or (
+            place.root and not asker.shares(repository_ids(place) or identity.ids)
         ):
             return Located(change, path, "it is outside this worktree")
         if own:

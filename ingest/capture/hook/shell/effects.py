@@ -201,9 +201,9 @@ class Effects:
         for worktree, history in histories.items():
             rations[worktree].save()
             activity = Activity(worktree, session.id)
-            activity.unmark(RUNNING, self._key)
+            activity.withdraw(RUNNING, self._key)
             if self._goes_on:
-                activity.mark(BACKGROUND, self._key, {"reach": vars(self._reach)})
+                activity.announce(BACKGROUND, self._key, {"reach": vars(self._reach)})
             for move in history.commits:
                 from ingest.capture.hook.commits import record_commit
 

@@ -38,7 +38,7 @@ def watch(session: Session, call: ToolCall, key: str) -> Json:
             skipped.append(worktree.root)
             continue
         activity = Activity(worktree, session.id)
-        started = activity.mark(RUNNING, key, {"reach": vars(reach)})
+        started = activity.announce(RUNNING, key, {"reach": vars(reach)})
         own = watched[worktree.root] = {"started": started, "history": history_before(worktree)}
         if reach.only_uses_git and not may_discard(reach.git_calls):
             continue
