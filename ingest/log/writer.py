@@ -28,7 +28,7 @@ QUEUE_BYTES = 32 * 1024 * 1024
 BATCH_BYTES = 4 * 1024 * 1024
 ROW_OVERHEAD_BYTES = 300
 BULK_ROWS = 20
-BULK_BACKLOG = 2500  # about a quarter of a second of the projector's work
+BULK_BACKLOG = 5000  # two of the projector's batches, so that one can arrive while the other is applied
 BACKLOG_CHECK_ROWS = 1000
 
 _STORED = Counter("backstory_events_stored", "Events that this node added to the log.")
