@@ -18,7 +18,7 @@ class Volundr(Api):
     def timeline(self, session, **params):
         return self.get(f"/chronicles/{session}/timeline", **params)
 
-    def announce(self, session, t, kind, label, **fields):
+    def mark(self, session, t, kind, label, **fields):
         return self.post(f"/chronicles/{session}/timeline", t=t, type=kind, label=label, **fields)
 
     def edit(self, chronicle, **fields):
