@@ -106,9 +106,11 @@ def test_each_command_is_recorded_once_with_its_exit_code_and_clean_output(shop)
         text.strip().partition("\n")[::2] for text in texts(shop.server, shop.sessions["first"], "command")
     )
     assert (outputs["$ echo broken; exit 3"], outputs["$ sed -i s/1/20/ limits.cfg"]) == ("broken", "")
-    if shop.driver.name != "opencode":  # at times it loses the start of a fast output itself
-        assert outputs["$ seq 30000"].startswith("1\n2\n")
-    assert outputs["$ seq 30000"].endswith("29999\n30000")
+    seen = "\n".join(map(str, range(1, 30_001)))
+    if shop.driver.name == "opencode":  # at times it loses either end of a fast output itself
+        [saved] = (shop.folder / "home/.local/share/opencode/tool-output").iterdir()
+        seen = saved.read_text().strip()
+    assert (outputs["$ seq 30000"][:20], outputs["$ seq 30000"][-20:]) == (seen[:20], seen[-20:])
 
 
 def test_the_chronicle_has_the_work_and_the_tokens_that_the_model_reported(shop):
