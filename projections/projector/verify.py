@@ -45,7 +45,7 @@ async def _fingerprints(
     """For each table, the count of its rows and the sum of their hashes."""
     fingerprints = {}
     for view in views:
-        for table in view.tables:
+        for table in (table for table in view.tables if table not in view.filled_later):
             statement = await connection.fetchval(SQL["fingerprint"], schema, table)
             [(rows, hashes)] = await connection.fetch(statement)
             fingerprints[view.name, table] = rows, hashes

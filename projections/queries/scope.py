@@ -67,6 +67,11 @@ class Scope:
         values.update(space=self.space, horizon=self.horizon)
         return await self.freshness.fetch(query.tables, *query.statement.bound(values))
 
+    async def store(self, query: Query, /, **values: object) -> list[asyncpg.Record]:
+        """Runs a statement that writes to one of the tables that a view has `filled_later`."""
+        values.update(space=self.space, horizon=self.horizon)
+        return await self._views.databases.primary.fetch(*query.statement.bound(values))
+
     async def renewed(self) -> "Scope":
         """A scope that also sees what this request has appended."""
         return await self._views.scope(self.space, self.reader)

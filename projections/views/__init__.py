@@ -28,6 +28,9 @@ class View:
     `log.recorded` for what they copy unchanged; and perhaps `upkeep`, which runs now and then beside the
     projector. Every table that is queried has `space` and `dated`. Raise `version` whenever the same log
     would give other rows. New masking rules raise that of every view.
+
+    The tables in `filled_later` hold results that a query worked out from other views. Any of their rows may
+    be missing, so `verify` works them out again instead of comparing them with a replay.
     """
 
     def __init__(
@@ -38,11 +41,13 @@ class View:
         version: int,
         kinds: tuple[type[Event], ...],
         project: Callable[[Events], Iterable[Write]],
+        filled_later: tuple[str, ...] = (),
     ) -> None:
         self.name, self.version, self._project = name, version + RULES_EDITION, project
         self._kinds = frozenset(kind for kind in KINDS.values() if issubclass(kind, kinds))
         self.sql = statements_beside(module_file)
         self.tables: list[str] = re.findall(r"CREATE TABLE (\w+)", self.sql["tables"])
+        self.filled_later = filled_later
         self.indexes: list[str] = re.findall(r"[^;]+;", self.sql.get("indexes", ""))
 
     def statements_for(self, events: Events) -> list[tuple[str, list[tuple[Any, ...]]]]:
