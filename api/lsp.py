@@ -24,7 +24,7 @@ from api.client.file_history import may_send
 from api.client.working_file import LineOnDisk, blame_on_disk
 from ingest.capture.client import Client
 from ingest.capture.clones.arrival import link_on_arrival
-from ingest.capture.destination import destination_of
+from ingest.capture.preferences import destination_of
 from ingest.content.patches import make_patch, split_lines
 from projections.queries.wording import agent_of, code_span, said_after_request, without_middle
 from sql.errors import BackstoryError

@@ -4,9 +4,15 @@ from msgspec.structs import replace
 
 from api.access.caller import Caller
 from api.commands.checkpoints import dedup_checkpoint, revert_session_changes
-from api.commands.chronicles import create_chronicle, delete_chronicle, report_chronicle, update_chronicle
+from api.commands.chronicles import (
+    create_chronicle,
+    delete_chronicle,
+    preview_reforge,
+    reforge_chronicle,
+    report_chronicle,
+    update_chronicle,
+)
 from api.commands.links import link_folder
-from api.commands.reforge import preview_reforge, reforge_chronicle
 from api.operation import Operation
 from ingest.routes.batches import store_events
 from ingest.routes.changes import store_change

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ingest.capture.destination import DEFAULT_PORT
+from ingest.capture.preferences import DEFAULT_PORT
 from ingest.capture.private_files import home_folder
 from ingest.limits import MAX_ID_CHARS
 from sql.errors import BackstoryError

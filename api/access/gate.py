@@ -1,16 +1,24 @@
-"""Who is asking. Every way in calls `admit` first, with its ASGI scope."""
+"""Who is asking: a token's owner or, in local mode, the account that runs the server.
 
+Every way in calls `admit` first, with its ASGI scope.
+"""
+
+import asyncio
+import os
 import re
+import socket
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
 from api.access.caller import Caller
-from api.access.peers import PEER
 from api.http import headers_of
 from api.services import Services
 from ingest.log.writer import PATIENCE_SECONDS
 from ingest.refusals import ForbiddenError, UnauthorizedError, UnavailableError
+from sql import system
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="backstory"'}
 
@@ -19,6 +27,10 @@ _is_loopback = lru_cache(maxsize=8)(_LOOPBACK_HOST.fullmatch)
 _FORWARDING = frozenset(
     {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
 )
+
+PEER = "peer"  # a key in the `state` of each ASGI scope
+
+socket_table = cache(system.open_socket_table)
 
 
 async def admit(services: Services, scope: Any, cookie_token: str | None = None) -> Caller:
@@ -96,3 +108,39 @@ async def _require_local(scope: Any) -> None:
         raise ForbiddenError("without tokens, requests from another `Origin` are refused")
     if not _FORWARDING.isdisjoint(headers):
         raise ForbiddenError("without tokens, forwarded requests are refused; see `backstory token create`")
+
+
+class Peer:
+    """It is looked up once for each connection: a remembered port could pass to another account.
+
+    Linux is asked at once. Elsewhere the account's own processes are searched, which is slower, and so waits
+    until a request needs the answer.
+    """
+
+    def __init__(self, accepted: socket.socket) -> None:
+        self._accepted = accepted
+        self._is_own: bool | None = None
+        try:
+            self._ends = accepted.getpeername(), accepted.getsockname()
+            if table := socket_table():
+                self._settle(system.socket_owner(table, *self._ends) in (0, os.geteuid()))
+        except OSError:
+            self._is_own = False
+
+    async def is_own(self) -> bool:
+        if self._is_own is None:
+            self._settle(await asyncio.to_thread(system.own_process_holds, *self._ends))
+        return bool(self._is_own)
+
+    def _settle(self, is_own: bool) -> None:
+        try:
+            # This fails after a reset, which frees the peer's port for a socket that is not the peer.
+            self._is_own = is_own and self._accepted.getpeername() == self._ends[0]
+        except OSError:
+            self._is_own = False
+
+
+class AccountCheckingProtocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {**self.app_state, PEER: Peer(transport.get_extra_info("socket"))}

@@ -1,32 +1,44 @@
-"""`rebuild`, `verify` and `tier`, and what all administration shares.
+"""`rebuild`, `verify`, `tier` and `token`, and what all administration shares.
 
 These commands go straight to the database, so they need the server's settings and no token.
 """
 
+import shlex
+import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import uvloop
+from cyclopts import App, Parameter
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from api.cli.terminal import JsonFlag, print_json
+from api.access.caller import Role
+from api.access.tokens import create_token, list_grants, revoke_tokens
+from api.cli.terminal import JsonFlag, local_time, plain, print_columns, print_json
 from api.logs import configure_logging
 from api.serving.roster import Roster
 from api.settings import Settings, load_settings
 from ingest.limits import MAX_ID_CHARS
+from ingest.log.senders import spaces_by_actor
 from projections.projector.rebuild import OnProgress
 from projections.projector.rebuild import rebuild as rebuild_views
 from projections.projector.schemas import VIEWS, prepare_database
 from projections.projector.verify import verify as verify_views
 from projections.queries.scope import FREE_HOURS, Tier
 from projections.queries.tiers import set_tier
+from projections.queries.wording import counted
 from projections.views import View
 from sql.connections import DATABASE_AWAY, Pool, open_pool
 from sql.errors import BackstoryError
 
 T = TypeVar("T")
+
+token = App(
+    name="token",
+    help="Make, list and revoke the tokens of a team server.\n\nExample: `backstory token create alice`",
+)
 
 
 def rebuild(*views: str, json: JsonFlag = False) -> None:
@@ -135,3 +147,93 @@ def checked_name(name: str) -> str:
             "with no space at either end."
         )
     return name
+
+
+@token.command
+def create(
+    name: str,
+    /,
+    *,
+    space: Annotated[tuple[str, ...], Parameter(negative="")] = (),
+    role: Role = "writer",
+    json: JsonFlag = False,
+) -> None:
+    """Make a token and print it, once. From the first token on, every request needs one.
+
+    Example: `backstory token create alice --space payments`
+
+    Args:
+        name: Its owner: the actor of what it records, and the space that it uses by default.
+        space: Another space that it reaches; repeat it for more.
+        role: A reader only reads, a writer also records, and an admin does both in every space.
+    """
+    for typed in (name, *space):
+        checked_name(typed)
+
+    async def make(pool: Pool) -> tuple[str, list[str]]:
+        earlier = await list_grants(pool)
+        notes = [] if earlier else _first_token_notes(name, space, role, await spaces_by_actor(pool))
+        if any(grant.name == name and not grant.revoked_at for grant in earlier):
+            notes.append(f"The earlier tokens of {name} stay valid; `backstory token revoke` ends them all.")
+        return await create_token(pool, name, role, space), notes
+
+    made, notes = with_database(make)
+    if json:
+        print_json({"token": made})
+    else:
+        print(made)
+    for note in notes:
+        print(plain(note), file=sys.stderr)
+
+
+@token.command(name="list")
+def list_tokens(*, json: JsonFlag = False) -> None:
+    """Show who holds a token, with its role and spaces. The tokens themselves are not stored.
+
+    Example: `backstory token list`
+    """
+    grants = with_database(list_grants)
+    if json:
+        print_json({"tokens": grants})
+    elif not grants:
+        print("There are no tokens; `backstory token create NAME` makes one.")
+    else:
+        rows = [
+            (
+                plain(grant.name),
+                grant.role,
+                local_time(grant.created_at),
+                local_time(grant.revoked_at),
+                "all" if grant.role == "admin" else plain(", ".join([grant.name, *grant.spaces])),
+            )
+            for grant in grants
+        ]
+        print_columns(("NAME", "ROLE", "CREATED", "REVOKED", "SPACES"), rows)
+
+
+@token.command
+def revoke(name: str, /, *, json: JsonFlag = False) -> None:
+    """End every token of one owner, on every node within a second. What they recorded stays.
+
+    Example: `backstory token revoke alice`
+    """
+    checked_name(name)
+    if not (count := with_database(lambda pool: revoke_tokens(pool, name))):
+        raise BackstoryError(f"{name!r} has no valid token; `backstory token list` shows who does.")
+    if json:
+        print_json({"name": name, "revoked": count})
+    else:
+        print(f"Revoked {counted(count, 'token')} of {name}.")
+
+
+def _first_token_notes(
+    name: str, granted: tuple[str, ...], role: Role, history: dict[str, list[str]]
+) -> list[str]:
+    """What was recorded without a token stays its sender's, who now needs a token of that name."""
+    notes = ["Team mode is on: every request needs a token now, from this machine too (`backstory login`)."]
+    for actor, spaces in history.items():
+        if actor != name or (role != "admin" and not {name, *granted}.issuperset(spaces)):
+            options = [word for space in spaces if space != actor for word in ("--space", space)]
+            command = shlex.join(["backstory", "token", "create", actor, *options])
+            notes.append(f"What was recorded so far belongs to {actor}. To go on with it, run: {command}")
+    return notes

@@ -10,8 +10,7 @@ from cyclopts import Parameter
 
 from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, plain, print_json
-from ingest.backup.export import export_log, read_export
-from ingest.backup.restore import Renaming, Restored, restore_log
+from ingest.backup import Renaming, Restored, export_log, read_export, restore_log
 from projections.projector.rebuild import rebuild_holding, sole_replay
 from projections.projector.schemas import VIEWS
 from projections.queries.wording import counted

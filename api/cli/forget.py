@@ -10,8 +10,7 @@ from api.access.tokens import list_grants
 from api.cli.admin import checked_name, replay_bar, with_database
 from api.cli.terminal import JsonFlag, Switch, plain, print_json
 from api.settings import load_settings, local_user
-from ingest.capture.destination import local_url
-from ingest.capture.preferences import read_preferences
+from ingest.capture.preferences import local_url, read_preferences
 from ingest.erasure.erasing import Tally, Target, close_sessions, count_matches, whole_session_id
 from ingest.erasure.local import LocalErasure, LocalTally
 from ingest.erasure.needle import Needle

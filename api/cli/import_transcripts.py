@@ -13,10 +13,10 @@ from api.cli.terminal import JsonFlag, plain, print_json
 from api.client.connection import connect, connect_in
 from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.linking import LINKS
-from ingest.capture.destination import destination_of
-from ingest.capture.import_rules import ImportRules
+from ingest.capture.preferences import destination_of
 from ingest.capture.transcripts.discovery import usual_paths
 from ingest.capture.transcripts.importing import import_transcripts
+from ingest.capture.transcripts.rules import ImportRules
 from ingest.capture.transcripts.sending import Report
 from ingest.capture.worktree import find_worktree
 from ingest.content.paths import is_absolute, normal_path

@@ -15,9 +15,9 @@ from api.access.caller import Caller
 from api.cli.chronicles import CHRONICLES, ChronicleName, find_chronicle
 from api.cli.terminal import JsonFlag, one_line, plain, print_json
 from api.client.connection import connect
-from api.commands.reforge import ReforgePlan, new_session_id
+from api.commands.chronicles import ReforgePlan, new_session_id
 from ingest.capture.agents import AGENTS, setup_of
-from ingest.capture.aliases import await_session
+from ingest.capture.hook.aliases import await_session
 from ingest.capture.setup.agent_settings import Start
 from sql.errors import BackstoryError
 

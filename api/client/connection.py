@@ -7,8 +7,8 @@ from urllib.parse import urlencode, urlsplit
 
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.clones.arrival import link_on_arrival
-from ingest.capture.destination import Destination, destination_of
 from ingest.capture.hook.commits import spool_new_commits
+from ingest.capture.preferences import Destination, destination_of
 from ingest.capture.spool import deliver_spool
 
 

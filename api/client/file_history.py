@@ -11,9 +11,8 @@ from typing import NamedTuple
 from api.client.working_file import BLAME, as_on_disk, shell_spelling
 from ingest.capture.client import Client, ServerRefusedError
 from ingest.capture.clones.arrival import known_spelling
-from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
-from ingest.capture.preferences import is_paused
+from ingest.capture.preferences import capture_destination, is_paused
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree, place_fields
 from ingest.content.paths import is_secret_file

@@ -13,8 +13,8 @@ from msgspec import UNSET, UnsetType
 
 from api.client.revisions import required_worktree, revision_named
 from ingest.capture.client import Client
-from ingest.capture.destination import destination_of
 from ingest.capture.git import GitError, git
+from ingest.capture.preferences import destination_of
 from ingest.capture.quick_json import Json
 from ingest.capture.secret_values import KnownSecrets
 from ingest.capture.worktree import find_worktree, place_fields

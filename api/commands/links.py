@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from ingest.content.paths import is_absolute, normal_path
 from ingest.events.base import Place
-from ingest.events.commits import FolderLinked
 from ingest.events.fields import FilePath
+from ingest.events.files import FolderLinked
 from ingest.log.sink import Sink
 from ingest.refusals import InvalidError, NotFoundError
 from projections.queries.listing import Question

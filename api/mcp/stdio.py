@@ -22,8 +22,8 @@ from api.mcp.replies import Extent, Result, UnknownToolError, cut_to_fit, failur
 from api.mcp.server import Context, create_server
 from api.mcp.shapes import shaped
 from ingest.capture.client import Client, ServerRefusedError
-from ingest.capture.destination import capture_destination
 from ingest.capture.ignoring import ignored
+from ingest.capture.preferences import capture_destination
 from ingest.capture.worktree import find_worktree
 from ingest.content.paths import is_secret_file
 from ingest.refusals import RefusedError

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import uvicorn
 
 import ingest.log.prices  # noqa: F401  # or the first usage event stalls every request while it loads
-from api.access.peers import AccountCheckingProtocol
+from api.access.gate import AccountCheckingProtocol
 from api.app import create_app
 from api.serving.plan import BACKLOG, DRAIN_SECONDS
 from api.settings import load_settings

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sql.private.cluster import PrivateCluster
-from sql.private.home import private_folder
-from sql.private.locks import is_locked, lock
+from sql.private.folders import is_locked, lock, private_folder
 
 
 class Place:

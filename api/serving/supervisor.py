@@ -17,9 +17,8 @@ from pathlib import Path
 from api.serving.plan import BACKLOG, DRAIN_SECONDS, FAILED, READY, Orders, Plan, module_command
 from api.serving.roster import Place, Roster
 from sql.errors import BackstoryError
-from sql.private.address import socket_folder
-from sql.private.cluster import PrivateCluster
-from sql.private.home import private_folder
+from sql.private.cluster import PrivateCluster, socket_folder
+from sql.private.folders import private_folder
 
 _WATCH_SECONDS = 0.5
 _SHORTEST_LIFE_SECONDS = 1  # a worker that dies at once is not restarted in a tight loop

@@ -1,28 +1,130 @@
-"""Writes a plan so that, wherever it stops, the files can be put back. Then it records what it wrote."""
+"""Writes a plan so that, wherever it stops, the files can be put back. Then it records what it wrote.
 
+What an undo or redo is about to change is saved in a journal on this machine before any file is touched.
+"""
+
+import fcntl
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache
+from typing import Literal
+from zipfile import BadZipFile, ZipFile
 
-from api.undo.journal import Entry, Journal
+import msgspec
+from msgspec import Struct
+
 from api.undo.planning import Plan, Write, make_plan
 from api.undo.tree import Tree
-from ingest.capture.destination import destination_of
 from ingest.capture.hook.changes import Change, add_change
 from ingest.capture.hook.events import Observation, Undo
-from ingest.capture.hook.outbox import Outbox, Source
+from ingest.capture.hook.outbox import Clock, Outbox, Source
 from ingest.capture.hook.versions import Version
 from ingest.capture.ignoring import ignored, kept_private
-from ingest.capture.preferences import is_paused
-from ingest.capture.private_files import digest, signature, status_of
+from ingest.capture.preferences import destination_of, is_paused
+from ingest.capture.private_files import digest, names_in, open_private, signature, spool_path, status_of
 from ingest.capture.spool import deliver_spool
 from ingest.capture.worktree import find_worktree
 from ingest.content.paths import folders_above
 from ingest.events.files import REDO_TOOL, UNDO_TOOL
 from ingest.limits import MAX_FILE_BYTES
-from projections.queries.undo.work import FileState, FileWork, Step
+from projections.queries.undo.work import FileState, FileWork, Step, Subject
 from sql.errors import BackstoryError
+from sql.system import flush, sync_folder
+
+# The ending of an entry's file name. An entry is `writing` until every file is in place, then `written`
+# until its events are spooled. An undo is then `undone`; it is `kept` if redo could not restore all of it.
+# `backstory forget` leaves an empty file that is `erased` in place of an undo that held what it erased.
+Stage = Literal["writing", "written", "undone", "kept", "erased"]
+
+_MANIFEST = "manifest.json"
+
+
+class Entry(Struct, kw_only=True):
+    subject: Subject
+    writes: list[Write]
+    change_ids: list[str]
+    folders: dict[str, int]  # the modes of those that were there above the files
+    redoes: str | None = None  # the id of the undo that this reverses
+    is_whole: bool = True  # whether a redo has restored all that the undo saved
+    id: str
+
+    @property
+    def at(self) -> datetime:
+        return datetime.fromtimestamp(int(self.id) / 1e9, UTC)
+
+
+class Journal:
+    """An entry is a zip file with `before/` and `after/`, so that it can be read without Backstory."""
+
+    def __init__(self, root: str, earlier_roots: list[str]) -> None:
+        self._folder, *self._earlier = (spool_path("undo", digest(each)) for each in (root, *earlier_roots))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with open(f"{self._folder}/lock", "wb", opener=open_private) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for folder in self._earlier:  # the project's folder has been renamed
+                for name in names_in(folder):
+                    if name.endswith(".zip"):
+                        self._rename(f"{folder}/{name}", f"{self._folder}/{name}")
+            yield
+
+    def next_id(self, session_id: str) -> str:
+        """The time in nanoseconds, but after every earlier entry and after the session's work."""
+        earlier = (int(name.split(".")[0]) for name in names_in(self._folder) if name[:20].isdecimal())
+        return f"{max(Clock().peek(session_id) * 1000, max(earlier, default=0) + 1000):020}"
+
+    def path(self, entry_id: str, stage: Stage) -> str:
+        return f"{self._folder}/{entry_id}.{stage}.zip"
+
+    def ids(self, stage: Stage) -> list[str]:
+        """Oldest first."""
+        return sorted(name.split(".")[0] for name in names_in(self._folder) if name.endswith(f".{stage}.zip"))
+
+    def begin(self, entry: Entry) -> None:
+        manifest = msgspec.structs.replace(entry, writes=[_emptied(write) for write in entry.writes])
+        draft = f"{self._folder}/entry.draft"
+        with open(draft, "wb", opener=open_private) as file:
+            with ZipFile(file, "w") as archive:
+                archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
+                for write in entry.writes:
+                    for side, state in (("before", write.old), ("after", write.new)):
+                        if state:
+                            archive.writestr(f"{side}/{write.path}", state.content)
+            file.flush()
+            flush(file.fileno())
+        self._rename(draft, self.path(entry.id, "writing"))
+
+    def advance(self, entry_id: str, stage: Stage, to: Stage | None) -> None:
+        """With None, the entry is dropped."""
+        if to:
+            self._rename(self.path(entry_id, stage), self.path(entry_id, to))
+        else:
+            os.unlink(self.path(entry_id, stage))
+
+    def load(self, entry_id: str, stage: Stage) -> Entry:
+        path = self.path(entry_id, stage)
+        try:
+            with ZipFile(path) as archive:
+                entry = msgspec.json.decode(archive.read(_MANIFEST), type=Entry)
+                for write in entry.writes:
+                    write.old = write.old and FileState(archive.read(f"before/{write.path}"), write.old.mode)
+                    write.new = write.new and FileState(archive.read(f"after/{write.path}"), write.new.mode)
+        except (BadZipFile, KeyError, msgspec.DecodeError) as error:
+            raise BackstoryError(f"{path} is damaged ({error}); move it away to go on.") from None
+        return entry
+
+    def _rename(self, source: str, target: str) -> None:
+        os.replace(source, target)
+        sync_folder(self._folder)
+
+
+def _emptied(write: Write) -> Write:
+    old, new = (state and FileState(b"", state.mode) for state in (write.old, write.new))
+    return Write(write.path, old, new, write.moved_from)
 
 
 def apply(tree: Tree, journal: Journal, entry: Entry, folders: Mapping[str, int]) -> None:

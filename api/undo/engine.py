@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from api.client.connection import connect_in
 from api.client.working_file import shell_spelling
 from api.undo import applying
-from api.undo.journal import Entry, Journal
+from api.undo.applying import Entry, Journal
 from api.undo.planning import Plan, make_plan
 from api.undo.report import Report, report_of
 from api.undo.tree import Tree

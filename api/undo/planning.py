@@ -2,16 +2,16 @@
 
 import os
 import stat
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct
 
-from api.undo.inputs import lost_inputs
 from api.undo.merging import Clash, UnmergeableError, is_unchanged, restored, without_fragment, without_step
-from api.undo.renames import Renames
-from api.undo.tree import Tree, UnreadableError
+from api.undo.tree import Renames, Tree, UnreadableError
+from ingest.capture.hook.shell.unrecorded import content_fingerprint, fingerprint_of
+from ingest.capture.hook.versions import read_version
 from ingest.capture.private_files import status_of
 from ingest.content.patches import count_lines, make_patch
 from ingest.content.paths import folders_above
@@ -267,3 +267,45 @@ def _obstacle(tree: Tree, path: str, planned: dict[str, FileState | None]) -> st
             if planned.get(inner, True):
                 return inner
     return None
+
+
+def lost_inputs(tree: Tree, files: list[FileWork], inputs: Mapping[str, list[Input]]) -> dict[str, str]:
+    """By command, an input that is neither on disk nor among the versions that the undo goes through."""
+    versions: dict[str, list[bytes]] = defaultdict(list)
+    restored: dict[str, int] = defaultdict(int)  # files in each folder
+    for step in (step for file in files for step in file.steps):
+        for path, state in ((step.old_path, step.before), (step.path, step.after)):
+            versions[path] += [state.content] if state else []
+        for folder in folders_above(step.old_path) if not step.after or step.path != step.old_path else ():
+            restored[folder] += 1
+
+    made: dict[str, list[Step]] = defaultdict(list)
+    for file in files:
+        for command in file.commands:
+            made[command] += file.steps
+
+    def is_kept(given: Input, command: str) -> bool:
+        path = os.path.join(tree.root, given.path)
+        if not given.fingerprint:
+            return os.path.lexists(path) or given.path in versions or given.path in restored
+        now = fingerprint_of(path) if os.path.exists(path) else ""
+        if given.fingerprint.endswith(" files"):
+            return _count(now) + restored[given.path] >= _count(given.fingerprint)
+        if given.fingerprint in (now, *map(content_fingerprint, versions.get(given.path, ()))):
+            return True
+        # An input that has only grown still holds every line of its copy.
+        texts = (step.after.content for step in made[command] if step.after)
+        copy = next((text for text in texts if content_fingerprint(text) == given.fingerprint), None)
+        return copy is not None and {*copy.splitlines()} <= {
+            *(read_version(path).content or b"").splitlines()
+        }
+
+    missing = {
+        command: [one for one in inputs.get(command, ()) if not is_kept(one, command)] for command in made
+    }
+    return {command: lost[0].path for command, lost in missing.items() if lost}
+
+
+def _count(fingerprint: str) -> int:
+    number, _, unit = fingerprint.partition(" ")
+    return int(number) if unit == "files" and number.isdecimal() else 0

@@ -6,10 +6,9 @@ from litestar.types import ControllerRouterHandler
 
 from api.http import refusal_for, stops_when_abandoned
 from api.routes import PREFIX
-from api.web.pages.chronicle import reforge, start_chronicle
 from api.web.pages.file import file_page, line_part, news_part
 from api.web.pages.search import files_page, search_page
-from api.web.pages.session import edit_chronicle, session_page, steps_part
+from api.web.pages.session import edit_chronicle, reforge, session_page, start_chronicle, steps_part
 from api.web.pages.sessions import projects_page, sessions_page
 from api.web.pages.sign_in import sign_in, sign_in_form, sign_in_page, sign_out
 from api.web.pages.status import pulse, status_page

@@ -9,9 +9,9 @@ from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
 
 import msgspec
 
-from ingest.capture.destination import DEFAULT_PORT, loopback_address
+from ingest.capture.preferences import DEFAULT_PORT, loopback_address
 from ingest.events.delivery import Delivery, Receipt
-from ingest.events.ids import derived_id
+from ingest.events.fields import derived_id
 from sql.errors import BackstoryError
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 
-from ingest.capture.destination import Destination, token_for
+from ingest.capture.preferences import Destination, token_for
 from ingest.capture.private_files import (
     digest,
     load,

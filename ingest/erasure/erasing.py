@@ -11,8 +11,7 @@ import msgspec
 
 from ingest.content.paths import file_name
 from ingest.erasure.needle import Needle, dependent_events
-from ingest.events.base import Event
-from ingest.events.erasures import Erased, Erasure
+from ingest.events.base import Erased, Erasure, Event
 from ingest.events.files import Checkpoint, Edit
 from ingest.events.kinds import DECODERS
 from ingest.log.reader import Recorded, decode_all, read_log, read_positions

@@ -1,3 +1,5 @@
+"""What all events have in common, and the two kinds that an erasure leaves in the log."""
+
 from datetime import datetime
 from typing import ClassVar, Literal, Self
 
@@ -42,3 +44,15 @@ class Observation(Event, kw_only=True):
     prompt_id: Id | None = None
     edition: Count = 0  # of the importer that read it
     corrects: Id | None = None  # the key of the event that an older edition made of the same record
+
+
+class Erased(Event, tag="erased", kw_only=True):
+    """Stands where an event was. Its key stays, so that the same delivery is not stored again."""
+
+
+class Erasure(Event, tag="erasure", kw_only=True):
+    """`forget` changed this many events of the space. It must not tell which text or session that was."""
+
+    by: Literal["text", "session", "date"]
+    events: int
+    before: datetime | None = None

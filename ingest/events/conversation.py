@@ -1,3 +1,5 @@
+"""The events of a session: its description and its end, what was said and run in it, and what it cost."""
+
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -6,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.events.base import Observation
-from ingest.events.fields import Count, Dollars, ExitCode, FilePath, Id, Seconds
+from ingest.events.fields import Count, Dollars, ExitCode, FilePath, Id, Label, Seconds
 
 PROMPT = "user_prompt"
 REPLY = "assistant_output"
@@ -19,6 +21,24 @@ PLAN_APPROVED = "plan_approved"
 PLAN_REJECTED = "plan_rejected"  # the plan, and what the user said to it
 
 _BEFORE_ANSWER = "\n\nAnswer: "
+
+
+class SessionDescribed(Observation, tag="session_described", kw_only=True):
+    """What is known about a session so far. Later reports add to it, field by field."""
+
+    title: str | None = None
+    terminal_name: Label | None = None
+    repo: Label | None = None
+    author: Label | None = None  # who did the work, where someone else recorded it
+    config: dict[str, Any] | None = None
+
+
+class SessionEnded(Observation, tag="session_ended", kw_only=True):
+    reason: Label | None = None
+
+
+class Heartbeat(Observation, tag="heartbeat", kw_only=True):
+    pass
 
 
 def with_answer(question: str, answer: str) -> str:

@@ -2,11 +2,17 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from ingest.events.commits import Commit
-from ingest.events.conversation import Command, Log, TodoList, Usage
+from ingest.events.conversation import (
+    Command,
+    Heartbeat,
+    Log,
+    SessionDescribed,
+    SessionEnded,
+    TodoList,
+    Usage,
+)
 from ingest.events.fields import Id, Label
-from ingest.events.files import Checkpoint, Edit, Undo
-from ingest.events.sessions import Heartbeat, SessionDescribed, SessionEnded
+from ingest.events.files import Checkpoint, Commit, Edit, Undo
 
 Observed = (
     Edit

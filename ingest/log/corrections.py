@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from ingest.erasure.needle import MARK
 from ingest.events.base import Observation
 from ingest.events.conversation import Command, Log, Usage
+from ingest.events.fields import derived_id
 from ingest.events.files import Edit
-from ingest.events.ids import derived_id
 from ingest.events.kinds import DECODERS
 from ingest.log.sink import Sink
 from ingest.log.writer import Row

@@ -10,7 +10,7 @@ import asyncpg
 import msgspec
 
 from ingest.events.base import Event
-from ingest.events.ids import derived_id
+from ingest.events.fields import derived_id
 from ingest.events.kinds import KIND_NAMES
 from ingest.log.writer import Row
 from ingest.masking.credentials import mask_event

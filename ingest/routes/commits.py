@@ -3,8 +3,8 @@ from typing import Any, ClassVar
 import msgspec
 
 from ingest.content.paths import unquote_name
-from ingest.events.commits import Commit
 from ingest.events.fields import Count, FilePath, Id, Label
+from ingest.events.files import Commit
 from ingest.events.times import event_time
 from ingest.log.sink import Sink
 from ingest.refusals import InvalidError

@@ -3,8 +3,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from ingest.events.conversation import Heartbeat, SessionDescribed, SessionEnded
 from ingest.events.fields import Id, Label
-from ingest.events.sessions import Heartbeat, SessionDescribed, SessionEnded
 from ingest.events.times import event_time
 from ingest.limits import MAX_BATCH_EVENTS
 from ingest.log.sink import Sink

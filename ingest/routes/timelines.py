@@ -3,8 +3,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from ingest.events.chronicles import FileAction, MomentType, TimelineMark, UsageReport
 from ingest.events.fields import Count, ExitCode, Id, Label
-from ingest.events.timelines import FileAction, MomentType, TimelineMark, UsageReport
 from ingest.limits import MAX_TIMELINE_SECONDS
 from ingest.log.sink import Sink
 from ingest.masking.credentials import mask_text

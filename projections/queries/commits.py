@@ -4,8 +4,8 @@ import asyncpg
 import msgspec
 
 from ingest.content.paths import file_name, is_absolute, normal_path, path_matches
-from ingest.events.commits import Commit
 from ingest.events.fields import Label
+from ingest.events.files import Commit
 from projections.queries.files import Identity, identities
 from projections.queries.listing import Limit, Listing, SessionId, TerminalId, WantedPath
 from projections.queries.replies import CommitEntry, PageOf

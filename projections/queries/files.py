@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from ingest.content.paths import file_name, is_absolute, normal_path
 from ingest.events.base import Place
-from ingest.events.ids import digest
+from ingest.events.fields import digest
 from ingest.refusals import InvalidError
 from projections.queries.repositories import checkouts_of
 from projections.queries.scope import Scope, queries_beside

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import asyncpg
 
-from ingest.capture.prompts import request_in
+from ingest.capture.agents.prompts import request_in
 from ingest.events.conversation import (
     ERROR,
     INTERRUPTION,

@@ -13,8 +13,7 @@ from msgspec import Meta, Struct
 
 from ingest.content.paths import file_name, is_absolute, normal_path
 from ingest.events.chronicles import Note
-from ingest.events.fields import FilePath
-from ingest.events.ids import digest
+from ingest.events.fields import FilePath, digest
 from ingest.refusals import InvalidError
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import gists_of

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import asyncpg
 
 from ingest.content.paths import folders_above, normal_path
-from ingest.events.ids import digest
+from ingest.events.fields import digest
 from projections.queries.scope import Scope, queries_beside
 from projections.views.files import NameRank
 

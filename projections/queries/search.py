@@ -13,7 +13,7 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from ingest.content.paths import normal_path
-from ingest.events.commits import Commit
+from ingest.events.files import Commit
 from ingest.refusals import InvalidError
 from projections.queries import logs
 from projections.queries.files import Identity, copies_of, identities, pattern_holding

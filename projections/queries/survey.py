@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ingest.capture.clones.survey import MOST_PATHS, LooseFile, RecordedEdit, RecordedWork, Survey
 from ingest.content.paths import normal_path
 from ingest.events.base import Place
-from ingest.events.commits import Commit
 from ingest.events.fields import FilePath
+from ingest.events.files import Commit
 from projections.queries.changes import StoredChange
 from projections.queries.files import matching_files
 from projections.queries.listing import Limit, Question

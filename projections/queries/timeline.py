@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from ingest.events.chronicles import MomentType
 from ingest.events.conversation import ERROR, Said, decode_said
-from ingest.events.timelines import MomentType
 from ingest.limits import MAX_TIMELINE_SECONDS
 from ingest.routes.timelines import Moment
 from projections.queries.listing import Question, SessionId

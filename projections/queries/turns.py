@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from ingest.events.chronicles import TimelineMark
 from ingest.events.conversation import SUBAGENT_TASK, Command, Log, decode_said
-from ingest.events.timelines import TimelineMark
 from projections.queries import timeline
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.logs import decode_log

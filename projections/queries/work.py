@@ -8,8 +8,8 @@ import asyncpg
 import msgspec
 from msgspec import Struct, field
 
-from ingest.events.commits import Commit
-from ingest.events.timelines import FileAction, TimelineMark
+from ingest.events.chronicles import FileAction, TimelineMark
+from ingest.events.files import Commit
 from projections.queries.originals import CREATING
 from projections.queries.replies import Session
 from projections.queries.scope import END, Scope, queries_beside

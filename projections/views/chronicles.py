@@ -14,8 +14,8 @@ from ingest.events.chronicles import (
     ChronicleStarted,
     ChronicleText,
 )
-from ingest.events.ids import derived_id
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import SessionEnded
+from ingest.events.fields import derived_id
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 

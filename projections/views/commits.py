@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from ingest.content.paths import file_name
-from ingest.events.commits import Commit
-from ingest.events.ids import digest
+from ingest.events.fields import digest
+from ingest.events.files import Commit
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 

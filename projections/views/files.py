@@ -10,10 +10,9 @@ from unicodedata import normalize
 
 from ingest.content.paths import file_name, normal_path
 from ingest.events.base import Place
-from ingest.events.commits import Commit, FolderLinked
-from ingest.events.files import Checkpoint, Edit
-from ingest.events.ids import digest
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import SessionDescribed
+from ingest.events.fields import digest
+from ingest.events.files import Checkpoint, Commit, Edit, FolderLinked
 from projections.views import Events, View, Write
 
 _REMOTE = re.compile(r"(?:[\w+.-]+://)?(?:[^/@]*@)?([^/:]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)

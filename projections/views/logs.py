@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from ingest.events.conversation import Command, Log
-from ingest.events.ids import digest
+from ingest.events.fields import digest
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.sessions import canonical_tool

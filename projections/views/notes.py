@@ -5,7 +5,7 @@ from typing import Any
 
 from ingest.content.paths import file_name, normal_path
 from ingest.events.chronicles import Note
-from ingest.events.ids import digest
+from ingest.events.fields import digest
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import folded

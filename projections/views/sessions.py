@@ -7,7 +7,7 @@ import msgspec
 
 from ingest.content.paths import file_name
 from ingest.events.base import Observation, Place
-from ingest.events.sessions import SessionDescribed, SessionEnded
+from ingest.events.conversation import SessionDescribed, SessionEnded
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.files import repository_name

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ingest.events.chronicles import TimelineMark, UsageReport
 from ingest.events.conversation import TodoList, Usage
-from ingest.events.ids import digest
-from ingest.events.timelines import TimelineMark, UsageReport
+from ingest.events.fields import digest
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 

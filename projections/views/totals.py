@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from ingest.events.chronicles import TimelineMark, UsageReport
 from ingest.events.conversation import Log, Usage
+from ingest.events.fields import digest
 from ingest.events.files import UNDO_TOOLS, Edit
-from ingest.events.ids import digest
-from ingest.events.timelines import TimelineMark, UsageReport
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 from projections.views.changes import WITHOUT_AUTHOR, id_of, rank_of

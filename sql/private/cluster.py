@@ -4,21 +4,23 @@ Every Postgres process inherits a lock on the data folder, so the lock tells whe
 A pid file cannot: after a kill or a reboot it may name a zombie or a stranger.
 """
 
+import hashlib
 import os
 import shutil
 import signal
+import socket
+import stat
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import quote
 
 from sql.errors import BackstoryError
-from sql.private.account import Account
-from sql.private.address import SOCKET_NAME, SUPERUSER, greeting, url_of
-from sql.private.home import private_folder
-from sql.private.locks import is_locked, locked
-from sql.private.programs import find_programs
+from sql.private.folders import is_locked, locked, private_folder
+from sql.private.programs import Account, find_programs
 from sql.system import flush, in_background
 
 _PATIENCE = 600  # seconds; recovery may have gigabytes of WAL to replay
@@ -27,6 +29,13 @@ _WHERE_SUPPORTED = (
     ("--default_toast_compression=lz4", "--wal_compression=lz4"),
     ("--wal_sync_method=fsync_writethrough",),  # macOS flushes the drive's cache only when told to
 )
+
+SUPERUSER = "backstory"
+SOCKET_NAME = ".s.PGSQL.5432"
+
+_DATABASE = "postgres"
+_LONGEST_SOCKET_PATH = 103
+_PROTOCOL_VERSION = 3 << 16
 
 
 class PrivateCluster:
@@ -125,3 +134,40 @@ def _cause(output: str) -> str:
     lines = output.strip().splitlines() or ["no output"]
     errors = [line for line in lines[-10:] if any(word in line for word in ("FATAL", "PANIC", "error"))]
     return " ".join((errors or lines)[-1].split())
+
+
+def url_of(data: Path) -> str:
+    host = quote(os.fsencode(socket_folder(data)))
+    return f"postgresql://{SUPERUSER}@/{_DATABASE}?host={host}&port=5432"
+
+
+def greeting(data: Path) -> bytes:
+    """The first byte of Postgres's answer to a new session: R for yes, E for not now, none if it is down."""
+    parameters = f"user\0{SUPERUSER}\0database\0{_DATABASE}\0\0".encode()
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(10)
+        connection.connect(str(socket_folder(data) / SOCKET_NAME))
+        connection.sendall(struct.pack("!ii", 8 + len(parameters), _PROTOCOL_VERSION) + parameters)
+        answer = connection.recv(1)
+        with suppress(OSError):  # leave politely, or Postgres logs a broken connection
+            connection.sendall(b"X" + struct.pack("!i", 4))
+            while connection.recv(4096):
+                pass
+        return answer
+    return b""
+
+
+def socket_folder(data: Path) -> Path:
+    """The data folder, or a short link to it when its path is too long for a socket or unfit for a URL."""
+    path = os.fsencode(data / SOCKET_NAME)
+    if len(path) <= _LONGEST_SOCKET_PATH and path.isascii() and b"," not in path:
+        return data
+    links = Path(f"/tmp/backstory-{os.geteuid()}")
+    links.mkdir(mode=0o700, exist_ok=True)
+    found = links.lstat()
+    if found.st_uid != os.geteuid() or found.st_mode != stat.S_IFDIR | 0o700:
+        raise BackstoryError(f"{links} is not your private folder; remove it, or shorten BACKSTORY_HOME.")
+    link = links / hashlib.sha256(path).hexdigest()[:16]
+    with suppress(FileExistsError):
+        link.symlink_to(data)
+    return link

@@ -8,8 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from sql.private.account import Account
-from sql.private.programs import find_programs
+from sql.private.programs import Account, find_programs
 from tests.agents.programs import install_agents
 
 arguments = [argument for argument in sys.argv[1:] if argument != "--newest"]

@@ -6,11 +6,19 @@ from datetime import UTC, datetime, timedelta
 
 from ingest.content.patches import content_hash
 from ingest.events.base import Place
-from ingest.events.commits import Commit
-from ingest.events.conversation import PROMPT, REPLY, Command, Log, Todo, TodoList, Usage
+from ingest.events.conversation import (
+    PROMPT,
+    REPLY,
+    Command,
+    Log,
+    SessionDescribed,
+    SessionEnded,
+    Todo,
+    TodoList,
+    Usage,
+)
 from ingest.events.delivery import Delivery
-from ingest.events.files import Checkpoint, Edit, Hunk
-from ingest.events.sessions import SessionDescribed, SessionEnded
+from ingest.events.files import Checkpoint, Commit, Edit, Hunk
 from tests.bench import text
 
 PEOPLE, REPOSITORIES, FILES = 50, 10, 20_000

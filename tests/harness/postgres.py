@@ -9,8 +9,7 @@ import asyncpg
 
 from projections.projector.schemas import prepare_database
 from sql.connections import open_pool
-from sql.private.account import Account
-from sql.private.programs import find_programs
+from sql.private.programs import Account, find_programs
 
 
 def run(coroutine):

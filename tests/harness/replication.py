@@ -7,10 +7,8 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from sql.private.account import Account
-from sql.private.address import SOCKET_NAME, SUPERUSER, socket_folder
-from sql.private.cluster import PrivateCluster
-from sql.private.programs import find_programs
+from sql.private.cluster import SOCKET_NAME, SUPERUSER, PrivateCluster, socket_folder
+from sql.private.programs import Account, find_programs
 from tests.harness.postgres import fetch
 from tests.harness.processes import children_of
 from tests.harness.proxy import Proxy

@@ -22,7 +22,7 @@ from pathlib import Path
 
 from api.undo import engine
 from ingest.capture.hook import changes, commits, edits, main  # noqa: F401  (loaded once, before any fork)
-from ingest.capture.hook.shell import commands, effects  # noqa: F401
+from ingest.capture.hook.shell import effects  # noqa: F401
 from tests.harness.simulation import GIT_NAMES
 
 _WORD = re.compile(rb"(?:hand|bot)[1-9]+x")

@@ -10,10 +10,17 @@ from msgspec import inspect
 from api.openapi import PATH_PARAMETER
 from api.routes import OPERATIONS
 from ingest.events.base import Place
-from ingest.events.commits import Commit
-from ingest.events.conversation import ERROR, Command, Log, Todo, TodoList, Usage
-from ingest.events.files import Checkpoint, change_id_of
-from ingest.events.sessions import SessionDescribed, SessionEnded
+from ingest.events.conversation import (
+    ERROR,
+    Command,
+    Log,
+    SessionDescribed,
+    SessionEnded,
+    Todo,
+    TodoList,
+    Usage,
+)
+from ingest.events.files import Checkpoint, Commit, change_id_of
 from ingest.log.sink import Sink
 from projections.queries.scope import Scope
 from projections.views.chronicles import chronicle_id

@@ -4,7 +4,7 @@ import pytest
 
 from sql.connections import open_pool
 from sql.errors import BackstoryError
-from sql.private.account import Account
+from sql.private.programs import Account
 from tests.harness.replication import Host
 from tests.harness.server import free_port
 from tests.harness.tls import installed, make_certificate, running

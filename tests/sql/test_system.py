@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import pytest
 
-from ingest.capture.import_rules import ImportRules
+from ingest.capture.transcripts.rules import ImportRules
 from ingest.events.delivery import Delivery
 from ingest.events.files import Edit
 from sql import system

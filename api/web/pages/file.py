@@ -10,9 +10,8 @@ from litestar import get
 from markupsafe import Markup
 
 from api.web.charts import MOST_BARS, Bar, Chart, Period, periods
-from api.web.code import COLOURS, DIFF_LINES_A_PAGE, shown_around, shown_edit, source_blocks
+from api.web.code import COLOURS, DIFF_LINES_A_PAGE, Highlighter, shown_around, shown_edit, source_blocks
 from api.web.formats import Clock
-from api.web.highlighting import Highlighter
 from api.web.pages.versions import Versions, traced_version
 from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, PageNumber, Visit, open_visit

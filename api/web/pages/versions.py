@@ -6,8 +6,7 @@ from typing import Any, Self
 
 from litestar import get
 
-from api.web.code import DIFF_LINES_A_PAGE, shown_diff, shown_edit
-from api.web.highlighting import Highlighter
+from api.web.code import DIFF_LINES_A_PAGE, Highlighter, shown_diff, shown_edit
 from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, PageError, PageNumber, Visit, open_visit
 from ingest.content.patches import make_patch, unified_diff

@@ -11,9 +11,9 @@ from ingest.capture.git import fields
 from ingest.capture.ignoring import kept_private
 from ingest.content.comparing import differing_hunks
 from ingest.events.base import Place
-from ingest.events.commits import Commit
 from ingest.events.delivery import Delivery
-from ingest.events.ids import derived_id
+from ingest.events.fields import derived_id
+from ingest.events.files import Commit
 
 _LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 _TICK = timedelta(seconds=1)

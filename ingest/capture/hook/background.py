@@ -4,9 +4,9 @@ import os
 import sys
 import time
 
-from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.hook import steps
 from ingest.capture.hook.session import Session
+from ingest.capture.preferences import Destination, capture_destination
 from ingest.capture.private_files import note_problem
 from ingest.capture.quick_json import decode_object, encode
 from ingest.capture.spool import Queue, all_queues, drain, sweep
@@ -87,8 +87,8 @@ def _import_transcript(transcript: str, destination: Destination) -> None:
     if not any(map(os.path.isfile, (transcript, transcript.rpartition("#")[0]))):
         return
     from ingest.capture.client import Client, UnreachableError
-    from ingest.capture.import_rules import ImportRules
     from ingest.capture.transcripts.importing import import_transcripts
+    from ingest.capture.transcripts.rules import ImportRules
 
     if len(Queue(destination)):  # the server is away, and the next turn's import catches up
         return

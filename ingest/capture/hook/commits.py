@@ -4,8 +4,8 @@ import os
 import time
 
 from ingest.capture.git import GitError, fields, git, read_blobs
+from ingest.capture.hook.changes import WHOLE_FILE, Ledger, line_checksums
 from ingest.capture.hook.events import Commit
-from ingest.capture.hook.ledger import WHOLE_FILE, Ledger, line_checksums
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.reflog import (
     has_stirred,

@@ -7,11 +7,9 @@ plain objects, because loading msgspec takes five times as long as starting Pyth
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ingest.events.base import Observation, Place
-    from ingest.events.commits import Commit
-    from ingest.events.conversation import Command, Log, Todo, TodoList
+    from ingest.events.conversation import Command, Log, SessionDescribed, SessionEnded, Todo, TodoList
     from ingest.events.delivery import Deliverable
-    from ingest.events.files import Checkpoint, Edit, Hunk, Input, Undo
-    from ingest.events.sessions import SessionDescribed, SessionEnded
+    from ingest.events.files import Checkpoint, Commit, Edit, Hunk, Input, Undo
 else:
 
     class Observation:

@@ -4,15 +4,15 @@ import os
 import sys
 
 from ingest.capture.agents import AGENTS, hook_for
-from ingest.capture.aliases import add_alias, recorded_id
+from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, withdraw_all
+from ingest.capture.hook.aliases import add_alias, recorded_id
 from ingest.capture.hook.outbox import Outbox
 from ingest.capture.hook.reflog import has_stirred
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
 from ingest.capture.preferences import IF_INSTALLED, is_installed, is_paused
 from ingest.capture.private_files import note_problem
-from ingest.capture.prompts import typed_text
 from ingest.capture.quick_json import Json, decode_object
 from ingest.capture.worktree import find_worktree, worktrees_at
 from ingest.private_imports import signals
@@ -142,7 +142,7 @@ def _pick_up_commits(session: Session) -> None:
 def _record_tool(session: Session, call: steps.ToolCall) -> None:
     is_before = session.step.kind == steps.BEFORE_TOOL
     if call.command:
-        from ingest.capture.hook.shell.commands import after_command, before_command
+        from ingest.capture.hook.shell import after_command, before_command
 
         (before_command if is_before else after_command)(session, call)
     elif call.paths:

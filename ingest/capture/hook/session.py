@@ -3,8 +3,8 @@
 import marshal
 import os
 
-from ingest.capture.aliases import is_any_awaited
 from ingest.capture.hook import steps
+from ingest.capture.hook.aliases import is_any_awaited
 from ingest.capture.hook.events import Deliverable, Log, SessionDescribed, SessionEnded
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.steps import Step, ToolCall

@@ -13,8 +13,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ingest.capture.agents import AGENTS, reader_of
-from ingest.capture.aliases import recorded_id
 from ingest.capture.client import Client
+from ingest.capture.hook.aliases import recorded_id
 from ingest.capture.hook.outbox import PROBE
 from ingest.capture.hook.reflog import last_look_file
 from ingest.capture.hook.session import has_reported

@@ -25,10 +25,10 @@ from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS
 from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
 from ingest.capture.worktree import find_worktree
 from ingest.events.base import Observation
+from ingest.events.conversation import SessionDescribed
 from ingest.events.delivery import Delivery
+from ingest.events.fields import derived_id
 from ingest.events.files import Edit
-from ingest.events.ids import derived_id
-from ingest.events.sessions import SessionDescribed
 
 _STRETCH_BYTES = 1024 * 1024
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 
-from ingest.capture.command_output import head_and_tail, kept_output
+from ingest.capture.ignoring import head_and_tail, kept_output
 from ingest.events.base import Place
-from ingest.events.commits import Commit
 from ingest.events.conversation import (
     ANSWER,
     ERROR,
@@ -23,7 +22,7 @@ from ingest.events.conversation import (
     with_answer,
 )
 from ingest.events.delivery import Delivery, Observed
-from ingest.events.files import Edit
+from ingest.events.files import Commit, Edit
 
 _DISORDER = timedelta(seconds=2)  # by which the records of a transcript can be out of order anyway
 _TICK = timedelta(milliseconds=1)

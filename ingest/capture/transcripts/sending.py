@@ -14,11 +14,10 @@ from ingest.capture.client import Client
 from ingest.capture.private_files import home_folder, write_private
 from ingest.capture.transcripts.discovery import Transcript
 from ingest.events.base import Observation
-from ingest.events.commits import Commit
 from ingest.events.conversation import PROMPT, Log
 from ingest.events.delivery import Delivery, Receipt
-from ingest.events.files import Edit
-from ingest.events.ids import derived_id
+from ingest.events.fields import derived_id
+from ingest.events.files import Commit, Edit
 from ingest.limits import MAX_REQUEST_BYTES
 
 # Raise this when the adapters learn to find more in a transcript, so that every file is read again

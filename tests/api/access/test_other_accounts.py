@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from api.access import peers
+from api.access import gate
 from tests.harness.agent import Agent
 from tests.harness.postgres import run
 
@@ -19,13 +19,13 @@ NOBODY = 65534
 @pytest.fixture(autouse=True)
 def _close_socket_table():
     yield
-    if table := peers.socket_table():
+    if table := gate.socket_table():
         table.close()
-    peers.socket_table.cache_clear()
+    gate.socket_table.cache_clear()
 
 
 def is_own_account(accepted):
-    return run(peers.Peer(accepted).is_own())
+    return run(gate.Peer(accepted).is_own())
 
 
 def socket_of(uid, family=socket.AF_INET):
@@ -71,7 +71,7 @@ def test_another_account_gets_in_with_a_token(team):
 @pytest.mark.parametrize(("uid", "own"), [(0, True), (1234, True), (NOBODY, False)])
 @needs_root
 def test_only_root_and_the_servers_account_are_its_own(monkeypatch, ends, uid, own):
-    assert peers.socket_table()
+    assert gate.socket_table()
     monkeypatch.setattr(os, "geteuid", lambda: 1234)
     with connection(uid, *ends) as (client, accepted):
         assert is_own_account(accepted) is own

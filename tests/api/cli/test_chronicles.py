@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from ingest.events.base import Place
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import SessionEnded
 from tests.harness.history import Recording
 from tests.harness.volundr import Volundr
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ingest.events.base import Place
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import SessionEnded
 from tests.harness.history import Recording
 from tests.harness.project import RETRY, START, Project
 

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from ingest.events.chronicles import ChronicleEdited, ChronicleStarted
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import SessionDescribed
 from projections.views.chronicles import chronicle_id
 from tests.harness.volundr import Volundr
 

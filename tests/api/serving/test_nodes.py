@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from ingest.log.writer import PATIENCE_SECONDS
-from sql.private.account import Account
+from sql.private.programs import Account
 from tests.harness.processes import worker_of
 from tests.harness.replication import ReplicatedPair
 from tests.harness.server import Server, free_port, wait_until

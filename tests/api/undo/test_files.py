@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingest.capture.destination import Destination, enrol
+from ingest.capture.preferences import Destination, enrol
 from ingest.capture.worktree import find_worktree
 from tests.api.undo.conftest import APP
 from tests.harness.history import Recording

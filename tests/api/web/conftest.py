@@ -6,9 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from ingest.events.base import Place
-from ingest.events.commits import Commit
-from ingest.events.conversation import Command, Usage
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import Command, SessionEnded, Usage
+from ingest.events.files import Commit
 from tests.harness.browser import find_browser, launched
 from tests.harness.history import Recording, long_ago
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from ingest.events.base import Place
-from ingest.events.commits import Commit
-from ingest.events.conversation import Command, Log
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import Command, Log, SessionEnded
+from ingest.events.files import Commit
 from tests.harness.history import Recording
 
 MARKUP = """'"><img class=planted src=x>&amp;</textarea></title>{{7*7}}""" + "w" * 150

@@ -2,9 +2,17 @@
 
 from playwright.sync_api import expect
 
-from ingest.events.conversation import ANSWER, REPLY, SUBAGENT_TASK, Command, Log, Usage, with_answer
+from ingest.events.conversation import (
+    ANSWER,
+    REPLY,
+    SUBAGENT_TASK,
+    Command,
+    Log,
+    SessionDescribed,
+    Usage,
+    with_answer,
+)
 from ingest.events.files import Undo
-from ingest.events.sessions import SessionDescribed
 from tests.harness.browser import PHONE, expect_in_sight
 from tests.harness.history import Recording, long_ago
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pygments.lexer import RegexLexer
 from pygments.token import Keyword
 
-from api.web import highlighting
+from api.web import code
+from api.web.code import Highlighter
 from api.web.formats import undo_command
-from api.web.highlighting import Highlighter
 from api.web.prose import in_context, shown_text
 from projections.queries.search_query import SearchQuery
 
@@ -34,7 +34,7 @@ async def test_a_lexer_that_would_never_finish_leaves_the_text_plain(monkeypatch
     class Backtracking(RegexLexer):
         tokens = {"root": [(r"(a+)+b", Keyword)]}  # noqa: RUF012
 
-    monkeypatch.setattr(highlighting, "_lexer_for", lambda _: Backtracking())
+    monkeypatch.setattr(code, "_lexer_for", lambda _: Backtracking())
     assert await Highlighter(1).lines("any", ["a" * 80, "<"]) == ["a" * 80, "&lt;"]
 
 

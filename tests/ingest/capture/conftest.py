@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ingest.capture.destination import Destination, enrol
+from ingest.capture.preferences import Destination, enrol
 from ingest.capture.worktree import find_worktree
 from tests.harness.agent import Agent
 from tests.harness.server import BACKSTORY, PERSONAL_VARIABLES

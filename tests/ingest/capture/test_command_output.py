@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.capture.command_output import WITHHELD, kept_output
+from ingest.capture.ignoring import WITHHELD, kept_output
 
 
 def test_short_output_is_kept_whole():

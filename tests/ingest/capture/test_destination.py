@@ -3,7 +3,7 @@ import shutil
 import msgspec
 import pytest
 
-from ingest.capture.destination import (
+from ingest.capture.preferences import (
     Destination,
     capture_destination,
     destination_of,

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.capture import preferences
-from ingest.capture.import_rules import ImportRules
 from ingest.capture.private_files import digest, save, spool_path
+from ingest.capture.transcripts.rules import ImportRules
 from ingest.capture.worktree import find_worktree
 from ingest.events.delivery import Delivery
 from ingest.events.files import Edit

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.capture.prompts import typed_text
+from ingest.capture.agents.prompts import typed_text
 
 WRAPPED = [
     "<ide_opened_file>cart.py is open.</ide_opened_file> {}",

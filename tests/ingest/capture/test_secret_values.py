@@ -3,10 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
-from ingest.capture.command_output import PRIVATE_OUTPUT, WITHHELD
-from ingest.capture.ignoring import kept_private
-from ingest.capture.import_rules import ImportRules
+from ingest.capture.ignoring import PRIVATE_OUTPUT, WITHHELD, kept_private
 from ingest.capture.secret_values import KnownSecrets
+from ingest.capture.transcripts.rules import ImportRules
 from ingest.content.patches import make_patch
 from ingest.content.paths import is_secret_file
 from ingest.events.base import Place

@@ -14,7 +14,7 @@ from ingest.content.patches import (
     split_lines,
     unified_diff,
 )
-from ingest.events.ids import derived_id
+from ingest.events.fields import derived_id
 
 files = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"\n", b"d", b"\r", b"\xff\n", b"e\n" * 8])).map(
     b"".join

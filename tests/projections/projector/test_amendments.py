@@ -3,10 +3,9 @@ import uuid
 import msgspec
 
 from ingest.events.chronicles import Note
-from ingest.events.commits import Commit
-from ingest.events.conversation import PROMPT, Command, Log, Todo, TodoList
+from ingest.events.conversation import PROMPT, Command, Log, SessionDescribed, SessionEnded, Todo, TodoList
+from ingest.events.files import Commit
 from ingest.events.kinds import KIND_NAMES
-from ingest.events.sessions import SessionDescribed, SessionEnded
 from ingest.log.writer import Row, Writer
 from sql.connections import open_pool
 from tests.harness.history import Recording, long_ago

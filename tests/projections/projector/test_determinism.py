@@ -10,12 +10,28 @@ import pytest
 
 from ingest.content.patches import content_hash, make_patch
 from ingest.events.base import Place
-from ingest.events.chronicles import ChronicleDeleted, ChronicleEdited, ChronicleReported, ChronicleStarted
-from ingest.events.commits import Commit
-from ingest.events.conversation import ERROR, PROMPT, REPLY, Command, Log, Todo, TodoList, Usage
-from ingest.events.files import Checkpoint, CheckpointLinked, Edit, Undo
-from ingest.events.sessions import Heartbeat, SessionDescribed, SessionEnded
-from ingest.events.timelines import TimelineMark, UsageReport
+from ingest.events.chronicles import (
+    ChronicleDeleted,
+    ChronicleEdited,
+    ChronicleReported,
+    ChronicleStarted,
+    TimelineMark,
+    UsageReport,
+)
+from ingest.events.conversation import (
+    ERROR,
+    PROMPT,
+    REPLY,
+    Command,
+    Heartbeat,
+    Log,
+    SessionDescribed,
+    SessionEnded,
+    Todo,
+    TodoList,
+    Usage,
+)
+from ingest.events.files import Checkpoint, CheckpointLinked, Commit, Edit, Undo
 from projections.projector.replay import OvertakenError, Replay
 from projections.projector.schemas import LIVE, VIEWS, positions
 from projections.projector.verify import verify

@@ -7,8 +7,8 @@ import pytest
 
 from ingest.erasure.erasing import Target, erase, record_erasures
 from ingest.erasure.needle import Needle
+from ingest.events.base import Erased, Erasure
 from ingest.events.conversation import PROMPT, Log
-from ingest.events.erasures import Erased, Erasure
 from ingest.log.reader import NewerEventError, decode_all, read_log
 from ingest.log.sink import Sink
 from ingest.log.writer import Writer

@@ -3,9 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from ingest.events.base import Place
-from ingest.events.commits import Commit
-from ingest.events.conversation import Command, Todo, TodoList, Usage
-from ingest.events.sessions import SessionDescribed, SessionEnded
+from ingest.events.conversation import Command, SessionDescribed, SessionEnded, Todo, TodoList, Usage
+from ingest.events.files import Commit
 from tests.harness.history import Recording
 from tests.harness.volundr import Volundr
 

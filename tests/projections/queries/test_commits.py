@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.events.commits import Commit
+from ingest.events.files import Commit
 from tests.harness.history import Recording
 
 HASH = "1a2b3c4d" * 5

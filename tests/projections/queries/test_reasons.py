@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.events.base import Place
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import SessionEnded
 from tests.harness.history import Recording
 from tests.harness.volundr import Volundr
 from tests.ingest.capture.transcripts.builders import Claude, Codex, read

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.capture.prompts import request_in
+from ingest.capture.agents.prompts import request_in
 from tests.harness.history import Recording, ago
 from tests.harness.postgres import fetch
 

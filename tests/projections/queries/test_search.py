@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.events.commits import Commit
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import SessionDescribed
+from ingest.events.files import Commit
 from projections.queries.search import RECENT_LOGS
 from tests.harness.history import Recording
 

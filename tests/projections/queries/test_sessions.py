@@ -1,5 +1,5 @@
 from ingest.events.base import Place
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import SessionDescribed
 from tests.harness.history import Recording, ago
 from tests.harness.server import LOCAL_USER
 

@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ingest.events.base import Place
-from ingest.events.conversation import PROMPT, Log, Usage
+from ingest.events.conversation import PROMPT, Log, SessionDescribed, Usage
 from ingest.events.delivery import Delivery
 from ingest.events.files import UNDO_TOOL, Edit
-from ingest.events.sessions import SessionDescribed
 from tests.harness.history import Recording, long_ago
 
 LATE = datetime(2026, 3, 31, 23, 59, 57, tzinfo=UTC)

@@ -2,9 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.events.commits import Commit
-from ingest.events.conversation import ERROR, Command, Log, Usage
-from ingest.events.sessions import SessionEnded
+from ingest.events.conversation import ERROR, Command, Log, SessionEnded, Usage
+from ingest.events.files import Commit
 from tests.harness.history import Recording, ago
 
 TEN_LINES = b"".join(b"line %d\n" % number for number in range(1, 11))

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from ingest.capture.prompts import without_reminders
+from ingest.capture.agents.prompts import without_reminders
 from ingest.content.diffs import ReportedHunk
 from ingest.events.fields import Count
 

@@ -27,8 +27,8 @@ from ingest.capture.transcripts.files import Change
 from ingest.capture.transcripts.lines import decode_part
 from ingest.capture.transcripts.recorder import Recorder, commits_made
 from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
-from ingest.events.commits import Commit
 from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Command, Log, Todo, TodoList, with_answer
+from ingest.events.files import Commit
 from ingest.limits import MAX_FILE_BYTES
 
 T = TypeVar("T")

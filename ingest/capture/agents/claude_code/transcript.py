@@ -17,14 +17,13 @@ from ingest.capture.agents.claude_code.records import (
     texts_of,
 )
 from ingest.capture.agents.claude_code.tools import Tools
-from ingest.capture.command_output import head_and_tail
-from ingest.capture.prompts import announces_local_command, typed_text
+from ingest.capture.agents.prompts import announces_local_command, typed_text
+from ingest.capture.ignoring import head_and_tail
 from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
 from ingest.capture.transcripts.lines import decode_line, decode_part
 from ingest.capture.transcripts.recorder import Prompts, Recorder
-from ingest.events.conversation import COMMAND_TEXT, ERROR, REPLY, Log, Usage
+from ingest.events.conversation import COMMAND_TEXT, ERROR, REPLY, Log, SessionDescribed, Usage
 from ingest.events.delivery import Delivery
-from ingest.events.sessions import SessionDescribed
 from ingest.events.times import in_utc
 
 _TURNS = frozenset({"user", "assistant", "attachment", "system"})

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ingest.capture.agents.codex.hook import HEADINGS, patch_in
 from ingest.capture.agents.codex.records import CHUNK, STRING, Arguments, Chunk
-from ingest.capture.command_output import WITHHELD, head_and_tail, kept_output
+from ingest.capture.ignoring import WITHHELD, head_and_tail, kept_output
 from ingest.capture.transcripts.files import Files
 from ingest.capture.transcripts.lines import LINE_ERRORS
 from ingest.capture.transcripts.recorder import Recorder

@@ -12,16 +12,14 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from ingest.capture.agents.copilot.hook import home_folder, tool_call
+from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import part, text
-from ingest.capture.prompts import typed_text
 from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
 from ingest.capture.transcripts.calls import Calls
 from ingest.capture.transcripts.lines import decode_line, open_database
 from ingest.capture.transcripts.recorder import Recorder
-from ingest.events.conversation import ERROR, Log, Todo, TodoList, Usage
-from ingest.events.fields import Count
-from ingest.events.ids import derived_id
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import ERROR, Log, SessionDescribed, Todo, TodoList, Usage
+from ingest.events.fields import Count, derived_id
 from ingest.events.times import in_utc
 
 # An event's type begins with one of these subjects. Most events tell only of the program's own state.

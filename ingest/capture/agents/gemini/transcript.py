@@ -12,16 +12,15 @@ from msgspec.json import Decoder
 
 from ingest.capture.agents.gemini.hook import tool_call
 from ingest.capture.agents.gemini.settings import FOLDER
+from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import part, parts, text
-from ingest.capture.prompts import typed_text
 from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
 from ingest.capture.transcripts.calls import Calls
 from ingest.capture.transcripts.lines import decode_line
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.content.paths import folders_above
-from ingest.events.conversation import ERROR, Log, Todo, TodoList, Usage
+from ingest.events.conversation import ERROR, Log, SessionDescribed, Todo, TodoList, Usage
 from ingest.events.fields import Count
-from ingest.events.sessions import SessionDescribed
 from ingest.events.times import in_utc
 
 _PATH = re.compile(r'(?:"|- )(/[^"\\\n]{1,1000})')

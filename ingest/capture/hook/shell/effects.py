@@ -1,4 +1,7 @@
-"""Which of the files that changed while a command ran are its work, and whether all of its work was seen."""
+"""Decides which of the files that changed while a command ran are its work, and records them.
+
+It also notes whether all of the command's work was seen, and limits what a repeated command may store.
+"""
 
 import os
 import stat
@@ -9,13 +12,13 @@ from ingest.capture.hook.changes import Change, record_change
 from ingest.capture.hook.events import Input
 from ingest.capture.hook.session import Session
 from ingest.capture.hook.shell.history import History
-from ingest.capture.hook.shell.ration import Ration
 from ingest.capture.hook.shell.snapshot import differences
 from ingest.capture.hook.shell.unrecorded import Surroundings
 from ingest.capture.hook.steps import ToolCall
 from ingest.capture.hook.versions import Version
 from ingest.capture.ignoring import kept_private
 from ingest.capture.preferences import is_paused
+from ingest.capture.private_files import digest, load, save, spool_path
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import Worktree, worktree_at
 from ingest.content.paths import folders_above
@@ -30,6 +33,14 @@ _WORKING_SECONDS = 14  # the hook is stopped after 20
 _REPORTING_DELAY = 5  # seconds that may pass between a command's end and this hook
 _CLOCK_TICK = 20_000_000  # nanoseconds by which the times of files may differ from one disk to the next
 _AUTHORLESS = (None, "none")
+
+FILE_BYTES = 4 * 1024 * 1024
+COMMAND_BYTES = 8 * 1024 * 1024
+_LIGHT_BYTES = 8 * 1024  # a change this small costs no more than the record of the command itself
+_AUTHORLESS_BYTES = 256 * 1024
+_EVENT_BYTES = 600
+_MOST_AUTHORLESS, _MOST_WHEN_SPENT = 1000, 100
+_SPENT = "rewrites large files on every run, and their content is no longer recorded"
 
 
 class Effects:
@@ -243,3 +254,43 @@ def _pair_moves(changes: list[Change]) -> list[tuple[Change, Change]]:
 def _traits(version: Version) -> list[object]:
     """What a move keeps: the inode with its size and time of writing, and the content."""
     return [trait for trait in (version.stamp.rpartition("-")[0], version.content) if trait not in ("", None)]
+
+
+class Ration:
+    """The change that uses up a ration is still stored whole, so a first run always is."""
+
+    def __init__(self, session: Session, worktree: Worktree, command: str, head: str) -> None:
+        self._session, self._head = session, head
+        self._file = spool_path("worktrees", digest(worktree.real_root), "ration")
+        self._spent: dict[str, tuple[int, str]] = load(self._file)  # bytes, and the commit since which
+        self._command = digest(command)
+        spent, since = self._spent.get(self._command, (0, head))
+        self._earlier = spent if since == head else 0
+        self._cost = self._count = 0
+
+    def admits(self, change: Change) -> bool:
+        """Whether to record the change. Its content is taken out if there is no room for it."""
+        is_authorless, is_spent = change.edit.evidence == "none", self._earlier >= COMMAND_BYTES
+        self._count += 1
+        if self._count > (
+            _MOST_WHEN_SPENT if is_spent else _MOST_AUTHORLESS if is_authorless else self._count
+        ):
+            return False
+        if (cost := change.stored_bytes(self._session.id)) > _LIGHT_BYTES:
+            spent, since = self._spent.get(change.path, (0, self._head))
+            # A file that was clean, and is under another commit, has been committed since.
+            spent = 0 if since != self._head and change.was_clean else spent
+            is_bulky = is_authorless and (cost > _AUTHORLESS_BYTES or b"\0" in (change.after.content or b""))
+            if is_spent or is_bulky or spent >= FILE_BYTES:
+                change.drop_content()
+                change.edit.unseen = change.edit.unseen or (None if is_authorless else _SPENT)
+                cost = 0
+            else:
+                self._spent[change.path] = spent + cost, self._head
+        self._cost += cost + _EVENT_BYTES
+        return True
+
+    def save(self) -> None:
+        if self._cost > _LIGHT_BYTES:
+            self._spent[self._command] = self._earlier + self._cost, self._head
+            save(self._file, self._spent)

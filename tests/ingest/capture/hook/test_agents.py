@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from ingest.capture.aliases import await_session
-from ingest.events.conversation import Command, Log
+from ingest.capture.hook.aliases import await_session
+from ingest.events.conversation import Command, Log, SessionEnded
 from ingest.events.files import Edit
-from ingest.events.sessions import SessionEnded
 from tests.harness.agent import run_hook
 from tests.ingest.capture.transcripts.builders import Gemini, events, read
 

@@ -6,8 +6,7 @@ from ingest.capture.hook.commits import spool_new_commits
 from ingest.capture.preferences import pause, resume
 from ingest.capture.setup.installation import install, uninstall
 from ingest.capture.worktree import find_worktree
-from ingest.events.commits import Commit
-from ingest.events.files import Edit
+from ingest.events.files import Commit, Edit
 from tests.harness.agent import Agent
 from tests.ingest.capture.repositories import Repository
 

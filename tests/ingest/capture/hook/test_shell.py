@@ -5,9 +5,8 @@ import time
 import pytest
 
 from ingest.capture.hook.shell.snapshot import _loners_first
-from ingest.events.commits import Commit
 from ingest.events.conversation import Command
-from ingest.events.files import ABSENT, Edit
+from ingest.events.files import ABSENT, Commit, Edit
 from tests.harness.agent import Agent
 from tests.ingest.capture.repositories import Repository
 

@@ -8,8 +8,8 @@ import pytest
 from ingest.capture.agents import AGENTS
 from ingest.capture.setup.installation import follow_into, install, uninstall
 from ingest.capture.worktree import find_worktree
-from ingest.events.commits import Commit
 from ingest.events.conversation import Log
+from ingest.events.files import Commit
 from sql.errors import BackstoryError
 from tests.harness.agent import HOOK
 from tests.ingest.capture.repositories import Repository

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ingest.capture.destination import Destination, enrol
+from ingest.capture.preferences import Destination, enrol
 from ingest.capture.spool import Queue, deliver_spool, refused_count, spooled_count
 from ingest.capture.worktree import find_worktree
 from tests.harness.agent import Agent

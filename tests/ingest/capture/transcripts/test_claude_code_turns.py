@@ -1,7 +1,5 @@
-from ingest.events.commits import Commit
-from ingest.events.conversation import ERROR, PROMPT, REPLY, Command, Todo, TodoList, Usage
-from ingest.events.files import Edit
-from ingest.events.sessions import SessionDescribed
+from ingest.events.conversation import ERROR, PROMPT, REPLY, Command, SessionDescribed, Todo, TodoList, Usage
+from ingest.events.files import Commit, Edit
 from tests.ingest.capture.transcripts.builders import Claude, busy_claude, events, read
 
 

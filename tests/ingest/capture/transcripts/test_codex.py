@@ -1,9 +1,8 @@
 import json
 
 from ingest.content.patches import content_hash
-from ingest.events.conversation import ERROR, PROMPT, REPLY, Command, Todo, TodoList, Usage
+from ingest.events.conversation import ERROR, PROMPT, REPLY, Command, SessionDescribed, Todo, TodoList, Usage
 from ingest.events.files import ABSENT, Checkpoint, Edit
-from ingest.events.sessions import SessionDescribed
 from tests.ingest.capture.transcripts.builders import Codex, busy_codex, events, read
 
 ADD = {"/repo/n.txt": {"type": "add", "content": "a\nb\n"}}

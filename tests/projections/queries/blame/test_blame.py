@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.events.commits import Commit
+from ingest.events.files import Commit
 from tests.harness.server import LOCAL_USER
 from tests.harness.team import Team
 

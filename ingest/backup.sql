@@ -1,3 +1,12 @@
+-- name: tokens
+SELECT hash, name, role, spaces, created_at, revoked_at FROM state.tokens ORDER BY created_at;
+
+-- name: tiers
+SELECT space, tier FROM state.tiers ORDER BY space;
+
+-- name: closed
+SELECT space, session_hash, marker, until FROM log.closed ORDER BY space, session_hash, marker;
+
 -- name: hold_writers
 SELECT pg_advisory_xact_lock($1, 0);
 
@@ -10,6 +19,6 @@ ON CONFLICT (hash) DO NOTHING;
 INSERT INTO state.tiers (space, tier) VALUES ($1, $2)
 ON CONFLICT (space) DO UPDATE SET tier = excluded.tier WHERE excluded.tier = 'free';
 
--- name: closed
+-- name: close
 INSERT INTO log.closed (space, session_hash, marker, until) VALUES ($1, $2, $3, $4)
 ON CONFLICT (space, session_hash, marker) DO UPDATE SET until = greatest(closed.until, excluded.until);

@@ -7,8 +7,8 @@ alone would not do, because Codex runs the hooks of all its sessions in one daem
 
 import time
 
+from ingest.capture.agents.prompts import typed_text
 from ingest.capture.private_files import digest, load, names_in, save, spool_path
-from ingest.capture.prompts import typed_text
 from ingest.capture.quick_json import Json
 
 _STARTING_SECONDS = 600

@@ -6,8 +6,7 @@ from io import BytesIO
 import pytest
 
 from api.access.tokens import create_token, list_grants, revoke_tokens
-from ingest.backup.export import export_log, read_export
-from ingest.backup.restore import Renaming, restore_log
+from ingest.backup import Renaming, export_log, read_export, restore_log
 from ingest.erasure.erasing import Target, erase, record_erasures
 from ingest.events.conversation import Log
 from ingest.log.sink import Sink

@@ -1,10 +1,12 @@
-"""Locks on folders. The kernel releases them when their holders die, so none is ever stale."""
+"""Folders that one process at a time works in. The kernel frees a lock when its holder dies."""
 
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from sql.errors import BackstoryError
 
 
 def lock(folder: Path) -> int:
@@ -36,3 +38,18 @@ def is_locked(folder: Path) -> bool:
     finally:
         os.close(descriptor)
     return False
+
+
+@contextmanager
+def private_folder(home: Path, name: str) -> Iterator[None]:
+    """Make a folder in the home if need be, and work in it alone."""
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / name).mkdir(mode=0o700, exist_ok=True)
+        with locked(home / name):
+            yield
+    except OSError as error:
+        raise BackstoryError(
+            f"Cannot use {error.filename or home} ({error.strerror}); "
+            "set BACKSTORY_HOME to a folder that you can write to."
+        ) from error

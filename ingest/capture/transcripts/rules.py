@@ -5,20 +5,25 @@ from functools import cache, lru_cache
 
 import msgspec
 
-from ingest.capture.aliases import recorded_id
-from ingest.capture.command_output import PRIVATE_OUTPUT, names_in_text, withheld_output
-from ingest.capture.destination import Destination, capture_destination
 from ingest.capture.git import GitError
+from ingest.capture.hook.aliases import recorded_id
 from ingest.capture.hook.session import has_unnumbered_calls
-from ingest.capture.ignoring import IGNORE_FILE, has_private_rules, ignored, kept_private
-from ingest.capture.preferences import pauses_at
+from ingest.capture.ignoring import (
+    IGNORE_FILE,
+    PRIVATE_OUTPUT,
+    has_private_rules,
+    ignored,
+    kept_private,
+    names_in_text,
+    withheld_output,
+)
+from ingest.capture.preferences import Destination, capture_destination, pauses_at
 from ingest.capture.secret_values import KnownSecrets, settings_files
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.events.base import Observation
-from ingest.events.conversation import ERROR, PROMPT, Command, Log
+from ingest.events.conversation import ERROR, PROMPT, Command, Log, SessionDescribed
 from ingest.events.delivery import Delivery, Observed
 from ingest.events.files import Checkpoint, Edit
-from ingest.events.sessions import SessionDescribed
 from sql.system import spelled_on_disk
 
 _FILE_EVENTS = (Edit, Checkpoint)

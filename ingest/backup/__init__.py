@@ -1,1 +1,0 @@
-"""The log, its tokens and its tiers as JSON Lines."""
