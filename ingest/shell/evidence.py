@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
+from ingest.content.paths import folders_above
 from ingest.shell.reach import ANY, COPY, FIXES, LITERAL, UNPACKED, Reach
 
 TYPE_CHECKING = False
@@ -107,8 +108,7 @@ class Witness:
 
     def _is_in_output(self, path: str) -> bool:
         files, folders = self._named_in_output
-        above = (path[:at] for at, letter in enumerate(path) if letter == "/")
-        return path in files or not folders.isdisjoint(above)
+        return path in files or not folders.isdisjoint(folders_above(path))
 
     @cached_property
     def _named_in_output(self) -> tuple[set[str], set[str]]:
@@ -138,8 +138,8 @@ class PathSet:
         self._wild = re.compile(f"(?s:{'|'.join(wild)})(?:/|$)") if wild else None
 
     def __contains__(self, path: str) -> bool:
-        above = (path[:at] for at, letter in enumerate(f"{path}/") if letter == "/")
-        return not self.named.isdisjoint(above) or bool(self._wild and self._wild.match(path))
+        holders = [path, *folders_above(path)[1:]]  # to name `/` is no evidence about any one file
+        return not self.named.isdisjoint(holders) or bool(self._wild and self._wild.match(path))
 
 
 def has_wildcard(pattern: str) -> bool:

@@ -15,7 +15,7 @@ _READERS = _set(
     " done esac exit export fi for local return wait }"
 )
 _WRITING_OPTIONS = ("-delete", "-exec", "-fls", "-fprint", "-ok", "--exec", "--output", "--pre", "--in-place")
-_WRITING_FLAGS = {"base64": "-o", "fd": "-x", "tree": "-o", "xxd": "-r"}
+_WRITING_FLAGS = {"base64": "-o", "fd": "-x -X", "tree": "-o", "xxd": "-r"}
 _GIT_READERS = _set("blame diff grep log ls-files rev-parse show status")
 _KEYWORDS = _set("! { do elif else if then until while")
 # Programs that run the program after them, with their own options that take a value.
@@ -109,9 +109,9 @@ def invocation(call: Call) -> list[str]:
         if wrapper := next((name for name in (pair, word) if name in _WRAPPERS), None):
             valued = _WRAPPERS[wrapper]
             index += wrapper.count(" ")
-        elif word.startswith("-") or word[:1].isdigit() > (word in CONVERTERS):
-            index += word in valued.split()
-        elif word not in _KEYWORDS and not word.partition("=")[0].isidentifier() * ("=" in word):
+        elif word.startswith("-") or (word[:1].isdigit() and word not in CONVERTERS):
+            index += word in valued.split()  # a wrapper's option, or a number as in `timeout 5`
+        elif word not in _KEYWORDS and not ("=" in word and word.partition("=")[0].isidentifier()):
             break
         index += 1
     return words[index:]
@@ -135,13 +135,13 @@ def is_reader(words: list[str]) -> bool:
     if not words:
         return True
     name = program_name(words[0])
-    if any(word.startswith(_WRITING_OPTIONS) for word in words) or _WRITING_FLAGS.get(name) in words:
+    flags = _WRITING_FLAGS.get(name, "").split()
+    if any(word.startswith(_WRITING_OPTIONS) or word in flags for word in words):
         return False
     if words[:2] == ["sed", "-n"] and len(words) > 2:
         return words[2].lstrip("0123456789,$") == "p" and not any(word[:1] == "-" for word in words[3:])
-    return (name in _READERS and not words[0].startswith(".")) or not _GIT_READERS.isdisjoint(
-        git_arguments(words)[:1]
-    )
+    is_git_reader = not _GIT_READERS.isdisjoint(git_arguments(words)[:1])
+    return is_git_reader or (name in _READERS and not words[0].startswith("."))
 
 
 def only_reads(command: str) -> bool:

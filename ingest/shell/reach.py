@@ -186,7 +186,7 @@ class _Reader:
 
     def _find(self, words: list[str], call: Call) -> None:
         start = next(
-            (at for at, word in enumerate(words) if word.startswith(("-exec", "-x", "--exec"))), None
+            (at for at, word in enumerate(words) if word.startswith(("-exec", "-x", "-X", "--exec"))), None
         )
         self._words.listed = self._words.paths(listing_of(words[:start]))
         if "-delete" in words:

@@ -75,7 +75,9 @@ class _Parser:
             word_start = word_start if pieces else start
             if kind in ("plain", "single", "expansion") or (kind == "escaped" and found != "\n"):
                 pieces.append(found)
-                call.is_literal &= kind != "expansion"
+                # The shell turns the escapes in `$'…'` into other characters.
+                has_escapes = kind == "single" and self._text[start] == "$" and "\\" in found
+                call.is_literal &= kind != "expansion" and not has_escapes
             elif kind == "quote":
                 pieces.append("")
                 is_quoted = not is_quoted
@@ -114,7 +116,7 @@ class _Parser:
         call.ending = ending
         if call.every_word():
             self.calls.append(call)
-        elif ending == "&" and self.calls:  # it follows a closing parenthesis
+        elif ending in ("&", "&&", "||") and self.calls:  # it follows a closing parenthesis
             self.calls[-1].ending = ending
         while ending == "\n" and self._documents:
             self._read_document(*self._documents.pop(0))

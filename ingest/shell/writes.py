@@ -4,13 +4,15 @@ import codecs
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from ingest.shell.programs import invocation, is_reader, program_name
 from ingest.shell.syntax import Call, parse
 
 _BRANCHING = frozenset({"if", "while", "until", "for", "case", "function", "exit", "return", "pushd", "popd"})
+_SELDOM_FAILING = (["cd"], ["mkdir"], ["cat"], ["echo"], ["printf"], ["set"])
+_EXIT_ON_ERROR = re.compile(r"-[a-z]*e[a-z]*|errexit")
 _FAILURE = re.compile(
     r"no such file|permission denied|not permitted|read-only|is a directory"
     r"|cannot (?:create|overwrite)|file exists",
@@ -48,11 +50,8 @@ def plain_writes(command: str, folder: str, output: str, exit_code: int | None) 
                 return
             here = _moved(here, folder, words[1:]) if call.is_literal and is_sure else None
             continue
-        text = (
-            _printed(previous)
-            if program_name("".join(words[:1])) == "tee" and previous.ending == "|"
-            else None
-        )
+        is_piped_to_tee = program_name("".join(words[:1])) == "tee" and previous.ending == "|"
+        text = _printed(previous) if is_piped_to_tee else None
         text = _printed(call) if text is None else text
         targets = _targets(call, words) if text is not None and is_sure and call.ending != "&" else []
         for name, appends in targets:
@@ -65,14 +64,24 @@ def plain_writes(command: str, folder: str, output: str, exit_code: int | None) 
 
 
 def _surely_ran(calls: list[Call], index: int, exit_code: int | None) -> bool:
-    """A call after `&&` ran if the calls before it seldom fail, or if the exit code covers them."""
+    """A call after `&&` or `set -e` ran if those before it seldom fail, or if the exit code covers them."""
+    fatal = dropwhile(lambda call: not _exits_on_error(call), calls[:index])
+    if exit_code != 0 and not all(map(_seldom_fails, fatal)):
+        return False
     chain = list(takewhile(lambda call: call.ending in ("&&", "||", "|"), reversed(calls[:index])))
     if any(call.ending == "||" for call in chain):
         return False
-    conditions = (invocation(call)[:1] for call in chain if call.ending == "&&")
-    if all(program in (["cd"], ["mkdir"], ["cat"], ["echo"], ["printf"]) for program in conditions):
+    if all(_seldom_fails(call) for call in chain if call.ending == "&&"):
         return True
     return exit_code == 0 and all(call.ending in ("&&", "|") for call in calls[index:-1])
+
+
+def _exits_on_error(call: Call) -> bool:
+    return call.words[:1] == ["set"] and any(map(_EXIT_ON_ERROR.fullmatch, call.words[1:]))
+
+
+def _seldom_fails(call: Call) -> bool:
+    return invocation(call)[:1] in _SELDOM_FAILING
 
 
 def _moved(here: str | None, folder: str, arguments: list[str]) -> str | None:
@@ -94,9 +103,8 @@ def _printed(call: Call) -> str | None:
         return None
     if program == "tee" or (program == "cat" and arguments in ([], ["-"])):
         return call.here
-    if program == "echo" and not any(
-        set("\\*?~") & set(word) for word in arguments
-    ):  # shells differ on these
+    # Shells differ on backslashes, and the others may stand for file names.
+    if program == "echo" and set("\\*?~").isdisjoint("".join(arguments)):
         if arguments[:1] == ["-n"]:
             return " ".join(arguments[1:])
         return None if "".join(arguments[:1]) in ("-e", "-E", "-ne", "-en") else " ".join(arguments) + "\n"

@@ -89,6 +89,7 @@ def test_commands_that_only_read(command):
         "sed -n 1p -i a.py",
         "sed -n 'w copy' a",
         "find . -name 'a;ls' -delete",
+        "fd -e py -X rm",
         "git diff --output=a",
         "git commit",
         "./test",

@@ -26,6 +26,8 @@ def run(command, folder):
         "echo 'one  two' three > a; echo -n four >> a",
         "printf '%s\\n' é b > a && printf '100%%\\t☃\\n' > 'b c'",
         "cat <<< word > a 2>/dev/null",
+        "set -e\nmkdir new\necho x > new/a\nfalse",
+        "set -e\ntrue\necho x > a",
     ],
 )
 def test_a_plain_write_is_what_the_shell_writes(command, tmp_path):
@@ -41,6 +43,11 @@ def test_a_plain_write_is_what_the_shell_writes(command, tmp_path):
         "echo * > a",
         "echo 'a\\nb' > a",
         "false && echo x > a",
+        "(false) && echo x > a",
+        "(true; true) || echo x > a",
+        "set -euo pipefail\nfalse\necho x > a",
+        "set -o errexit; false; echo x > a",
+        "printf %s $'a\\nb' > a",
         "true || echo x > a",
         "true || true && false && echo x > a; true",
         "false && echo x > a; true",
