@@ -70,6 +70,10 @@ class Queue:
     def __len__(self) -> int:
         return _count(self._events)
 
+    def uploads(self) -> list[str]:
+        """The names of the files that wait, oldest first."""
+        return sorted(names_in(self._events))
+
     @property
     def space(self) -> str:
         """The named space, else the one that the server gave this token. Empty if it never said."""
@@ -100,7 +104,7 @@ class Queue:
             return False
         files = (
             (name, status.st_size, _events_in(name))
-            for name in sorted(names_in(self._events))
+            for name in self.uploads()
             if (status := status_of(f"{self._events}/{name}"))
         )
         return all(self._send(names, post) for names in _batches(files))
@@ -189,8 +193,10 @@ def deliver_spool(url: str) -> None:
 def drain(queue: Queue) -> None:
     """Deliver as the queue's one background process, waiting out a busy server for a while."""
     deadline = time.monotonic() + PATIENCE
+    tried: set[str] = set()
     # A hook that finds the queue claimed leaves its events to us, so look again after letting go.
-    while len(queue) and (claim := queue.claim()) is not None:
+    while not tried.issuperset(waiting := queue.uploads()) and (claim := queue.claim()) is not None:
+        tried.update(waiting)  # one that a proxy refuses stays in the queue
         try:
             while not _attempt(queue):
                 pause = queue.backoff()

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ingest.capture.preferences import Destination, enrol
-from ingest.capture.spool import Queue, deliver_spool, refused_count, spooled_count
+from ingest.capture.spool import Queue, deliver_spool, drain, refused_count, spooled_count
 from ingest.capture.worktree import find_worktree
 from tests.harness.agent import Agent
 from tests.harness.server import free_port, wait_until
@@ -179,6 +179,14 @@ def test_a_rejected_upload_is_set_aside_and_holds_up_nothing(fake):
         Queue(Destination(fake.url)).add([line])
     deliver_spool(fake.url)
     assert (spooled_count(), refused_count()) == (0, 1)
+
+
+def test_an_upload_that_a_proxy_refuses_is_kept_and_not_sent_again_at_once(fake):
+    fake.answer = lambda request: (413, {}, "Request Entity Too Large")
+    queue = Queue(Destination(fake.url))
+    queue.add([b'"large"'])
+    drain(queue)
+    assert (len(fake.requests), spooled_count()) == (1, 1)
 
 
 def test_a_backlog_goes_in_requests_of_bounded_size(fake):
