@@ -128,7 +128,7 @@ class AgentSettings:
         if self.setup.plugin:
             found = _PLUGIN_HOOK.search(text)
             return dict.fromkeys(self.setup.events, json.loads(found[1])) if found else {}
-        return our_commands(self._parsed(path, text))
+        return _our_commands(self._parsed(path, text))
 
     def has_standby(self) -> bool:
         return any(IF_INSTALLED in command for command in self.commands().values())
@@ -156,7 +156,7 @@ class AgentSettings:
             table = "\n".join([f"[mcp_servers.{SERVER}]", *fields])
             self._parsed(path, ended(text) + block(table))
             return ended(text) + block(table)
-        settings = stripped(self._parsed(path, text), self.setup)
+        settings = self._stripped(self._parsed(path, text))
         if path == self.hooks_file:
             self._add_hooks(settings, self._hook_command(shared) + " || true" * self.setup.denies_on_error)
         if path == self.servers_file and not self._standby:
@@ -181,18 +181,26 @@ class AgentSettings:
             remainder = without_block(text)
             return original if remainder == ended(without_block(original or "")) != original else remainder
         current = self._parsed(path, text)
-        settings, earlier = stripped(current, self.setup), self._parsed(path, original or "")
+        settings, earlier = self._stripped(current), self._parsed(path, original or "")
         if settings == current:
             return text
         remainder, notes = commented_json.rewritten(text, settings), commented_json.comments
-        if essence(settings) == essence(earlier) and notes(remainder) == notes(original or ""):
+        if _meaningful(settings) == _meaningful(earlier) and notes(remainder) == notes(original or ""):
             return original
-        return remainder if essence(settings) or notes(remainder) else None
+        return remainder if _meaningful(settings) or notes(remainder) else None
+
+    def _stripped(self, settings: Json) -> Json:
+        """A copy without what this scope installs. A standby hook comes with no MCP server."""
+        settings = deepcopy(settings)
+        _remove_hooks(settings)
+        if not self._standby:
+            _remove_server(settings, self.setup)
+        return settings
 
     def _parsed(self, path: Path, text: str) -> Json:
         try:
             settings = _decoded(path, text)
-            check_shape(settings, self.setup.events)
+            _check_shape(settings, self.setup.events)
         except ValueError as error:
             raise BackstoryError(
                 f"{path} cannot be read as {path.suffix[1:].upper()} settings ({error}); "
@@ -224,7 +232,7 @@ def plain_json_obstacle(path: Path) -> str | None:
     return f"{path} sets disableAllHooks; remove that" if read_settings(path).get("disableAllHooks") else None
 
 
-def check_shape(settings: Any, events: Json) -> None:
+def _check_shape(settings: Any, events: Json) -> None:
     if not isinstance(settings, dict):
         raise ValueError("it is not an object")
     for name in ("hooks", "mcpServers", "mcp_servers"):
@@ -235,7 +243,7 @@ def check_shape(settings: Any, events: Json) -> None:
             raise ValueError(f"hooks.{event} is not a list")
 
 
-def our_commands(settings: Json) -> dict[str, str]:
+def _our_commands(settings: Json) -> dict[str, str]:
     return {
         event: handler["command"]
         for event, groups in settings.get("hooks", {}).items()
@@ -245,10 +253,9 @@ def our_commands(settings: Json) -> dict[str, str]:
     }
 
 
-def stripped(settings: Json, setup: Setup) -> Json:
-    """A copy without Backstory's entries, or the containers that held only them."""
-    settings = deepcopy(settings)
-    hooks, servers = settings.get("hooks", {}), settings.get("mcpServers", {})
+def _remove_hooks(settings: Json) -> None:
+    """Takes out Backstory's handlers, and the containers that held only them."""
+    hooks = settings.get("hooks", {})
     for event, groups in list(hooks.items()):
         for group in [group for group in _listed(groups) if any(map(_is_ours, _handlers(group)))]:
             if others := [handler for handler in _handlers(group) if not _is_ours(handler)]:
@@ -259,16 +266,19 @@ def stripped(settings: Json, setup: Setup) -> Json:
                 del hooks[event]
             if not hooks:
                 del settings["hooks"]
+
+
+def _remove_server(settings: Json, setup: Setup) -> None:
+    servers = settings.get("mcpServers", {})
     server = servers[SERVER] if isinstance(servers.get(SERVER), dict) else {}
     if {name for name in server if server[name] != setup.server.get(name)} == {"command", "args"}:
         del servers[SERVER]  # one with more fields is the user's own
         if not servers:
             del settings["mcpServers"]
-    return settings
 
 
-def essence(settings: Json) -> Json:
-    """Without what means nothing alone."""
+def _meaningful(settings: Json) -> Json:
+    """The settings without empty containers and the format's version, which set nothing."""
     hooks = {event: groups for event, groups in settings.get("hooks", {}).items() if groups != []}
     return {
         name: value

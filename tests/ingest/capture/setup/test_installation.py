@@ -111,6 +111,16 @@ def test_every_worktree_is_set_up_and_cleared(worktree, repository, tmp_path):
     assert [file.exists() for file in files] == [False, False]
 
 
+def test_the_standby_hook_leaves_the_users_own_mcp_server_alone(worktree, home):
+    own = {"mcpServers": {"backstory": {"command": "backstory", "args": ["mcp"]}}}
+    (file := home / ".gemini/settings.json").parent.mkdir()
+    file.write_text(json.dumps(own))
+    install(worktree, ["gemini"])
+    assert json.loads(file.read_text())["mcpServers"] == own["mcpServers"]
+    uninstall(worktree, ["gemini"], with_git=True)
+    assert json.loads(file.read_text()) == own
+
+
 def test_the_standby_hook_records_only_away_from_the_root_of_an_installed_repository(
     worktree, repository, spool, home, tmp_path
 ):
