@@ -130,6 +130,7 @@ def _planned_work(tree: Tree, session: str | None, prompt: int | None, files: li
                 return work, plan
             # An earlier undo took all that can be taken of the last prompt, so the one before it is meant.
             passed_over += (change_id for file in work.files for change_id in file.change_ids)
+            passed_over += (change_id for file in work.left_alone for change_id in file.change_ids)
 
 
 def _whole_work(client: Client, question: Json) -> Work:

@@ -220,9 +220,11 @@ async def _add_steps(scope: Scope, asker: Asker, work: Work, files: list[list[Lo
 
 def _left_alone(edits: list[Located], reason: str) -> Iterator[LeftAlone]:
     is_new = edits[0].change.edit.change_type == "added" and len(_names(edits)) == 1
+    is_new &= not edits[0].change.edit.unseen
+    ids = [each.change.id for each in edits]
     for name in _names(edits):
         is_work = not (edits[0].obstacle and is_agents_own_file(name))
-        yield LeftAlone(name, reason, is_work, is_new and not edits[0].change.edit.unseen, _commands(edits))
+        yield LeftAlone(name, reason, is_work, is_new, _commands(edits), ids)
 
 
 def _inputs(asker: Asker, edits: list[Located], wanted: set[str]) -> dict[str, list[Input]]:

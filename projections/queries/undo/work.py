@@ -36,19 +36,16 @@ class FileWork(Struct, kw_only=True):
     steps: list[Step]  # oldest first
     change_ids: list[str] = []
     later_names: dict[str, str] = {}  # where recorded moves have since taken a path
-    commands: list[
-        str
-    ] = []  # the shell commands that changed it, each of which is undone whole or not at all
+    commands: list[str] = []  # the shell commands that changed it; each is undone whole or not at all
 
 
 class LeftAlone(Struct):
     path: str
     reason: str
-    is_work: bool = (
-        True  # false when it is not the agent's change to the project, so that undo is whole without it
-    )
+    is_work: bool = True  # false if the change is not the agent's, so that undo is whole without it
     is_new: bool = False  # the work created it, so nothing is left to take back once it is gone
     commands: list[str] = []
+    change_ids: list[str] = []
 
 
 class Subject(Struct, kw_only=True):

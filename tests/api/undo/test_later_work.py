@@ -6,6 +6,7 @@ import pytest
 
 from sql.errors import BackstoryError
 from tests.api.undo.conftest import APP
+from tests.harness.history import Recording
 
 
 def test_hand_edits_and_other_sessions_stay_whether_between_or_after(desk):
@@ -167,3 +168,17 @@ def test_without_a_session_prompts_that_have_nothing_left_are_passed_over(desk):
     assert [desk.undo(partial=True)["prompt"] for _ in range(2)] == ["second", "first"]
     with pytest.raises(BackstoryError, match="left to undo"):
         desk.undo()
+
+
+def test_undo_moves_on_from_a_prompt_whose_remaining_file_has_no_recorded_start(desk, live):
+    session = Recording()
+    session.prompt("First")
+    session.edit(f"{desk.root}/first.py", None, b"first\n")
+    session.prompt("Second")
+    session.edit(f"{desk.root}/lost.py", b"old\n", b"new\n")
+    del session.deliveries[-2]  # its checkpoint
+    session.edit(f"{desk.root}/second.py", None, b"second\n")
+    session.send(live)
+    desk.write({"first.py": "first\n", "lost.py": "new\n", "second.py": "second\n"})
+    assert [file["file_path"] for file in desk.undo(partial=True)["files"]] == ["second.py"]
+    assert [file["file_path"] for file in desk.undo()["files"]] == ["first.py"]
