@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from api.client.connection import connect_in
 from api.client.revisions import required_worktree
-from api.client.working_file import is_binary, read_file
+from api.client.working_file import is_binary, masking_in, read_file
 from ingest.capture.git import fields, git
 from ingest.capture.ignoring import kept_private
 from ingest.capture.worktree import Worktree, place_fields
@@ -44,7 +44,7 @@ def code_stats(typed: str | None) -> CodeStats:
     standing = Counter[tuple[str | None, str | None]]()
     files = lines = 0
     with connect_in(path) as client:
-        for batch in _batches(_files_under(worktree, path)):
+        for batch in _batches(_files_under(worktree, path), masking_in(worktree.root)):
             found = client.post_as(Survivals, "/api/v1/stats/code", question | {"contents": batch}).rows
             standing.update({(row.agent, row.model): row.lines_surviving for row in found})
             files, lines = files + len(batch), lines + sum(map(count_lines, batch.values()))
@@ -70,7 +70,7 @@ def _files_under(worktree: Worktree, path: str) -> list[str]:
     ]
 
 
-def _batches(files: list[str]) -> Iterator[dict[str, bytes]]:
+def _batches(files: list[str], masked: Callable[[bytes], bytes]) -> Iterator[dict[str, bytes]]:
     """The text files' contents, in at least one batch."""
     batch: dict[str, bytes] = {}
     size = 0
@@ -80,6 +80,6 @@ def _batches(files: list[str]) -> Iterator[dict[str, bytes]]:
             if size > _BATCH_BYTES:
                 yield batch
                 batch, size = {}, 0
-            batch[file] = content
+            batch[file] = masked(content)
             size += len(file) + len(content)
     yield batch

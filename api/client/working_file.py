@@ -82,10 +82,16 @@ def as_on_disk(file: str) -> Json:
 
 def _question(path: str, content: bytes) -> Json:
     worktree = find_worktree(path)
-    if destination_of(path).is_shared:
-        secrets = KnownSecrets(worktree.root if worktree else os.path.dirname(path), is_shared=True)
-        content = os.fsencode(secrets.masked(os.fsdecode(content)))
+    content = masking_in(worktree.root if worktree else os.path.dirname(path))(content)
     return {"file_path": path, "content_base64": content, "place": place_fields(os.getcwd(), worktree)}
+
+
+def masking_in(project: str) -> Callable[[bytes], bytes]:
+    """Makes a project's content fit to send: a team's server gets no secret that this machine knows."""
+    if not destination_of(project).is_shared:
+        return lambda content: content
+    secrets = KnownSecrets(project, is_shared=True)
+    return lambda content: os.fsencode(secrets.masked(os.fsdecode(content)))
 
 
 def _checked_path(file: str) -> str:

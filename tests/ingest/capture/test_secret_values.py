@@ -3,6 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
+from api.cli.stats import stats
+from api.cli.why import blame
+from ingest.capture.client import Client
 from ingest.capture.ignoring import PRIVATE_OUTPUT, WITHHELD, kept_private
 from ingest.capture.secret_values import KnownSecrets
 from ingest.capture.transcripts.rules import ImportRules
@@ -153,3 +156,16 @@ def test_an_ignore_file_is_obeyed_as_windows_saves_it(repository, encoding):
     put(repository.root, ".backstoryignore", "private.txt\r\nmore/\r\n".encode(encoding))
     paths = [f"{repository.root}/{name}" for name in ("private.txt", "more/a", "app.py")]
     assert kept_private(paths) == set(paths[:2])
+
+
+@pytest.mark.parametrize("ask", [lambda: blame("app.py"), lambda: stats(code=True)], ids=["blame", "stats"])
+def test_a_question_about_files_sends_a_team_server_no_known_secret(repository, live, monkeypatch, ask):
+    put(repository.root, ".env", f"DB_PASSWORD={VALUE}\n")
+    put(repository.root, "app.py", f"connect('app', '{VALUE}')\n")
+    monkeypatch.setenv("BACKSTORY_TOKEN", "a-members-token")
+    monkeypatch.chdir(repository.root)
+    sent, post = [], Client.post
+    monkeypatch.setattr(Client, "post", lambda *call: sent.append(repr(call)) or post(*call))
+    ask()
+    assert "connect('app', '[masked]')" in "".join(sent)
+    assert VALUE not in "".join(sent)
