@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.json import encode
+
 from ingest.events.base import Event
 from ingest.events.kinds import KINDS
 from ingest.log.reader import Recorded
@@ -18,6 +20,11 @@ class Write(NamedTuple):
 
     statement: str
     rows: Iterable[tuple[Any, ...]]
+
+
+def number_list(numbers: Sequence[int]) -> str:
+    """Several numbers as one value of a row. Postgres casts it with `::bigint[]`."""
+    return f"{{{encode(numbers)[1:-1].decode()}}}"
 
 
 class View:
@@ -53,5 +60,11 @@ class View:
     def statements_for(self, events: Events) -> list[tuple[str, list[tuple[Any, ...]]]]:
         own = [recorded for recorded in events if type(recorded.event) in self._kinds]
         writes = self._project(own) if own else ()
-        statements = [(self.sql[write.statement], list(zip(*write.rows, strict=True))) for write in writes]
+        statements = [(self.sql[write.statement], _columns(write.rows)) for write in writes]
         return [(statement, columns) for statement, columns in statements if columns]
+
+
+def _columns(rows: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """A column of nothing but nulls is sent empty, which is cheaper. `unnest` fills it up again."""
+    columns = zip(*rows, strict=True)
+    return [() if each[0] is None and each.count(None) == len(each) else each for each in columns]

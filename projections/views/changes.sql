@@ -37,9 +37,10 @@ INSERT INTO changes AS old (
 )
 SELECT space, id, rank, position, at, until, dated, file, actor, session, terminal, change_type,
        lines_added, lines_removed, patched_from, patched_to, is_bystander, outline, body
-FROM unnest(
-    $1::text[], $2::smallint[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::text[], $7::text[],
-    $8::integer[], $9::integer[], $10::text[], $11::text[], $12::boolean[], $13::bytea[]
+FROM (
+    SELECT unnest($1::text[]), unnest($2::smallint[]), unnest($3::bigint[]), unnest($4::timestamptz[]),
+           unnest($5::bigint[]), unnest($6::text[]), unnest($7::text[]), unnest($8::integer[]), unnest($9::integer[]),
+           unnest($10::text[]), unnest($11::text[]), unnest($12::boolean[]), unnest($13::bytea[])
 ) new (
     id, rank, position, until, file, terminal, change_type, lines_added, lines_removed, patched_from, patched_to,
     is_bystander, outline

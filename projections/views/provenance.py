@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
-from operator import attrgetter
 from zlib import adler32, crc32
 
 from ingest.events.files import Checkpoint, Edit
-from projections.views import Events, View, Write
+from projections.views import Events, View, Write, number_list
 from projections.views.files import file_at
 
 LAYOUT = b" \t\r\n\f\v\"'(),;\\"
@@ -49,39 +47,43 @@ def fingerprint_of(key: bytes, cut_by: str = "") -> int:
 
     The fingerprint of an empty key says only that the turn removed something.
     """
-    return crc32(key, crc32(cut_by.encode())) << 31 ^ adler32(key)
+    return crc32(cut_by.encode() + key) << 31 ^ adler32(key)
 
 
-def sampled_keys(keys: list[bytes], most: int = _MOST_SAMPLES) -> Iterator[bytes]:
+def sampled_keys(keys: list[bytes], most: int = _MOST_SAMPLES) -> list[bytes]:
     """The longest of every few lines. One hit is enough to have the whole file compared."""
     size = max(_LINES_PER_SAMPLE, -(-len(keys) // most))
+    samples = []
     for start in range(0, len(keys), size):
-        group = keys[start : start + size]
-        if is_import(key := max(group, key=len)):
-            key = max(group, key=lambda key: not is_import(key) and len(key))
-        if len(key) >= SHORTEST_SAMPLED:
-            yield key
+        group, longest = keys[start : start + size], b""
+        for key in group:
+            if len(key) > len(longest):
+                longest = key
+        if is_import(longest):
+            longest = max(group, key=lambda key: not is_import(key) and len(key))
+        if len(longest) >= SHORTEST_SAMPLED:
+            samples.append(longest)
+    return samples
 
 
 def project(events: Events) -> Iterator[Write]:
-    since: dict[tuple[str, int, int], datetime] = {}
-    dated = {}
-    for recorded in sorted(events, key=attrgetter("dated")):
-        file = file_at(recorded.event.path).id
-        for fingerprint in _fingerprints(recorded.event, recorded.session):
-            since.setdefault(row := (recorded.space, fingerprint, file), recorded.dated)
-            dated[row] = recorded.dated
-    # In the order of the index, whose pages are then visited once each.
-    yield Write("write", ((*row, since[row], dated[row]) for row in sorted(since)))
+    yield Write(
+        "write",
+        (
+            (recorded.space, file_at(recorded.event.path).id, recorded.dated, number_list(fingerprints))
+            for recorded in events
+            if (fingerprints := _fingerprints(recorded.event, recorded.session))
+        ),
+    )
 
 
 def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:
     if isinstance(event, Checkpoint):  # by which a renamed file is known, however little was edited
         head = keys_of((event.content or b"")[:CHECKPOINT_HEAD])
-        return [fingerprint_of(key) for key in sampled_keys(head, _CHECKPOINT_SAMPLES)]
+        return list(map(fingerprint_of, sampled_keys(head, _CHECKPOINT_SAMPLES)))
     if event.patch is None:
         added = keys_of(b"\n".join([*_ADDED_LINE.findall(b"\n" + (event.diff or b"")), b""]))
-        return [fingerprint_of(key) for key in sampled_keys(added)]
+        return list(map(fingerprint_of, sampled_keys(added)))
     fingerprints: list[int] = []
     for hunk in event.patch:
         added, removed = keys_of(hunk.added), keys_of(hunk.removed)
@@ -93,4 +95,4 @@ def _fingerprints(event: Edit | Checkpoint, session: str | None) -> list[int]:
     return fingerprints
 
 
-VIEW = View("provenance", __file__, version=3, kinds=(Edit, Checkpoint), project=project)
+VIEW = View("provenance", __file__, version=4, kinds=(Edit, Checkpoint), project=project)
