@@ -1,19 +1,17 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import Any
 
-from litestar import Litestar, Request, Response, Router, get
+from litestar import Litestar, Request, Response, get
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 
 from api.access.gate import admit_monitor, admit_probe
-from api.handlers import admit_caller, handlers_of
+from api.handlers import rest_router
 from api.http import refusal_for
 from api.mcp.http import serve_mcp
 from api.metrics import measured, metrics_text
-from api.openapi import openapi_config
-from api.routes import OPERATIONS, PREFIX
+from api.openapi import VERSION, schema
 from api.services import open_services
 from api.settings import Settings
 from api.web.routes import pages, refusal_page, wants_page
@@ -27,7 +25,6 @@ from ingest.refusals import (
 from projections.projector.status import readable_log
 
 AnyRequest = Request[Any, Any, Any]
-VERSION = version("backstory")
 
 
 def create_app(settings: Settings, database_url: str) -> Litestar:
@@ -36,16 +33,12 @@ def create_app(settings: Settings, database_url: str) -> Litestar:
         async with open_services(settings, database_url) as app.state.services:
             yield
 
-    rest = [handler for operation in OPERATIONS for handler in handlers_of(operation)]
     return Litestar(
-        [
-            Router(PREFIX, route_handlers=rest, before_request=admit_caller),
-            Router("/", route_handlers=[health, ready, metrics, serve_mcp, pages()], include_in_schema=False),
-        ],
+        [rest_router(), serve_mcp, pages(), schema, health, ready, metrics],
         lifespan=[lifespan],
         middleware=[measured],
         exception_handlers={Exception: _refuse},
-        openapi_config=openapi_config(VERSION),
+        openapi_config=None,
         logging_config=None,
     )
 

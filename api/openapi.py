@@ -1,19 +1,21 @@
-"""What Litestar needs to write the OpenAPI document, beyond what a handler's signature tells it."""
+"""The OpenAPI document. Litestar writes it, with what a handler's signature does not tell added here."""
 
-import re
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
-from litestar import MediaType, Request, Router
+from litestar import Litestar, Request, Router, get
 from litestar.openapi import OpenAPIConfig, ResponseSpec, spec
-from litestar.openapi.plugins import JsonRenderPlugin
 from msgspec import Struct
 
 from api.access.gate import admit
+from api.handlers import PATH_PARAMETER, ROUTES, handler_of
 from api.operation import Operation, inline_schema
+from api.routes import PREFIX
 from ingest.events.delivery import Delivery
 
-PATH_PARAMETER = re.compile(r"\{(\w+)\}")
+VERSION = version("backstory")
 
 
 class Refusal(Struct):
@@ -21,30 +23,30 @@ class Refusal(Struct):
     detail: str
 
 
-class _WithDelivery(JsonRenderPlugin):
-    """No signature names `Delivery`, because a batch takes any items and skips those that are not valid."""
-
-    def render(self, request: Request[Any, Any, Any], openapi_schema: dict[str, Any]) -> bytes:
-        openapi_schema["components"]["schemas"]["Delivery"] = inline_schema(Delivery)
-        return super().render(request, openapi_schema)
-
-
-async def _admit(request: Request[Any, Any, Any]) -> None:
+@get(["/schema", "/schema/openapi.json"])
+async def schema(request: Request[Any, Any, Any]) -> dict[str, Any]:
     await admit(request.app.state.services, request.scope)
+    return _document()
 
 
-def openapi_config(version: str) -> OpenAPIConfig:
-    return OpenAPIConfig(
+@cache
+def _document() -> dict[str, Any]:
+    """Litestar describes no `asgi` handler, so it is shown an app in which every handler is ordinary."""
+    handlers = [handler_of(operation, path, **_documentation(operation, path)) for operation, path in ROUTES]
+    config = OpenAPIConfig(
         "Backstory",
-        version,
+        VERSION,
         components=spec.Components(security_schemes={"token": spec.SecurityScheme("http", scheme="bearer")}),
         security=[{}, {"token": []}],
-        render_plugins=[_WithDelivery(media_type=MediaType.JSON)],
-        openapi_router=Router("/schema", route_handlers=[], before_request=_admit, include_in_schema=False),
     )
+    app = Litestar([Router(PREFIX, route_handlers=handlers)], openapi_config=config, logging_config=None)
+    document = app.openapi_schema.to_schema()
+    # No signature names `Delivery`, because a batch takes any items and skips those that are not valid.
+    document["components"]["schemas"]["Delivery"] = inline_schema(Delivery)
+    return document
 
 
-def documentation(operation: Operation, path: str) -> dict[str, Any]:
+def _documentation(operation: Operation, path: str) -> dict[str, Any]:
     """The arguments of the handler for one of the operation's paths."""
 
     @dataclass

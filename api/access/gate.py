@@ -36,8 +36,9 @@ socket_table = cache(system.open_socket_table)
 async def admit(services: Services, scope: Any, cookie_token: str | None = None) -> Caller:
     """Who is asking. `cookie_token` is a browser's token; a bearer token comes before it."""
     token = _bearer(scope) or cookie_token
-    # Existing hooks never retry, so a write outlasts a short absence of Postgres here as in the writer.
-    await services.keyring.freshen(token, PATIENCE_SECONDS if scope["method"] == "POST" else 0)
+    if not services.keyring.is_fresh(token):
+        # Existing hooks never retry, so a write outlasts a short absence of Postgres here as in the writer.
+        await services.keyring.freshen(token, PATIENCE_SECONDS if scope["method"] == "POST" else 0)
     return await _identify(services, scope, token)
 
 

@@ -110,6 +110,10 @@ class Keyring:
     def find(self, token: str) -> Key | None:
         return self._keys.get(token_hash(token))
 
+    def is_fresh(self, token: str | None) -> bool:
+        """Whether `freshen` has nothing to do."""
+        return monotonic() - self._read_at <= RENEW_SECONDS and not (token and self._may_be_new(token))
+
     async def freshen(self, token: str | None, patience: float = 0) -> None:
         """Returns once the copy can be trusted about this token, and raises if Postgres cannot say."""
         now = monotonic()

@@ -27,7 +27,12 @@ PARAMETER = re.compile(r"\{(\w+)[^}]*\}")
 
 def served_routes():
     for route in create_app(Settings(), "").routes:
-        for method in sorted(set(route.methods) - {"OPTIONS", "HEAD"}):
+        # An `asgi` route names no methods.
+        methods = route.methods or [
+            one.method for one in OPERATIONS if route.path.removeprefix(PREFIX) in one.paths
+        ]
+        assert methods
+        for method in sorted(set(methods) - {"OPTIONS", "HEAD"}):
             if route.path not in SIGNING_IN:
                 yield method, route.path
 
@@ -86,7 +91,9 @@ def test_every_route_but_the_probes_needs_a_valid_token(team, token):
 def test_every_other_page_keeps_to_the_callers_spaces(team, owner, story):
     stranger, admin = team.member(), team.member(role="admin")
     rest = [PREFIX + path for operation in OPERATIONS for path in operation.paths]
-    walked = {PARAMETER.sub("x", path) for path in (*rest, *MCP_PATHS, *OPEN, "/schema/{path}")}
+    walked = {
+        PARAMETER.sub("x", path) for path in (*rest, *MCP_PATHS, *OPEN, "/schema", "/schema/openapi.json")
+    }
     values = story.fields | {"user_id": owner.name, "space": owner.name}
     values |= {"id": story.session, "prompt": 1, "path": PATH, "line": 3, "q": "please"}
     values["latest"] = values["change_id"]
