@@ -67,7 +67,8 @@ async def drop_abandoned_tables(pool: Pool) -> None:
 
 
 async def rebuild(pool: Pool, views: Sequence[View], on_progress: OnProgress = unwatched) -> int:
-    """Returns the position at which the new tables took over."""
+    """Returns the position at which the new tables took over. Results made from the old ones go too."""
+    views = [*views, *(view for view in VIEWS.values() if view.filled_later and view not in views)]
     async with sole_replay(pool) as connection:
         return await rebuild_holding(pool, connection, views, on_progress)
 

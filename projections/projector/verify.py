@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from projections.projector import schemas
 from projections.projector.rebuild import OnProgress, outdated_views, replay_to, sole_replay, unwatched
-from projections.projector.schemas import ASIDE, LIVE
+from projections.projector.schemas import ASIDE, LIVE, VIEWS
+from projections.projector.summarizer import count_wrong_summaries
 from projections.views import View
 from sql.connections import Connection, Pool
 from sql.errors import BackstoryError
@@ -34,9 +35,13 @@ async def verify(pool: Pool, views: Sequence[View], on_progress: OnProgress = un
             await schemas.create_tables(connection, ASIDE, views)
         await replay_to(pool, views, goals, on_progress)
         replayed = await _fingerprints(connection, ASIDE, views)
-    return [
+        stored, wrong = await count_wrong_summaries(pool) if VIEWS["summaries"] in views else (0, 0)
+    differences = [
         Difference(*name, live[name][0], replayed[name][0]) for name in live if live[name] != replayed[name]
     ]
+    if wrong:
+        differences.append(Difference("summaries", "summaries", stored, stored - wrong))
+    return differences
 
 
 async def _fingerprints(

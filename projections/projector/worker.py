@@ -13,6 +13,7 @@ from projections.projector.purge import finish_interrupted_erasures
 from projections.projector.rebuild import drop_abandoned_tables, rebuild_outdated
 from projections.projector.replay import OvertakenError, Replay
 from projections.projector.schemas import LIVE, VIEWS
+from projections.projector.summarizer import keep_summaries
 from projections.projector.upkeep import Upkeep
 from projections.queries.freshness import WAKE_CHANNEL
 from projections.views import View
@@ -34,6 +35,7 @@ async def run_projector(database_url: str, stop: asyncio.Event) -> None:
     async with standing_pool(database_url, size=8, patient=True) as pool, asyncio.TaskGroup() as tasks:
         jobs = (
             Projector(pool).run(),
+            keep_summaries(database_url),
             rebuild_outdated(pool),
             drop_abandoned_tables(pool),
             finish_interrupted_erasures(pool),

@@ -16,7 +16,7 @@ from ingest.events.chronicles import Note
 from ingest.events.fields import FilePath, digest
 from ingest.refusals import InvalidError
 from projections.queries.changes import StoredChange, change_rows
-from projections.queries.chronicles.answers import gists_of
+from projections.queries.chronicles.answers import latest_chronicles_of
 from projections.queries.files import pattern_holding
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
@@ -183,14 +183,14 @@ def _note(row: asyncpg.Record, *, whole: bool) -> Memory:
 async def _chronicles(scope: Scope, sessions: Sequence[Session]) -> list[Memory]:
     return [
         Memory(
-            id=chronicle_id,
+            id=chronicle.id,
             kind="chronicle",
-            entity=session.title or session.project or session.session_id,
-            preview=snippet(text),
-            timestamp=updated_at,
-            session_id=session.session_id,
+            entity=chronicle.title or chronicle.project or chronicle.session_id,
+            preview=snippet(chronicle.summary or "\n".join(chronicle.key_changes)),
+            timestamp=chronicle.updated_at,
+            session_id=chronicle.session_id,
         )
-        for chronicle_id, session, text, updated_at in await gists_of(scope, sessions[:MOST_CHRONICLES])
+        for chronicle in await latest_chronicles_of(scope, sessions[:MOST_CHRONICLES])
     ]
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta, Struct, field
 
 from ingest.events.chronicles import MomentType
@@ -17,7 +18,8 @@ from projections.queries.scope import Scope, queries_beside
 from projections.queries.sessions import session_by_id
 from projections.queries.terminal_turns import terminal_turns_of
 from projections.queries.wording import excerpt
-from projections.queries.work import SHORT_HASH, Stretch, Work, action_of, decode_mark, work_of
+from projections.queries.work import Stretch, Work, action_of, decode_mark, work_of
+from projections.views.commits import SHORT_HASH
 from projections.views.logs import COMMAND
 
 SQL = queries_beside(__file__)
@@ -56,22 +58,36 @@ class Timeline(Struct, kw_only=True):
     token_burn: list[int]
 
 
+_decode_timeline = msgspec.msgpack.Decoder(Timeline).decode
+
+
 async def get_timeline(scope: Scope, question: TimelineQuestion) -> Timeline:
     """Get a session's prompts, replies, edits, commands and commits in order. Use it to see how work went."""
-    session = await session_by_id(scope, question.session_id)
-    [work] = await work_of(scope, [Stretch(session)])
-    return await timeline_of(scope, session, work, question)
+    if not (timeline := await stored_timeline(scope, question.session_id)):
+        session = await session_by_id(scope, question.session_id)
+        [work] = await work_of(scope, [Stretch(session)])
+        timeline = await timeline_from(scope, session, work, with_texts=question.type in _TYPES_WITH_TEXTS)
+    since, until = question.from_t, MAX_TIMELINE_SECONDS if question.until_t is None else question.until_t
+    timeline.events = [
+        e for e in timeline.events if since <= e.t <= until and question.type in (None, e.type)
+    ]
+    return timeline
 
 
-async def timeline_of(scope: Scope, session: Session, work: Work, question: TimelineQuestion) -> Timeline:
-    events = await _events(scope, session, work, with_texts=question.type in _TYPES_WITH_TEXTS)
+async def stored_timeline(scope: Scope, session: str) -> Timeline | None:
+    rows = await scope.fetch(SQL["stored"], session=session)
+    return _decode_timeline(rows[0]["timeline"]) if rows else None
+
+
+async def timeline_from(scope: Scope, session: Session, work: Work, *, with_texts: bool = True) -> Timeline:
+    """Works a whole timeline out from the other views."""
+    events = await _events(scope, session, work, with_texts=with_texts)
     burn = [0] * (events[-1].t // BURN_SECONDS + 1 if events else 0)
     for event in events:
         if event.tokens and event.type == "message":
             burn[event.t // BURN_SECONDS] += event.tokens
-    until = MAX_TIMELINE_SECONDS if question.until_t is None else question.until_t
     return Timeline(
-        events=[e for e in events if question.from_t <= e.t <= until and question.type in (None, e.type)],
+        events=events,
         files=[
             TimelineFile(file.path, file.status, file.ins, file.removed)
             for file in sorted(work.files.values(), key=lambda file: (file.first_at, file.path))

@@ -22,3 +22,8 @@ SELECT t, position, body FROM visible.marks m WHERE session = :session;
 -- name: usage
 /* keep plan */
 SELECT @placed, tokens, model, reported FROM visible.usage u WHERE session = :session ORDER BY at, position;
+
+-- name: stored
+/* keep plan */
+SELECT timeline FROM visible.summaries m
+WHERE session = :session AND edits = (SELECT count(*) FROM visible.changes c WHERE session = :session);

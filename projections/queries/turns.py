@@ -15,7 +15,8 @@ from projections.queries.prompts import Prompt, numbered_prompts, prompts_behind
 from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.terminal_turns import terminal_turns_of
-from projections.queries.work import SHORT_HASH, MadeCommit, Work, decode_mark
+from projections.queries.work import MadeCommit, Work, decode_mark
+from projections.views.commits import SHORT_HASH
 
 SQL = queries_beside(__file__)
 

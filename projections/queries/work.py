@@ -13,10 +13,9 @@ from ingest.events.files import Commit
 from projections.queries.originals import CREATING
 from projections.queries.replies import Session
 from projections.queries.scope import END, Scope, queries_beside
-from projections.views.commits import link
+from projections.views.commits import SHORT_HASH, link
 
 SQL = queries_beside(__file__)
-SHORT_HASH = 7
 _SECOND = timedelta(seconds=1)
 _DELETING = frozenset({"deleted", "delete", "removed", "remove"})
 

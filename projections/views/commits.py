@@ -14,6 +14,8 @@ from ingest.events.files import Commit
 from ingest.log.reader import Recorded
 from projections.views import Events, View, Write
 
+SHORT_HASH = 7
+
 
 @lru_cache(maxsize=4096)
 def link(space: str, kind: str, name: str) -> int:

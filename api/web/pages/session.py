@@ -38,7 +38,7 @@ from projections.queries.chronicles.answers import (
     chronicles_from,
     list_chronicles,
 )
-from projections.queries.chronicles.facts import facts_of
+from projections.queries.chronicles.drafts import drafts_of
 from projections.queries.chronicles.stored import (
     StoredChronicle,
     chain_ids,
@@ -52,7 +52,7 @@ from projections.queries.scope import Scope
 from projections.queries.search import MOST_QUERY_CHARS
 from projections.queries.search_query import SearchQuery
 from projections.queries.sessions import session_by_id, session_starting_with, sessions_by_id
-from projections.queries.timeline import BURN_SECONDS, TimelineQuestion, timeline_of
+from projections.queries.timeline import BURN_SECONDS, stored_timeline, timeline_from
 from projections.queries.turns import Turn, locate, subagent_tasks, turns_of, with_logs
 from projections.queries.undo.obstacles import undo_prospects
 from projections.queries.wording import excerpt
@@ -118,14 +118,14 @@ async def _session_page(request: AnyRequest, visit: Visit, address: SessionAddre
     opened = {} if address.prompt is None else await _steps(visit, address, turns)
     page_count = max(math.ceil((len(turns) - 1) / PROMPTS_A_PAGE), 1)
     page = _page_of(address.prompt) if address.prompt else min(address.page, page_count)
-    timeline = await timeline_of(
-        scope, session, work, TimelineQuestion(session_id=address.id, type="session")
+    timeline = await stored_timeline(scope, address.id) or await timeline_from(
+        scope, session, work, with_texts=False
     )
     values = await chronicle_values(visit, session, is_blank=len(turns) == 1 and not turns[0].steps)
     changes = [change for turn in turns for change in turn.changes]
     chronicle = values["chronicle"]
     is_current = chronicle and chronicle.status == "draft"
-    cost = chronicle.cost if is_current else (await facts_of(scope, [Stretch(session)], 1))[0].cost
+    cost = chronicle.cost if is_current else (await drafts_of(scope, [Stretch(session)]))[0].cost
     return render(
         request,
         "session.html",
@@ -225,7 +225,7 @@ async def chronicle_values(visit: Visit, session: Session, *, is_blank: bool) ->
     scope = visit.scope
     if not (stored := (await latest_chronicles(scope, [session.session_id])).get(session.session_id)):
         return {"chronicle": None, "briefing": None}
-    [chronicle] = await chronicles_from(scope, [stored])
+    [chronicle] = await chronicles_from(scope, [stored], [session])
     above = await chain_ids(scope, stored.parent) if stored.parent else []
     earlier = await chronicles_by_id(scope, above[-_SHOWN_OF_CHAIN:])
     plan = None

@@ -1,17 +1,14 @@
 """Whole chronicles: what was written in each, and for the rest a draft from the record."""
 
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 from msgspec import Meta
 
 from ingest.events.chronicles import ChronicleStatus
 from ingest.events.fields import Count, Id, Label
 from ingest.refusals import NotFoundError
-from projections.queries.chronicles import drafts
-from projections.queries.chronicles.draft_cache import Kept, revisions
-from projections.queries.chronicles.facts import LATEST_PROMPTS, Facts, conversations_of, facts_of
+from projections.queries.chronicles.drafts import Draft, drafts_of
 from projections.queries.chronicles.stored import (
     SQL,
     StoredChronicle,
@@ -26,10 +23,7 @@ from projections.queries.replies import Chronicle, Session
 from projections.queries.repositories import project_filter
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
-from projections.queries.wording import dollars
 from projections.views.files import repository_name
-
-_KEPT = Kept[Chronicle]()
 
 
 async def latest_chronicle(scope: Scope, session: str) -> Chronicle | None:
@@ -37,32 +31,21 @@ async def latest_chronicle(scope: Scope, session: str) -> Chronicle | None:
     return next(iter(await chronicles_from(scope, list(stored.values()))), None)
 
 
-async def chronicles_from(scope: Scope, stored: Sequence[StoredChronicle]) -> list[Chronicle]:
-    revised = await revisions(scope, stored) if stored else {}
-    found = {one.id: _KEPT.get(scope, one.id, revised.get(one.id)) for one in stored}
-    for chronicle, facts in await chronicles_with_facts(scope, [one for one in stored if not found[one.id]]):
-        found[chronicle.id] = chronicle
-        if chronicle.id in revised and not (
-            scope.freshness.incomplete or facts.conversation.rests_on_terminal
-        ):
-            _KEPT.keep(scope, chronicle.id, revised[chronicle.id], chronicle)
-    return [chronicle for chronicle in found.values() if chronicle]
-
-
-async def chronicles_with_facts(
-    scope: Scope, stored: Sequence[StoredChronicle], latest_prompts: int = LATEST_PROMPTS
-) -> list[tuple[Chronicle, Facts]]:
-    if not stored:
-        return []
-    sessions = await sessions_by_id(scope, (one.session for one in stored))
+async def chronicles_from(
+    scope: Scope, stored: Sequence[StoredChronicle], known: Iterable[Session] = ()
+) -> list[Chronicle]:
+    """`known` are sessions that need not be looked up again."""
+    sessions = {session.session_id: session for session in known}
+    sessions |= await sessions_by_id(scope, (one.session for one in stored if one.session not in sessions))
     stored = [one for one in stored if one.session in sessions]
-    stretches = [one.stretch_of(sessions[one.session]) for one in stored]
-    found = await facts_of(scope, stretches, latest_prompts)
-    return [(_chronicle(one, facts), facts) for one, facts in zip(stored, found, strict=True)]
+    drafts = await drafts_of(scope, [one.stretch_of(sessions[one.session]) for one in stored])
+    return [
+        chronicle_of(one, sessions[one.session], draft) for one, draft in zip(stored, drafts, strict=True)
+    ]
 
 
-def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
-    session, written = facts.session, stored.written()
+def chronicle_of(stored: StoredChronicle, session: Session, draft: Draft) -> Chronicle:
+    written = stored.written()
     return Chronicle(
         id=stored.id,
         session_id=stored.session,
@@ -75,16 +58,12 @@ def _chronicle(stored: StoredChronicle, facts: Facts) -> Chronicle:
         ai_tool=session.ai_tool,
         folder=session.folder,
         config_snapshot=session.config,
-        summary=written["summary"]
-        if "summary" in written
-        else drafts.summary(session.title, facts.conversation),
-        key_changes=written["key_changes"] if "key_changes" in written else drafts.key_changes(facts),
-        unfinished_work=written["unfinished_work"]
-        if "unfinished_work" in written
-        else drafts.unfinished_work(facts),
-        token_usage=facts.tokens,
-        cost=None if facts.cost is None else dollars(facts.cost),
-        duration_seconds=written.get("duration_seconds", facts.seconds),
+        summary=written.get("summary", draft.summary),
+        key_changes=written.get("key_changes", draft.key_changes),
+        unfinished_work=written.get("unfinished_work", draft.unfinished_work),
+        token_usage=draft.token_usage,
+        cost=draft.cost,
+        duration_seconds=written.get("duration_seconds", draft.duration_seconds),
         tags=written.get("tags", []),
         actor=session.actor,
         written_by=dict(zip(stored.fields, stored.writers, strict=True)),
@@ -158,27 +137,8 @@ async def _spellings(scope: Scope, repo: str) -> list[str]:
     ]
 
 
-class Gist(NamedTuple):
-    chronicle_id: str
-    session: Session
-    text: str  # the summary, else the key changes
-    updated_at: datetime
-
-
-async def gists_of(scope: Scope, sessions: Sequence[Session]) -> list[Gist]:
-    """From the latest chronicle of each session that has one."""
-    latest = await latest_chronicles(scope, [session.session_id for session in sessions])
-    found = [(latest[session.session_id], session) for session in sessions if session.session_id in latest]
-    if not found:
-        return []
-    conversations = await conversations_of(scope, [stored.stretch_of(session) for stored, session in found])
-    texts = {
-        stored.id: stored.written().get("summary", drafts.summary(session.title, said))
-        for (stored, session), said in zip(found, conversations, strict=True)
-    }
-    for chronicle in await chronicles_from(scope, [stored for stored, _ in found if not texts[stored.id]]):
-        texts[chronicle.id] = "\n".join(chronicle.key_changes)
-    return [
-        Gist(stored.id, session, texts[stored.id] or "", stored.last_change(session))
-        for stored, session in found
-    ]
+async def latest_chronicles_of(scope: Scope, sessions: Sequence[Session]) -> list[Chronicle]:
+    """Of each of these sessions that has one, in their order."""
+    ids = [session.session_id for session in sessions]
+    latest = await latest_chronicles(scope, ids)
+    return await chronicles_from(scope, [latest[session] for session in ids if session in latest], sessions)

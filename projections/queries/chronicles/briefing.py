@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from projections.queries.chronicles import drafts
-from projections.queries.chronicles.answers import OneChronicle, chronicles_from, chronicles_with_facts
-from projections.queries.chronicles.facts import Facts
+from projections.queries.chronicles.answers import OneChronicle, chronicle_of, chronicles_from
+from projections.queries.chronicles.facts import Facts, facts_of
 from projections.queries.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
 from projections.queries.reasons import BRIEFING_OPENING
 from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
+from projections.queries.sessions import session_by_id
 from projections.queries.wording import excerpt, shortened, without_middle
 
 # Even at four bytes a character, a briefing fits in one argument of a command, which Linux ends at 128 KB.
@@ -35,7 +36,9 @@ class Briefing(NamedTuple):
 
 async def briefing_for(scope: Scope, question: OneChronicle) -> Briefing:
     stored = await stored_chronicle(scope, question.chronicle_id)
-    [(latest, facts)] = await chronicles_with_facts(scope, [stored], _LATEST_PROMPTS)
+    session = await session_by_id(scope, stored.session)
+    [facts] = await facts_of(scope, [stored.stretch_of(session)], _LATEST_PROMPTS)
+    latest = chronicle_of(stored, session, drafts.draft_from(facts))
     ancestors = await chain_ids(scope, stored.parent) if stored.parent else []
     # In a very long chain, the first sessions say what the work is for and the last where it stands.
     told = ancestors if len(ancestors) <= _MOST_SESSIONS else ancestors[:5] + ancestors[5 - _MOST_SESSIONS :]

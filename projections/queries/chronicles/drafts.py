@@ -1,17 +1,59 @@
-"""The text of a draft, put together from the record with no model call."""
+"""Drafts of chronicles, put together from the record with no model call."""
+
+from collections.abc import Sequence
+
+import msgspec
 
 from ingest.content.paths import is_absolute, normal_path, path_matches
-from projections.queries.chronicles.facts import Conversation, Facts
+from projections.queries.chronicles.facts import LATEST_PROMPTS, SQL, Conversation, Facts, facts_of
 from projections.queries.phrasing import stands_alone
-from projections.queries.wording import both_ends, counted, excerpt
-from projections.queries.work import SHORT_HASH, ChangedFile, MadeCommit, Work
+from projections.queries.scope import Scope
+from projections.queries.wording import both_ends, counted, dollars, excerpt
+from projections.queries.work import ChangedFile, MadeCommit, Stretch, Work, stretch_values
+from projections.views.commits import SHORT_HASH
 
 LISTED = 10
 _LATER_PROMPTS = 3
 _VERBS = {"new": "Added", "mod": "Changed", "del": "Deleted"}
 
 
-def summary(title: str | None, said: Conversation) -> str | None:
+class Draft(msgspec.Struct, array_like=True):
+    """The fields of a chronicle that follow from the record, unless someone writes them."""
+
+    summary: str | None
+    key_changes: list[str]
+    unfinished_work: str | None
+    token_usage: int
+    cost: str | None
+    duration_seconds: int
+
+
+_decode_draft = msgspec.msgpack.Decoder(Draft).decode
+
+
+async def drafts_of(scope: Scope, stretches: Sequence[Stretch]) -> list[Draft]:
+    """Those that the projector has stored are looked up, and the rest are worked out now."""
+    edits = [stretch.session.edit_count for stretch in stretches]
+    rows = await scope.fetch(SQL["stored_drafts"], **stretch_values(stretches), edits=edits) if edits else []
+    drafts = {number: _decode_draft(draft) for number, draft in rows}
+    if missing := [number for number in range(len(stretches)) if number not in drafts]:
+        found = await facts_of(scope, [stretches[number] for number in missing], LATEST_PROMPTS)
+        drafts.update(zip(missing, map(draft_from, found), strict=True))
+    return [drafts[number] for number in range(len(stretches))]
+
+
+def draft_from(facts: Facts) -> Draft:
+    return Draft(
+        summary=_summary(facts.session.title, facts.conversation),
+        key_changes=_key_changes(facts),
+        unfinished_work=_unfinished_work(facts),
+        token_usage=facts.tokens,
+        cost=None if facts.cost is None else dollars(facts.cost),
+        duration_seconds=facts.seconds,
+    )
+
+
+def _summary(title: str | None, said: Conversation) -> str | None:
     first, *later = said.requests or [""]
     asked = excerpt(first, 400)
     lines = [heading] if (heading := own_title(title, said)) else []
@@ -30,7 +72,7 @@ def own_title(title: str | None, said: Conversation) -> str:
     return "" if opening.startswith(title.removesuffix("…")) else title
 
 
-def key_changes(facts: Facts) -> list[str]:
+def _key_changes(facts: Facts) -> list[str]:
     # An amended commit comes again under the same subject.
     commits = {made.subject or made.commit.hash: made for made in facts.work.commits}
     changes = [_commit_line(made, facts.session.branch) for made in list(commits.values())[-LISTED:]]
@@ -50,7 +92,7 @@ def _commit_line(made: MadeCommit, branch: str | None) -> str:
     return line if made.commit.branch in (None, branch) else f"{line} (on {made.commit.branch})"
 
 
-def unfinished_work(facts: Facts) -> str | None:
+def _unfinished_work(facts: Facts) -> str | None:
     lines = [f"To do: {excerpt(todo, 300)}" for todo in facts.open_todos[:LISTED]]
     lines += _rest(len(facts.open_todos), "to-do item")
     if lines and (since := sum(made.at > facts.todos_at for made in facts.work.commits)):

@@ -16,7 +16,7 @@ from projections.queries.phrasing import stands_alone
 from projections.queries.prompts import Prompt, prompt_of
 from projections.queries.reasons import BRIEFING_OPENING, requests_behind
 from projections.queries.replies import Session
-from projections.queries.scope import Scope, queries_beside
+from projections.queries.scope import BEGINNING, Scope, queries_beside
 from projections.queries.terminal_turns import terminal_turns
 from projections.queries.work import Stretch, Work, decode_mark, stretch_values, work_of
 
@@ -36,8 +36,8 @@ class Conversation(NamedTuple):
     rests_on_terminal: bool  # turns that name no session may add to it
 
 
-async def conversations_of(
-    scope: Scope, stretches: Sequence[Stretch], latest_prompts: int = LATEST_PROMPTS
+async def _conversations(
+    scope: Scope, stretches: Sequence[Stretch], latest_prompts: int
 ) -> list[Conversation]:
     said, lacking = await _ends(scope, stretches, latest_prompts)
     working: list[list[Prompt]] = [[] for _ in stretches]
@@ -115,17 +115,14 @@ class Facts(NamedTuple):
 
 
 async def facts_of(scope: Scope, stretches: Sequence[Stretch], latest_prompts: int) -> list[Facts]:
-    in_part = [_in_part(scope, stretch) for stretch in stretches]
-    rows = await scope.fetch(SQL["facts"], **stretch_values(stretches), in_part=in_part)
-    conversations = await conversations_of(scope, stretches, latest_prompts)
+    rows = await scope.fetch(
+        SQL["facts"],
+        **stretch_values(stretches),
+        too_old=[session.started_at < (scope.horizon or BEGINNING) for session, _ in stretches],
+        went_on=[(session.ended_at or session.last_active_at) > until for session, until in stretches],
+    )
+    conversations = await _conversations(scope, stretches, latest_prompts)
     return list(map(_facts, stretches, await work_of(scope, stretches), conversations, rows))
-
-
-def _in_part(scope: Scope, stretch: Stretch) -> bool:
-    """Whether some of the session lies outside the tier's window, or after its chronicle was completed."""
-    session = stretch.session
-    too_old = scope.horizon is not None and session.started_at < scope.horizon
-    return too_old or (session.ended_at or session.last_active_at) > stretch.until
 
 
 def _facts(stretch: Stretch, work: Work, conversation: Conversation, row: asyncpg.Record) -> Facts:

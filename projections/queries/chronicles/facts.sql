@@ -41,6 +41,7 @@ session = stretch.id AND dated <= stretch.until
 ORDER BY at DESC, position DESC LIMIT
 
 -- name: facts
+-- A session is `too_old` if it began before the tier's window, and `went_on` after its chronicle was completed.
 /* keep plan */
 SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @latest 1) AS command,
        todos.body AS todos, todos.at AS todos_at,
@@ -53,7 +54,7 @@ SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @l
        CASE WHEN posted.commands THEN (
            SELECT body FROM visible.marks m WHERE @own AND type = 'terminal' ORDER BY t DESC, position DESC LIMIT 1
        ) END AS posted_command,
-       CASE WHEN in_part THEN (
+       CASE WHEN too_old OR went_on THEN (
            SELECT coalesce(date_part('epoch', max(at) - min(at)), 0)
            FROM (
                SELECT at FROM visible.logs l WHERE @own
@@ -61,8 +62,8 @@ SELECT (SELECT body FROM visible.logs l WHERE @own AND event_type = 'command' @l
                UNION ALL SELECT at FROM visible.usage u WHERE @own
            ) times
        ) END AS seconds
-FROM unnest(:sessions::text[], :untils::timestamptz[], :in_part::boolean[])
-    WITH ORDINALITY AS stretch (id, until, in_part, number)
+FROM unnest(:sessions::text[], :untils::timestamptz[], :too_old::boolean[], :went_on::boolean[])
+    WITH ORDINALITY AS stretch (id, until, too_old, went_on, number)
 LEFT JOIN LATERAL (SELECT at, body FROM visible.todo_lists t WHERE @own AND agent_id IS NULL @latest 1) todos ON true
 CROSS JOIN LATERAL (
     -- A sum that left out the replies of a model with no known price would be too low.
@@ -74,9 +75,15 @@ CROSS JOIN LATERAL (
 ) spent
 CROSS JOIN LATERAL (
     SELECT coalesce(sum(tokens) FILTER (WHERE type = 'message'), 0) AS posted_tokens,
-           coalesce(max(t) - CASE WHEN in_part AND :horizon::timestamptz IS NOT NULL THEN min(t) ELSE 0 END, 0)
-               AS posted_seconds,
+           coalesce(max(t) - CASE WHEN too_old THEN min(t) ELSE 0 END, 0) AS posted_seconds,
            bool_or(type = 'terminal') AS commands
     FROM visible.marks m WHERE @own
 ) posted
 ORDER BY number;
+
+-- name: stored_drafts
+/* keep plan */
+SELECT number - 1, draft
+FROM unnest(:sessions::text[], :untils::timestamptz[], :edits::bigint[]) WITH ORDINALITY AS stretch (id, up_to, count, number),
+LATERAL (SELECT draft FROM visible.summaries m WHERE session = id AND until = up_to AND edits = count LIMIT 1) stored
+WHERE draft IS NOT NULL;

@@ -57,14 +57,6 @@ WITH RECURSIVE chain AS (
 )
 SELECT id FROM chain WHERE NOT deleted ORDER BY height DESC;
 
--- name: revisions
--- A rebuild, with which `forget` ends too, puts new tables in the place of the old. A link can rename a project.
-/* keep plan */
-SELECT session, last_position, dated, (SELECT max(oid) FROM pg_class WHERE relnamespace = 'views'::regnamespace),
-       (SELECT count(*) FROM visible.worktrees w), (SELECT max(position) FROM visible.verdicts v)
-FROM visible.sessions s
-WHERE session = ANY (:sessions) AND last_position <= :head;
-
 -- name: remotes
 SELECT DISTINCT coalesce(repo, remote) FROM visible.sessions s WHERE coalesce(repo, remote) IS NOT NULL;
 
