@@ -24,6 +24,7 @@ log = structlog.get_logger()
 PATIENCE_SECONDS = 4  # existing hooks give up at 5, and never retry
 RETRY_SECONDS = 0.1
 STATEMENT_SECONDS = 10
+HOLD_SECONDS = 0.1  # appends that follow each other this closely share a connection from the pool
 QUEUE_BYTES = 32 * 1024 * 1024
 BATCH_BYTES = 4 * 1024 * 1024
 ROW_OVERHEAD_BYTES = 300
@@ -57,7 +58,9 @@ class _Append(Struct, gc=False):
 class Writer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._loop = asyncio.get_running_loop()
         self._connection: Any = None
+        self._is_holding = False
         self._queue: deque[_Append] = deque()
         self._queued_bytes = 0
         self._rows_since_check = 0
@@ -88,7 +91,7 @@ class Writer:
         size = 0
         for row in rows:
             size += len(row.body) + ROW_OVERHEAD_BYTES
-        duplicates: asyncio.Future[list[int]] = asyncio.Future()
+        duplicates: asyncio.Future[list[int]] = self._loop.create_future()
         self._queue.append(_Append(rows, size, deadline, duplicates))
         self._queued_bytes += size
         if len(self._queue) == 1:
@@ -135,8 +138,12 @@ class Writer:
                 await self._settle(batch)
                 self._queued_bytes -= size
                 self._room_made.set()
-            await asyncio.sleep(0)  # the replies go first
-            await self._release()
+            if not self._is_holding:
+                await self._release()
+
+    def _stop_holding(self) -> None:
+        self._is_holding = False
+        self._work_arrived.set()
 
     async def _release(self) -> None:
         connection, self._connection = self._connection, None
@@ -181,16 +188,23 @@ class Writer:
     async def _commit(self, batch: list[_Append]) -> None:
         rows = [row for append in batch for row in append.rows]
         began = monotonic()
-        # It is held while appends wait, so that the next is on its way before this one's replies are.
-        self._connection = self._connection or await self._pool.acquire()
+        if not self._connection:
+            self._connection, self._is_holding = await self._pool.acquire(), True
+            self._loop.call_later(HOLD_SECONDS, self._stop_holding)
         duplicates = await self._connection.fetchval(
             SQL["append"], datetime.now(UTC), *zip(*rows, strict=True), timeout=STATEMENT_SECONDS
         )
         _answer(batch, duplicates)
         self._rows_since_check += len(rows)
-        _APPEND_SECONDS.observe(monotonic() - began)
-        _STORED.inc(len(rows) - len(duplicates))
-        _DUPLICATES.inc(len(duplicates))
+        # The replies go first.
+        self._loop.call_soon(_count, monotonic() - began, len(rows) - len(duplicates), len(duplicates))
+
+
+def _count(seconds: float, stored: int, duplicates: int) -> None:
+    _APPEND_SECONDS.observe(seconds)
+    _STORED.inc(stored)
+    if duplicates:
+        _DUPLICATES.inc(duplicates)
 
 
 def _answer(batch: list[_Append], duplicates: list[int]) -> None:
