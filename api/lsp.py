@@ -25,7 +25,7 @@ from api.client.working_file import LineOnDisk, blame_on_disk
 from ingest.capture.client import Client
 from ingest.capture.clones.arrival import link_on_arrival
 from ingest.capture.preferences import destination_of
-from ingest.content.patches import make_patch, split_lines
+from ingest.content.patches import follow_line, make_patch, reverse_patch
 from projections.queries.wording import agent_of, code_span, said_after_request, without_middle
 from sql.errors import BackstoryError
 
@@ -46,15 +46,9 @@ class _Blamed:
 
     def line_in(self, text: bytes, index: int) -> LineOnDisk | None:
         """The blame of a line of a later text, unless that line was typed or changed since."""
-        shift = 0
-        for hunk in make_patch(self.text, text) if text != self.text else ():
-            if index < hunk.line + shift:
-                break
-            added = len(split_lines(hunk.added))
-            if index < hunk.line + shift + added:
-                return None
-            shift += added - len(split_lines(hunk.removed))
-        return self.lines[index - shift] if index - shift < len(self.lines) else None
+        patch = make_patch(self.text, text) if text != self.text else []
+        earlier, is_same = follow_line(reverse_patch(patch), index)
+        return self.lines[earlier] if is_same and earlier < len(self.lines) else None
 
 
 class _Buffer:

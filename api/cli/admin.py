@@ -11,18 +11,15 @@ from typing import Annotated, TypeVar
 
 import uvloop
 from cyclopts import App, Parameter
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from api.access.caller import Role
 from api.access.tokens import create_token, list_grants, revoke_tokens
-from api.cli.terminal import JsonFlag, local_time, plain, print_columns, print_json
+from api.cli.terminal import JsonFlag, local_time, plain, print_columns, print_json, progress_bar
 from api.logs import configure_logging
 from api.serving.roster import Roster
 from api.settings import Settings, load_settings
 from ingest.limits import MAX_ID_CHARS
 from ingest.log.senders import spaces_by_actor
-from projections.projector.rebuild import OnProgress
 from projections.projector.rebuild import rebuild as rebuild_views
 from projections.projector.schemas import VIEWS, prepare_database
 from projections.projector.verify import verify as verify_views
@@ -50,7 +47,7 @@ def rebuild(*views: str, json: JsonFlag = False) -> None:
         views: The views to rebuild; all of them if none is named.
     """
     chosen = _named(views)
-    with replay_bar("Rebuilding") as on_progress:
+    with progress_bar("Rebuilding") as on_progress:
         position = with_database(lambda pool: rebuild_views(pool, chosen, on_progress))
     if json:
         print_json({"views": [view.name for view in chosen], "position": position})
@@ -67,7 +64,7 @@ def verify(*views: str, json: JsonFlag = False) -> None:
         views: The views to check; all of them if none is named.
     """
     chosen = _named(views)
-    with replay_bar("Verifying") as on_progress:
+    with progress_bar("Verifying") as on_progress:
         differences = with_database(lambda pool: verify_views(pool, chosen, on_progress))
     if json:
         print_json({"ok": not differences, "differences": differences})
@@ -79,15 +76,6 @@ def verify(*views: str, json: JsonFlag = False) -> None:
         raise BackstoryError(f"These tables differ from the log: {tables}; run `backstory rebuild {names}`.")
     if not json:
         print(f"All {len(chosen)} views agree with the log.")
-
-
-@contextmanager
-def replay_bar(label: str) -> Iterator[OnProgress]:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda position, head: bar.update(task, completed=position, total=head)
 
 
 def _named(names: Sequence[str]) -> list[View]:

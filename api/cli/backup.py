@@ -8,8 +8,8 @@ from typing import IO, Annotated
 
 from cyclopts import Parameter
 
-from api.cli.admin import checked_name, replay_bar, with_database
-from api.cli.terminal import JsonFlag, plain, print_json
+from api.cli.admin import checked_name, with_database
+from api.cli.terminal import JsonFlag, plain, print_json, progress_bar
 from ingest.backup import Renaming, Restored, export_log, read_export, restore_log
 from projections.projector.rebuild import rebuild_holding, sole_replay
 from projections.projector.schemas import VIEWS
@@ -70,7 +70,7 @@ def restore(
     with (
         _file_errors("read", file),
         nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as source,
-        replay_bar("Building the views") as on_progress,
+        progress_bar("Building the views") as on_progress,
     ):
         events, tokens = with_database(load)
     if json:

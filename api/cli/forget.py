@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from api.access.tokens import list_grants
-from api.cli.admin import checked_name, replay_bar, with_database
-from api.cli.terminal import JsonFlag, Switch, plain, print_json
+from api.cli.admin import checked_name, with_database
+from api.cli.terminal import JsonFlag, Switch, plain, print_json, progress_bar
 from api.settings import load_settings, local_user
 from ingest.capture.preferences import local_url, read_preferences
 from ingest.erasure.erasing import Tally, Target, close_sessions, count_matches, whole_session_id
@@ -61,7 +61,7 @@ def forget(
     if not yes:
         _confirm(*with_database(lambda pool: _preview(pool, target)))
     try:
-        with replay_bar("Purging the views") as on_progress:
+        with progress_bar("Purging the views") as on_progress:
             tally, local, is_team = with_database(lambda pool: _erase(pool, target, on_progress))
     except KeyboardInterrupt:
         raise BackstoryError("Interrupted, so the views may still hold it; run this again.") from None

@@ -1,15 +1,12 @@
 """`import`, `link` and `unlink`: bringing in past work, and saying which repository it belongs to."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from api.cli.terminal import JsonFlag, plain, print_json
+from api.cli.terminal import JsonFlag, plain, print_json, progress_bar
 from api.client.connection import connect, connect_in
 from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.linking import LINKS
@@ -49,7 +46,7 @@ def run(
     destination = destination_of(str(paths[0]) if len(paths) == 1 and Clone.at(paths[0]) else os.getcwd())
     is_team = destination.is_remote or destination.space is not None
     rules = ImportRules(destination if is_team and not paths else None, is_shared=destination.is_shared)
-    with connect(destination) as client, _progress_bar() as on_progress:
+    with connect(destination) as client, progress_bar("Importing", of_bytes=True) as on_progress:
         report = import_transcripts(sources, client, rules.select, on_progress, author, os.getcwd())
     if paths and not (report.transcripts or any(map(Clone.at, paths))):
         raise BackstoryError(_nothing_found(sources, report))
@@ -97,20 +94,6 @@ def _say(folder: str, json: bool, *, linked: bool) -> None:
     else:
         work = f"{counted(reply.sessions, 'session')}, {counted(reply.files, 'file')}"
         print(plain(f"{folder} ({work}) is {'now' if linked else 'not'} a copy of this repository."))
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], object]]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console  # slow to load
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-    columns = ("Importing", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("", total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
 def _nothing_found(sources: list[Path], report: Report) -> str:

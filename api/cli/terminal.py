@@ -7,7 +7,8 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated
 
@@ -78,3 +79,18 @@ def print_columns(
     for row in (heading, *rows):
         cells = (f"{cell:{'<' if index < texts else '>'}{widths[index]}}" for index, cell in enumerate(row))
         print("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with the amount done and the total. Only a terminal shows the bar."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console  # slow to load
+    from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), DownloadColumn() if of_bytes else MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

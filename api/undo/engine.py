@@ -18,6 +18,7 @@ from api.undo.tree import Tree
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
 from ingest.capture.worktree import find_worktree, place_fields
+from ingest.content.paths import is_utf8
 from projections.queries.undo.work import FileState, FileWork, Work
 from sql.errors import BackstoryError
 from sql.system import spelled_on_disk
@@ -154,10 +155,10 @@ def _question(tree: Tree, session: str | None, prompt: int | None, files: list[s
     if prompt is not None and not 1 <= prompt < 2**31:
         raise BackstoryError(f"There is no prompt {prompt}; a session's prompts are counted from 1.")
     paths = [_relative(tree, file) for file in files]
-    if not all(map(_is_utf8, (tree.root, session or "", *paths))):
+    if not all(map(is_utf8, (tree.root, session or "", *paths))):
         raise BackstoryError("Nothing is recorded under a name that is not UTF-8.")
     return {
-        "roots": [*_spellings(tree), *filter(_is_utf8, tree.earlier_roots)],
+        "roots": [*_spellings(tree), *filter(is_utf8, tree.earlier_roots)],
         "place": place_fields(tree.root, tree.worktree),
         "session_id": session and session.strip(),
         "prompt": prompt,
@@ -188,11 +189,7 @@ def _relative(tree: Tree, file: str) -> str:
 
 def _spellings(tree: Tree) -> list[str]:
     spelled = shell_spelling(tree.folder)
-    if spelled == tree.folder or not _is_utf8(spelled):
+    if spelled == tree.folder or not is_utf8(spelled):
         return [tree.root]
     worktree = find_worktree(spelled)
     return list(dict.fromkeys([tree.root, worktree.root if worktree else spelled]))
-
-
-def _is_utf8(text: str) -> bool:
-    return text == text.encode(errors="replace").decode()

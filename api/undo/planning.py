@@ -13,7 +13,7 @@ from api.undo.tree import Renames, Tree, UnreadableError
 from ingest.capture.hook.shell.unrecorded import content_fingerprint, fingerprint_of
 from ingest.capture.hook.versions import read_version
 from ingest.capture.private_files import status_of
-from ingest.content.patches import count_lines, make_patch
+from ingest.content.patches import follow_line, make_patch
 from ingest.content.paths import folders_above
 from ingest.events.files import Input
 from projections.queries.undo.work import FileState, FileWork, LeftAlone, Step
@@ -163,7 +163,7 @@ class _Draft:
             return
         self.states[path], clashes = without_step(current, step.before, after)
         self.conflicts += (
-            Conflict(self.path, "these lines have changed since", self._on_the_page(clash, current))
+            Conflict(self.path, "these lines have changed since", self._numbered_as_on_disk(clash, current))
             for clash in clashes
         )
         if path != step.path:
@@ -202,12 +202,10 @@ class _Draft:
         self.states[target], self.states[path] = self.states[path], None
         self._on_disk[target] = self._on_disk.pop(path, path)
 
-    def _on_the_page(self, clash: Clash, current: FileState) -> Clash:
-        """With its line as an editor shows it, although newer steps are already out of `current`."""
+    def _numbered_as_on_disk(self, clash: Clash, current: FileState) -> Clash:
+        """Renumbers the clash as an editor shows the file, since `current` already lacks the newer steps."""
         on_disk = self._disk.read(self.path) or current
-        above = [hunk for hunk in make_patch(current.content, on_disk.content) if hunk.line <= clash.line]
-        shift = sum(count_lines(hunk.added) - count_lines(hunk.removed) for hunk in above)
-        return clash._replace(line=max(clash.line + shift, 0))
+        return clash._replace(line=follow_line(make_patch(current.content, on_disk.content), clash.line)[0])
 
 
 def _dropped(
@@ -223,9 +221,8 @@ def _dropped(
         for command in draft.file.commands
         if command in broken
     }
-    is_work = (
-        not plan.conflicts
-    )  # else the conflict is what stops the undo, and --markers may go on without these
+    # Where there is a conflict, that is what stops the undo, and --markers may go on without these files.
+    is_work = not plan.conflicts
     if not reasons:
         lost, is_work = lost_inputs(disk.tree, [draft.file for draft in drafts], inputs), True
         reasons = {
@@ -296,14 +293,16 @@ def lost_inputs(tree: Tree, files: list[FileWork], inputs: Mapping[str, list[Inp
         # An input that has only grown still holds every line of its copy.
         texts = (step.after.content for step in made[command] if step.after)
         copy = next((text for text in texts if content_fingerprint(text) == given.fingerprint), None)
-        return copy is not None and {*copy.splitlines()} <= {
-            *(read_version(path).content or b"").splitlines()
-        }
+        return copy is not None and {*copy.splitlines()}.issubset(_lines_at(path))
 
     missing = {
         command: [one for one in inputs.get(command, ()) if not is_kept(one, command)] for command in made
     }
     return {command: lost[0].path for command, lost in missing.items() if lost}
+
+
+def _lines_at(path: str) -> list[bytes]:
+    return (read_version(path).content or b"").splitlines()
 
 
 def _count(fingerprint: str) -> int:

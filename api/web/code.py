@@ -225,16 +225,13 @@ def _unseen_changes(
     diff: str, modes: tuple[int | None, int | None], backwards: bool
 ) -> tuple[list[str], bool]:
     """Sentences on what changed in line ends, the last newline and the mode, and whether nothing else did."""
-    sides: dict[str, list[str]] = {"-": [], "+": []}
+    hunks = parse_hunks(diff)
     unended: set[str] = set()  # the sides whose last line has no newline
-    for hunk in parse_hunks(diff):
-        for before, line in pairwise([" ", *hunk.lines]):
-            if line[0] == "\\":
-                unended.update("-+" if before[0] == " " else before[0])
-            for sign in "-+" if line[0] == " " else line[0] if line[0] in sides else "":
-                sides[sign].append(line[1:])
+    for before, line in (pair for hunk in hunks for pair in pairwise([" ", *hunk.lines])):
+        if line[0] == "\\":
+            unended.update("-+" if before[0] == " " else before[0])
     old_sign, new_sign = "+-" if backwards else "-+"
-    old, new = sides[old_sign], sides[new_sign]
+    old, new = ([line for hunk in hunks for line in hunk.side(sign)] for sign in (old_sign, new_sign))
     changes = []
     for name, shorter, longer in (("from LF to CRLF", old, new), ("from CRLF to LF", new, old)):
         ended = Counter(line + "\r" for line in (Counter(shorter) - Counter(longer)).elements())

@@ -65,6 +65,22 @@ def reverse_patch(patch: Sequence[Hunk]) -> list[Hunk]:
     return reverse
 
 
+def follow_line(patch: Sequence[Hunk], index: int) -> tuple[int, bool]:
+    """Where a line, counted from 0, stands after the patch, and whether the patch left it as it was.
+
+    For a line that was replaced or removed, this gives the line in its place.
+    """
+    shift = 0
+    for hunk in patch:
+        if index < hunk.line:
+            break
+        removed, added = count_lines(hunk.removed), count_lines(hunk.added)
+        if index < hunk.line + removed:
+            return hunk.line + shift + max(min(index - hunk.line, added - 1), 0), False
+        shift += added - removed
+    return index + shift, True
+
+
 def unified_diff(patch: Sequence[Hunk]) -> bytes:
     """The patch as the hunks of a unified diff, without file headers."""
     output: list[bytes] = []

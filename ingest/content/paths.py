@@ -51,6 +51,11 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/"
 
 
+def is_utf8(name: str) -> bool:
+    """False for a name of raw bytes, which Python spells with surrogates and which no event can hold."""
+    return name == name.encode(errors="replace").decode()
+
+
 def path_matches(path: str, wanted: str) -> bool:
     """Whether `wanted` is `path` or, being relative, its end. Both are normal paths."""
     return path == wanted or (not is_absolute(wanted) and path.endswith("/" + wanted))

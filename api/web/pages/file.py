@@ -15,7 +15,7 @@ from api.web.formats import Clock
 from api.web.pages.versions import Versions, traced_version
 from api.web.rendering import Page, render
 from api.web.visit import AnyRequest, PageNumber, Visit, open_visit
-from ingest.content.patches import count_lines, make_patch
+from ingest.content.patches import follow_line, make_patch
 from ingest.events.fields import FilePath, Id
 from ingest.refusals import NotFoundError
 from ingest.routes.requests import Fields
@@ -166,23 +166,13 @@ async def _followed(
     if not (other := await traced_version(scope, versions.changes[number - 1])):
         return lines, None
     patch = make_patch(content_of(other.lines), content_of(traced.lines))
-
-    def place_of(line: int) -> tuple[int, bool]:
-        shift = 0
-        for hunk in patch:
-            removed, added = count_lines(hunk.removed), count_lines(hunk.added)
-            if line <= hunk.line:
-                break
-            if line <= hunk.line + removed:
-                return min(hunk.line + shift + max(min(line - hunk.line, added), 1), len(traced.lines)), False
-            shift += added - removed
-        return line + shift, True
-
-    (first, is_same), (last, _) = place_of(lines[0]), place_of(lines[-1])
+    (first, is_same), (last, _) = (follow_line(patch, line - 1) for line in (lines[0], lines[-1]))
+    if not is_same:  # it may have been the file's last
+        first = max(min(first, len(traced.lines) - 1), 0)
     remark = (
         f"Line {lines[0]:,} of version {number:,} is not in this version. The line in its place is marked."
     )
-    return range(max(first, 1), last + 1), None if is_same else remark
+    return range(first + 1, last + 2), None if is_same else remark
 
 
 async def _source(scope: Scope, traced: Traced, chosen: range, page: int) -> Source:

@@ -16,7 +16,7 @@ from ingest.capture.quick_json import Json
 from ingest.capture.spool import Queue
 from ingest.capture.worktree import Worktree
 from ingest.content.comparing import HunkFields, content_hash, count_lines, differing_hunks
-from ingest.content.paths import is_secret_file
+from ingest.content.paths import is_secret_file, is_utf8
 from ingest.limits import MAX_REQUEST_BYTES
 
 # Stands for a change that has no lines to show, such as a new mode or a secret file.
@@ -174,4 +174,4 @@ def _size_of(hunks: list[HunkFields]) -> int:
 
 def _is_withheld(path: str) -> bool:
     """A name that is not UTF-8 cannot be stored as it is, so an undo would write to some other file."""
-    return is_secret_file(path) or path != path.encode(errors="replace").decode()
+    return is_secret_file(path) or not is_utf8(path)

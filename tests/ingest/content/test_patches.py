@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ingest.content.patches import (
     PatchMismatchError,
     apply_patch,
+    follow_line,
     lines_changed,
     make_patch,
     reverse_patch,
@@ -54,6 +55,12 @@ def test_blank_lines_between_two_insertions_are_not_counted_as_rewritten():
         (2, 0),
         (0, 2),
     )
+
+
+def test_a_line_is_followed_to_its_place_after_a_patch():
+    patch = make_patch(b"a\nb\nc\nd\ne\n", b"new\na\nB\nd\ne\n")
+    places = [follow_line(patch, index) for index in range(5)]
+    assert places == [(1, True), (2, False), (2, False), (3, True), (4, True)]
 
 
 def test_a_patch_refuses_other_content():
