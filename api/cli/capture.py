@@ -157,11 +157,11 @@ def _print_files(files: installation.Files, worktree: Worktree | None) -> None:
             return str(path.relative_to(worktree.root))
         return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
+    no_git_hooks = "added to each repository when an agent starts in it"
+    if worktree:
+        no_git_hooks = "its hooks are switched off, so the next agent or command picks up each commit"
     for name, paths in files.items():
-        shown = map(short, paths)
-        print(
-            plain(f"  {name:<12} {', '.join(shown) or 'added to each repository when an agent starts in it'}")
-        )
+        print(plain(f"  {name:<12} {', '.join(map(short, paths)) or no_git_hooks}"))
 
 
 def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:

@@ -92,10 +92,12 @@ def _standbys(agents: Sequence[str]) -> list[AgentSettings]:
 
 
 def git_hooks_of(worktree: Worktree | None) -> GitHooks | None:
+    """None if git has no folder of hooks here. People switch them off with `core.hooksPath=/dev/null`."""
+    folder = hooks_folder(worktree) if worktree else user_hooks_folder()
+    if not folder or (folder.exists() and not folder.is_dir()):
+        return None
     if worktree is None:
-        user_folder = user_hooks_folder()
-        return GitHooks(user_folder, Scope(None)) if user_folder else None
-    folder = hooks_folder(worktree)
+        return GitHooks(folder, Scope(None))
     is_own = _is_within(folder, worktree.common_dir) or _is_within(folder, worktree.real_root)
     return GitHooks(folder, Scope(worktree), "" if is_own else repository_key(worktree) or "unknown")
 

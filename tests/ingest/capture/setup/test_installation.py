@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from ingest.capture.agents import AGENTS
+from ingest.capture.hook.commits import spool_new_commits
 from ingest.capture.setup.installation import follow_into, install, uninstall
 from ingest.capture.worktree import find_worktree
 from ingest.events.conversation import Log
@@ -195,6 +196,15 @@ def test_the_users_git_hooks_still_run_with_their_input(worktree, repository, sp
     commit_and_amend(repository)
     assert (tmp_path / "ran").read_text().split() == ["post-rewrite", "amend", "2"]
     assert [commit.message for commit in spool.events(Commit)] == ["one", "two"]
+
+
+@pytest.mark.parametrize("where", ["--local", "--global"])
+def test_install_works_where_gits_hooks_are_switched_off(worktree, repository, spool, where):
+    repository.run(f"git config {where} core.hooksPath /dev/null")
+    assert install(None, [])["git"] == install(worktree, [])["git"] == []
+    repository.run("git commit -q --allow-empty -m one")
+    spool_new_commits(worktree.root)
+    assert [commit.message for commit in spool.events(Commit)] == ["one"]
 
 
 def test_a_hooks_folder_that_all_repositories_share_records_only_this_one(
