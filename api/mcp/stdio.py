@@ -21,12 +21,11 @@ from api.mcp.reason_shapes import SHORT_CHARS, line_story
 from api.mcp.replies import Extent, Result, UnknownToolError, cut_to_fit, failure, size_of, success
 from api.mcp.server import Context, create_server
 from api.mcp.shapes import shaped
-from ingest.capture.client import Client, ServerRefusedError
+from ingest.capture.client import Client, ServerRefusedError, UnreachableError
 from ingest.capture.ignoring import ignored
 from ingest.capture.preferences import capture_destination
 from ingest.capture.worktree import find_worktree
 from ingest.content.paths import is_secret_file
-from ingest.refusals import RefusedError
 from ingest.routes.requests import typed_fields
 from sql.errors import BackstoryError
 
@@ -43,16 +42,17 @@ async def _serve() -> None:
 
     def answer(name: str, arguments: dict[str, Any]) -> Result:
         with connect_in() as client:
-            if name == "blame_file" and (blame := _blame_here(client, arguments)):
-                return blame
-            return (
-                _explain(client, arguments) if name == "explain_change" else _forward(client, name, arguments)
-            )
+            try:
+                return _answer(client, name, arguments)
+            except UnreachableError:
+                raise
+            except BackstoryError as error:  # calling again would not help
+                return failure("refused", str(error))
 
     async def call(_: Context, name: str, arguments: dict[str, Any]) -> Result:
         try:
             return await asyncio.to_thread(answer, name, arguments)
-        except (ServerRefusedError, RefusedError) as error:
+        except ServerRefusedError as error:
             return failure("refused", str(error))
         except BackstoryError as error:
             return failure("unavailable", f"{error} Then call this tool again.")
@@ -62,6 +62,12 @@ async def _serve() -> None:
     server = create_server(call)
     async with stdio_server() as streams, _answering_to_the_end(*streams) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _answer(client: Client, name: str, arguments: dict[str, Any]) -> Result:
+    if name == "explain_change":
+        return _explain(client, arguments)
+    return (name == "blame_file" and _blame_here(client, arguments)) or _forward(client, name, arguments)
 
 
 def _forward(client: Client, name: str, arguments: dict[str, Any]) -> Result:

@@ -83,6 +83,12 @@ async def test_a_server_that_cursor_starts_in_the_home_folder_answers_for_the_wo
     stdio = StdioServerParameters(
         command=BACKSTORY, args=["mcp"], env=server.env | variables, cwd=server.folder
     )
+    (project.folder / "logo.png").write_bytes(b"\0")
     async with Client(stdio) as client:
+        binary = json.loads((await client.call_tool("blame_file", {"file_path": "logo.png"})).content[0].text)
+        assert binary == {
+            "error": "refused",
+            "detail": "logo.png is a binary file, which has no lines to trace.",
+        }
         [line] = (await answer(client, "blame_file", file_path="net.py", line_number=6))["lines"]
     assert (line["text"].strip(), line["prompt"]) == ("def with_retries(action):", "Retry failed requests")
