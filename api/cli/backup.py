@@ -1,3 +1,5 @@
+"""`export` and `restore`."""
+
 import os
 import sys
 from collections.abc import Iterator

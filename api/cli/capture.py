@@ -27,7 +27,7 @@ from ingest.capture.preferences import (
 )
 from ingest.capture.private_files import problems_since
 from ingest.capture.setup import installation
-from ingest.capture.setup.checks import Check, Examination
+from ingest.capture.setup.checks import Check, Doctor
 from ingest.capture.setup.installation import follow_into
 from ingest.capture.spool import (
     Queue,
@@ -65,14 +65,11 @@ def install(
 
     Your own hooks stay, and running it again is safe.
 
-    Example: backstory install --server https://backstory.example.com --space shop
+    Example: `backstory install --server https://backstory.example.com --space shop`
 
-    Parameters
-    ----------
-    server
-        Enrol this repository with a team server, after `backstory login`.
-    space
-        The space to record it in. By default, your own.
+    Args:
+        server: Enrol this repository with a team server, after `backstory login`.
+        space: The space to record it in. By default, your own.
     """
     worktree, wanted = chosen_worktree(everywhere), _known(agents) if agents else _present()
     chosen = wanted or AGENTS
@@ -98,7 +95,7 @@ def install(
 def uninstall(*, everywhere: GlobalFlag = False, agents: Agents = (), json: JsonFlag = False) -> None:
     """Take out what `backstory install` added, and any enrolment. What was recorded stays.
 
-    Example: backstory uninstall --global
+    Example: `backstory uninstall --global`
     """
     worktree = chosen_worktree(everywhere)
     files = installation.uninstall(worktree, _known(agents), with_git=not agents)
@@ -167,7 +164,7 @@ def _print_files(files: installation.Files, worktree: Worktree | None) -> None:
 def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     """Prove that capture works here: send an event through each installed hook, and read it back.
 
-    Example: backstory doctor
+    Example: `backstory doctor`
     """
     folder = os.path.expanduser("~") if everywhere else os.getcwd()
     worktree = None if everywhere else find_worktree(folder)
@@ -177,9 +174,9 @@ def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     try:
         with connect(destination) as client:
             client.get("/api/v1/sessions", limit=1)
-            examination = Examination(folder, worktree, client)
-            checks = [Check("server", True, str(destination)), *examination.checks()]
-            left_out = [agent for agent in _present() if not examination.is_set_up(agent)]
+            checker = Doctor(folder, worktree, client)
+            checks = [Check("server", True, str(destination)), *checker.checks()]
+            left_out = [agent for agent in _present() if not checker.is_set_up(agent)]
     except BackstoryError as error:
         checks, left_out = [Check("server", False, str(error))], []
     if waiting := len(Queue(destination)):
@@ -204,7 +201,7 @@ def doctor(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
 def pause(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     """Record nothing until `backstory resume`. No later import fills the gap.
 
-    Example: backstory pause
+    Example: `backstory pause`
     """
     worktree = chosen_worktree(everywhere)
     preferences.pause(worktree)
@@ -215,7 +212,7 @@ def pause(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
 def resume(*, everywhere: GlobalFlag = False, json: JsonFlag = False) -> None:
     """Record again after `backstory pause`.
 
-    Example: backstory resume
+    Example: `backstory resume`
     """
     preferences.resume(chosen_worktree(everywhere))
     paused = preferences.is_paused(os.getcwd(), find_worktree(os.getcwd()))
@@ -249,16 +246,12 @@ def login(
 ) -> None:
     """Keep a token for a team server, in a file that only you can read.
 
-    Example: backstory login https://backstory.example.com
+    Example: `backstory login https://backstory.example.com`
 
-    Parameters
-    ----------
-    url
-        The server's address.
-    token
-        By default BACKSTORY_TOKEN, else what you type or pipe in, which keeps it out of the shell's history.
-    adopt
-        Send events that wait under a refused token, and name no space, to your own.
+    Args:
+        url: The server's address.
+        token: By default BACKSTORY_TOKEN, else what you type or pipe in, which no shell history keeps.
+        adopt: Send events that wait under a refused token, and name no space, to your own.
     """
     url = server_url(url)
     token = (token or os.environ.get("BACKSTORY_TOKEN") or _asked(url)).strip()

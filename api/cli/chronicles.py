@@ -1,3 +1,5 @@
+"""`chronicles`: lists them, or shows one."""
+
 from typing import Annotated, Literal
 
 from cyclopts import Parameter

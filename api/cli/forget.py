@@ -1,3 +1,5 @@
+"""`forget`: asks first, erases from the database and from this machine, and lists what is out of reach."""
+
 import getpass
 import os
 import sys

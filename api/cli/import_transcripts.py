@@ -30,15 +30,12 @@ def run(
 ) -> None:
     """Load the history in the agents' transcripts. Running it again adds only what is new.
 
-    Example: backstory import ~/.claude/projects
+    Example: `backstory import ~/.claude/projects`
 
-    Parameters
-    ----------
-    paths
-        Transcript files (.jsonl or .jsonl.zst) or folders. By default, the agents' usual folders.
-        A clone also gives the transcripts in its Entire checkpoints.
-    author
-        Whose work it is, if not yours or that of a checkpoint's own author.
+    Args:
+        paths: Transcript files (.jsonl or .jsonl.zst) or folders. By default, the agents' usual folders.
+            A clone also gives the transcripts in its Entire checkpoints.
+        author: Whose work it is, if not yours or that of a checkpoint's own author.
     """
     sources = list(paths) or [path for path in usual_paths() if path.exists()]
     if author is not None and not 0 < len(author := author.strip()) <= _LONGEST_AUTHOR:

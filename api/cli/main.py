@@ -1,3 +1,5 @@
+"""The `backstory` program: finds the command, runs it, and turns a failure into one sentence."""
+
 import gc
 import os
 import signal

@@ -1,3 +1,5 @@
+"""`reforge`: starts an agent on a chronicle's briefing, and records the new session."""
+
 import os
 import re
 import shlex

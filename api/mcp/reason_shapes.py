@@ -9,12 +9,8 @@ from operator import or_
 from api.mcp.replies import Json, fewer, given, marked, without
 from projections.queries.wording import shortened, without_middle
 
-WHOLE = 10**9
-
-
+WHOLE = 10**9  # as a length, it shortens nothing
 SHORT_CHARS = 250  # the least of a prompt or request that still tells much
-
-
 _LENGTHS = (WHOLE, 500, SHORT_CHARS)
 
 

@@ -12,14 +12,16 @@ from sql.private.cluster import PrivateCluster
 from sql.private.folders import is_locked, lock, private_folder
 
 
-class Place:
+class Member:
+    """The folder of one running server or command. It is locked for as long as that process lives."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.metrics = folder / "metrics"
         self.pid_file = folder / "pid"
-        self.ready_mark = folder / "ready"
+        self.ready_file = folder / "ready"
 
-    def occupy(self) -> int:
+    def register(self) -> int:
         self.metrics.mkdir(parents=True)
         self.pid_file.write_text(str(os.getpid()))
         return lock(self.folder)
@@ -30,56 +32,56 @@ class Roster:
         self._folder = home / "servers"
         self.cluster = PrivateCluster(home)
 
-    def join(self, name: str) -> Place | None:
-        """None if a server of this name is ready. One that is starting or stopping is waited for."""
-        place = Place(self._folder / name)
+    def join(self, name: str) -> Member | None:
+        """Registers a server. None if one of this name is ready; one that starts or stops is waited for."""
+        member = Member(self._folder / name)
         while True:
-            with self._live_places():
-                if not place.folder.exists():
-                    place.occupy()
-                    return place
-                if place.ready_mark.exists():
+            with self._live_members():
+                if not member.folder.exists():
+                    member.register()
+                    return member
+                if member.ready_file.exists():
                     return None
             time.sleep(0.05)
 
-    def leave(self, place: Place, used_cluster: bool) -> None:
+    def leave(self, member: Member, used_cluster: bool) -> None:
         if not self._folder.exists():  # Postgres ends by itself when its data is deleted
             return
-        with self._live_places() as places:
-            shutil.rmtree(place.folder, ignore_errors=True)
-            if used_cluster and all(other.folder == place.folder for other in places):
+        with self._live_members() as members:
+            shutil.rmtree(member.folder, ignore_errors=True)
+            if used_cluster and all(other.folder == member.folder for other in members):
                 self.cluster.stop()
 
     @contextmanager
     def borrowed_cluster(self) -> Iterator[str]:
         """The private Postgres's URL, for a command. Whoever is the last to need it stops it."""
-        with self._live_places():
-            place = Place(self._folder / f"command-{os.getpid()}")
-            held = place.occupy()
+        with self._live_members():
+            member = Member(self._folder / f"command-{os.getpid()}")
+            held = member.register()
         try:
             yield self.cluster.start()
         finally:
-            self.leave(place, used_cluster=True)
+            self.leave(member, used_cluster=True)
             os.close(held)
 
     def stop_all(self) -> int:
-        """Returns how many there were, once they and the private Postgres have ended."""
-        with self._live_places() as places:
-            for place in places:
+        """Stops every server and the private Postgres, and returns how many servers there were."""
+        with self._live_members() as members:
+            for member in members:
                 with suppress(ProcessLookupError):
-                    os.kill(int(place.pid_file.read_text()), signal.SIGTERM)
-        for place in places:
+                    os.kill(int(member.pid_file.read_text()), signal.SIGTERM)
+        for member in members:
             with suppress(FileNotFoundError):
-                os.close(lock(place.folder))
-        with self._live_places() as newcomers:
+                os.close(lock(member.folder))
+        with self._live_members() as newcomers:
             if not newcomers:
                 self.cluster.stop()  # a killed server leaves it running
-        return len(places)
+        return len(members)
 
     @contextmanager
-    def _live_places(self) -> Iterator[list[Place]]:
+    def _live_members(self) -> Iterator[list[Member]]:
         with private_folder(self._folder.parent, self._folder.name):
             for folder in self._folder.iterdir():
                 if not is_locked(folder):
                     shutil.rmtree(folder, ignore_errors=True)
-            yield [Place(folder) for folder in self._folder.iterdir() if folder.is_dir()]
+            yield [Member(folder) for folder in self._folder.iterdir() if folder.is_dir()]

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from api.serving.plan import BACKLOG, DRAIN_SECONDS, FAILED, READY, Orders, Plan, module_command
-from api.serving.roster import Place, Roster
+from api.serving.roster import Member, Roster
 from sql.errors import BackstoryError
 from sql.private.cluster import PrivateCluster, socket_folder
 from sql.private.folders import private_folder
@@ -90,7 +90,7 @@ class Child:
 def supervise(plan: Plan, announce: Callable[[str], None], output: int | None = None) -> None:
     roster = Roster(Path(plan.home))
     name = f"{plan.host}-{plan.port}".replace("/", "-") if plan.url else f"projector-{os.getpid()}"
-    if not (place := roster.join(name)):
+    if not (member := roster.join(name)):
         if plan.detach:
             return announce(f"Backstory is already serving at {plan.url}.")
         raise BackstoryError(f"Backstory is already serving at {plan.url}; `backstory stop` ends it.")
@@ -99,13 +99,13 @@ def supervise(plan: Plan, announce: Callable[[str], None], output: int | None = 
         BACKSTORY_HOME=plan.home,
         BACKSTORY_HOST=plan.host,
         BACKSTORY_PORT=str(plan.port),
-        PROMETHEUS_MULTIPROC_DIR=str(place.metrics),
+        PROMETHEUS_MULTIPROC_DIR=str(member.metrics),
     )
     with ExitStack() as ending:
-        ending.callback(roster.leave, place, used_cluster=not given_url)
+        ending.callback(roster.leave, member, used_cluster=not given_url)
         listener = ending.enter_context(listen(plan.host, plan.port)) if plan.url else None
         children: list[Child] = []
-        ending.callback(_drain, place, listener, children)
+        ending.callback(_drain, member, listener, children)
         # The workers load their code while Postgres starts.
         children.extend(Child(listener, output) for _ in range(plan.workers if listener else 0))
         if plan.role != "api":
@@ -115,11 +115,11 @@ def supervise(plan: Plan, announce: Callable[[str], None], output: int | None = 
             child.send(Orders(database_url, restarted=False))
         for child in children:
             child.wait_until_ready()
-        place.ready_mark.touch()
+        member.ready_file.touch()
         announce(f"Backstory is serving at {plan.url}." if plan.url else "Backstory's projector is running.")
         while True:
             _restart_dead(children, database_url)
-            if not place.pid_file.exists():  # `stop` could never find this server again
+            if not member.pid_file.exists():  # `stop` could never find this server again
                 return _warn("stopping, because the home folder was deleted")
             if not given_url:
                 _revive(roster.cluster)
@@ -146,9 +146,9 @@ def _revive(cluster: PrivateCluster) -> None:
         time.sleep(2)
 
 
-def _drain(place: Place, listener: socket.socket | None, children: Sequence[Child]) -> None:
+def _drain(member: Member, listener: socket.socket | None, children: Sequence[Child]) -> None:
     _ignore_stop_signals()
-    place.ready_mark.unlink(missing_ok=True)
+    member.ready_file.unlink(missing_ok=True)
     if listener:
         listener.close()
     for role in ("api", "projector"):  # the last reads still wait for the projector

@@ -128,7 +128,7 @@ def _emptied(write: Write) -> Write:
 
 
 def apply(tree: Tree, journal: Journal, entry: Entry, folders: Mapping[str, int]) -> None:
-    """`folders` are those to keep, or to make again, with their modes."""
+    """Writes the entry's files, and records that. `folders` has the modes of those to keep or make again."""
     journal.begin(entry)
     done: list[Write] = []
     try:
@@ -149,7 +149,7 @@ def conclude_written(tree: Tree, journal: Journal) -> None:
 
 
 def reversal(tree: Tree, entry: Entry) -> Plan:
-    """An entry is taken back as a session is, so work done after it stays."""
+    """The plan that takes an entry back. As with a session, work that was done after it stays."""
     writes = {write.path: write for write in entry.writes}
     sources = {write.moved_from for write in entry.writes}
     files = []
@@ -164,7 +164,7 @@ def reversal(tree: Tree, entry: Entry) -> Plan:
 
 
 def roll_back(tree: Tree, journal: Journal, entry: Entry, plan: Plan, markers: bool = False) -> None:
-    """Puts back the files of an entry that was cut short. Nothing of it was recorded, so this is not."""
+    """Puts back the files of an entry that was cut short. It was never recorded, so neither is this."""
     if plan.conflicts and not markers:
         raise BackstoryError(
             f"{plan.conflicts[0].path} has changed since an undo or redo was cut short; "
@@ -212,7 +212,7 @@ def _draft_name(entry_id: str) -> str:
 
 
 def record(tree: Tree, entry: Entry) -> None:
-    """The ids come from the entry, so recording it again after a crash adds nothing."""
+    """Sends the events of an undo or redo. Their ids come from the entry, so a repeat adds nothing."""
     outbox, call, at = Outbox(), digest(tree.root, entry.id), entry.at.timestamp()
     tool = REDO_TOOL if entry.redoes else UNDO_TOOL
     # The note of what is taken back holds no content, and goes to the server that holds the session.

@@ -46,7 +46,7 @@ def restored(before: FileState) -> FileState:
 
 
 def is_unchanged(current: FileState, left: FileState) -> bool:
-    """Other clones have other line endings and another umask, which nobody would call a change."""
+    """Whether the file is as the step `left` it, but for line ends and umask, in which clones differ."""
     is_mode_kept = not left.mode or not (left.mode ^ (current.mode or 0)) & stat.S_IXUSR
     return (
         is_link(current) == is_link(left) and is_mode_kept and has_same_lines(current.content, left.content)
@@ -138,6 +138,7 @@ def _lines(text: bytes) -> Lines:
 
 
 def _is_open(text: bytes) -> bool:
+    """Whether the last line lacks its line feed."""
     return bool(text) and not text.endswith(LF)
 
 
@@ -170,6 +171,7 @@ class _Change(NamedTuple):
 
 
 def merge_lines(base: Lines, ours: Lines, theirs: Lines) -> list[bytes | Clash]:
+    """A three-way merge. In an undo `base` is the file after the change, `ours` now, `theirs` before."""
     own, other = _changes(base, ours, is_ours=True), _changes(base, theirs, is_ours=False)
     written = {line.strip() for change in own for line in change.lines}
     made = {change.text for change in own if change.lines or not _has_moved(base, change, written)}

@@ -60,7 +60,10 @@ def make_plan(
     left_alone: Sequence[LeftAlone] = (),
     inputs: Mapping[str, list[Input]] | None = None,
 ) -> Plan:
-    """`left_alone` are the files that the server would not give, and `inputs` what each command read."""
+    """Works out the writes that take the files back.
+
+    `left_alone` are the files that the server would not give, and `inputs` what each command read.
+    """
     plan = Plan(left_alone=[file for file in left_alone if not (file.is_new and tree.lacks(file.path))])
     broken = {command: file.path for file in plan.left_alone if file.is_work for command in file.commands}
     steps = [step for file in files for step in file.steps]
@@ -108,7 +111,7 @@ class _Disk:
 
 
 class _Draft:
-    """One file on its way back."""
+    """Works out, in memory, what one file holds once its steps are taken back."""
 
     def __init__(self, disk: _Disk, file: FileWork) -> None:
         self._disk, self.file = disk, file
@@ -211,7 +214,10 @@ class _Draft:
 def _dropped(
     plan: Plan, disk: _Disk, drafts: list[_Draft], broken: dict[str, str], inputs: Mapping[str, list[Input]]
 ) -> set[_Draft]:
-    """Drafts that cannot be written, noted in the plan. `broken` has the file that stops each command."""
+    """Finds the drafts that cannot be written, and notes why in the plan.
+
+    `broken` has, for each command that cannot be taken back whole, the file that stops it.
+    """
     if blocked := _blocked(disk, drafts):
         plan.conflicts += blocked.values()
         return set(blocked)
@@ -267,7 +273,11 @@ def _obstacle(tree: Tree, path: str, planned: dict[str, FileState | None]) -> st
 
 
 def lost_inputs(tree: Tree, files: list[FileWork], inputs: Mapping[str, list[Input]]) -> dict[str, str]:
-    """By command, an input that is neither on disk nor among the versions that the undo goes through."""
+    """For each command, a file that it read and that is now lost, if there is one.
+
+    What the command made of that file may then be its only copy. An input is not lost if it is on disk, or
+    among the versions that the undo goes through.
+    """
     versions: dict[str, list[bytes]] = defaultdict(list)
     restored: dict[str, int] = defaultdict(int)  # files in each folder
     for step in (step for file in files for step in file.steps):

@@ -60,6 +60,7 @@ class Tree:
         return f"{self.root}/{path}"
 
     def may_hold(self, path: str) -> bool:
+        """Whether undo may touch the path: it stays inside the tree, and outside `.git`."""
         if "\0" in path or f"{self.absolute(path)}/".startswith(self._git_folders):
             return False
         return not any(name in ("", ".", "..") or _is_git_name(name) for name in path.split("/"))
@@ -183,7 +184,7 @@ def _remove_empty_tree(folder: int, name: str) -> None:
 
 
 class Renames:
-    """The candidates are the files that appeared after `since`, other than the `known` ones."""
+    """Looks for a missing file among those that appeared after `since`, other than the `known` ones."""
 
     def __init__(self, tree: Tree, since: datetime, known: set[str]) -> None:
         self._tree, self._since, self._known = tree, since - _CLOCK_TICK, known

@@ -73,7 +73,7 @@ class _Loopback:
 
 
 class _Network:
-    """It obeys HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE, and trusts the system's authorities."""
+    """HTTP to another machine. It obeys HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE."""
 
     def __init__(self, address: SplitResult, patience: float) -> None:
         import httpx2
@@ -128,9 +128,8 @@ class Client:
     ) -> None:
         address = _address_of(url)
         self.url, self.space, self._patience = url.rstrip("/"), space, patience
-        self.identity = derived_id(
-            self.url, token or "", space or ""
-        )  # the same for clients that see the same
+        # Two clients with one identity get the same answers.
+        self.identity = derived_id(self.url, token or "", space or "")
         self._token = token
         self._prefix = address.path.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -91,7 +91,7 @@ def _empty_repository() -> str:
 
 
 def kept_output(command: str, output: str) -> str:
-    """This goes by the command's text alone. `withheld_output` asks the file system too."""
+    """The output to store, going by the command's text alone. `withheld_output` looks at the files too."""
     return WITHHELD if output and any(map(is_secret_file, names_in_text(command))) else head_and_tail(output)
 
 
@@ -101,7 +101,7 @@ def names_in_text(text: str) -> set[str]:
 
 
 def withheld_output(command: str, folder: str) -> str | None:
-    """What stands for the output of a command, run in `folder`, that names a file that is kept out."""
+    """The remark to store in place of the output, if the command names a secret or private file."""
     paths = _named_paths(command, folder)
     if kept_private([f"{path}/" if os.path.isdir(path) else path for path in paths]):
         return PRIVATE_OUTPUT
@@ -113,7 +113,7 @@ def withheld_output(command: str, folder: str) -> str | None:
 
 
 def _named_paths(command: str, folder: str) -> list[str]:
-    """A word that looks like a file or a pattern counts even if there is no such file now."""
+    """The paths that a command names. A word that looks like a file or a pattern need not exist to count."""
     from ingest.shell.syntax import parse  # an edit's hook has no need of it
 
     folders, words = [os.path.normpath(folder)], []

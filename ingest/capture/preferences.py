@@ -117,7 +117,7 @@ def _pauses_of(preferences: Json, worktree: Worktree | None) -> list[Json]:
 
 
 class Destination:
-    """Without a `space`, the server picks the token's own, or its default."""
+    """A server, with the token and space to use there. Without a space, the server chooses the default."""
 
     def __init__(self, url: str, token: str | None = None, space: str | None = None) -> None:
         self.url, self.token, self.space = url, token, space
@@ -178,7 +178,7 @@ def token_for(url: str) -> str | None:
 
 
 def destination_of(folder: str) -> Destination:
-    """Where commands run in this folder connect: BACKSTORY_URL, else its enrolment, else the local server."""
+    """Where commands in this folder connect: BACKSTORY_URL, else its enrolment, else the local server."""
     return _chosen(find_worktree(folder), enrolled_only=False)
 
 

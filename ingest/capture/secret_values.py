@@ -30,11 +30,14 @@ _PIECE_BREAKS = str.maketrans(dict.fromkeys("\"'`,;&?<>{}[]", " "))
 
 
 class KnownSecrets:
-    """With `is_shared`, events go to a team's server, so no file that holds a secret is sent."""
+    """The secret values of one project and of the environment.
 
-    def __init__(self, folder: str, *, is_shared: bool, in_haste: bool = False) -> None:
+    `is_shared` says that events go to a team's server, which gets no file that holds one.
+    """
+
+    def __init__(self, folder: str, *, is_shared: bool, skip_subfolders: bool = False) -> None:
         self._is_shared = is_shared
-        files = settings_files(folder, in_haste=in_haste)
+        files = settings_files(folder, skip_subfolders=skip_subfolders)
         contents = [_content_of(path) for path in files if is_secret_file(path)]
         # What a template such as `.env.example` shows is in the repository anyway, and so is a folder's name.
         public = "\n".join(
@@ -82,16 +85,16 @@ class KnownSecrets:
         return value
 
 
-def settings_files(folder: str, *, in_haste: bool = False) -> list[str]:
+def settings_files(folder: str, *, skip_subfolders: bool = False) -> list[str]:
     """The secret files, their templates and the `.backstoryignore` files in and below a folder.
 
-    Only folders that have changed since the last time are listed again. `in_haste`, an unchanged top folder
-    stands for all.
+    Only folders that have changed since the last time are listed again. With `skip_subfolders`, the last
+    answer stands if the top folder is unchanged.
     """
     cache, top = spool_path("listings", digest("files", folder)), signature(status_of(f"{folder}/."))
     saved = read_bytes(cache) or b""
     last_top, files, packed = marshal.loads(saved) if saved else (None, [], marshal.dumps({}))
-    if top and not (in_haste and top == last_top):
+    if top and not (skip_subfolders and top == last_top):
         known = marshal.loads(packed)
         listings = _listings(folder, known)
         files = [path for _, found, _ in listings.values() for path in found]
@@ -164,9 +167,10 @@ def _unquoted(value: str) -> str:
 
 
 def _secrets_of(name: str, value: str, *, in_file: bool) -> "Iterator[str]":
-    """A secret is masked everywhere, so it must be too odd to stand in other text by chance.
+    """The secrets in one setting: its value, or parts of it such as the password in a URL.
 
-    In a secret file, a random value is a secret under any name that does not say otherwise.
+    A secret is masked everywhere, so it must be too odd to stand in other text by chance. In a secret file, a
+    random value is a secret under any name that does not say otherwise.
     """
     demand = demand_of(name[-100:])
     if demand is None and in_file and not is_harmless(name):

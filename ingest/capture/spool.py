@@ -53,6 +53,8 @@ _DAYS_KEPT = {
 
 
 class Queue:
+    """The events that wait for one destination, as files that each hold one upload."""
+
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
         self.key = digest(destination.url, destination.token or "", destination.space or "")
@@ -89,7 +91,7 @@ class Queue:
         return max(until - time.time(), 0)
 
     def claim(self) -> int | None:
-        """A descriptor to close when done, or None while a background process is delivering."""
+        """Locks the queue, and returns the descriptor to close. None while a background process holds it."""
         descriptor = open_private(f"{self._folder}/lock", os.O_CREAT | os.O_WRONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -136,14 +138,17 @@ class Queue:
         return status in _BAD_BATCH
 
     def _with_new_token(self) -> Destination | None:
-        """It names the space, because the new token's own may be another person's."""
+        """The destination under the token of a later login, if there is one and the space is known.
+
+        The space must be named, because the new token's default may be another person's.
+        """
         token, space = token_for(self.destination.url), self.space
         is_new = token not in (None, self.destination.token)
         return Destination(self.destination.url, token, space) if is_new and space else None
 
 
 def _batches(items: "Iterator[tuple[T, int, int]]") -> "Iterator[list[T]]":
-    """Runs of items, given with their bytes and events, that each make a request of modest size."""
+    """Groups items, each given with its bytes and its events, so that a group makes a modest request."""
     batch: list[T] = []
     size = count = 0
     for item, its_size, its_count in items:

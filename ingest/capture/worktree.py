@@ -126,7 +126,10 @@ def _folders_in(folder: str) -> list[str]:
 
 
 def earlier_roots(root: str, worktree: Worktree | None) -> list[str]:
-    """Where this project was before its folder was renamed, the latest first. It also notes where it is."""
+    """The paths that this project had before its folder was renamed, the latest first.
+
+    Each call also notes the present path, which is how a later rename is noticed.
+    """
     if not (key := _lasting_key(root, worktree)):
         return []
     known = load(file := spool_path("folders", key))
@@ -142,7 +145,7 @@ def earlier_roots(root: str, worktree: Worktree | None) -> list[str]:
 
 
 def _lasting_key(root: str, worktree: Worktree | None) -> str | None:
-    """What a move keeps: the time of a file that git writes only once, else the folder's inode."""
+    """A name that survives a move: the time of a file that git writes only once, else the inode."""
     for name in ("commondir", "description") if worktree else ():
         if worktree and (status := status_of(f"{worktree.git_dir}/{name}")):
             return f"made-{status.st_mtime_ns}"

@@ -43,7 +43,7 @@ def patience_runs(old: list[bytes], new: list[bytes]) -> list[Run]:
 
 
 def _runs_in_repeated_rows(old: list[bytes], new: list[bytes]) -> list[Run]:
-    """In a table no line may be unique, but a few lines together are."""
+    """Matches a table in which no line is unique, by groups of lines, which are."""
     if not _FEWEST_ROWS <= min(len(old), len(new)) <= _MOST_ROWS or 2 * len(set(old)) > len(old):
         return []
     groups = ([b"".join(side[at : at + _GROUP]) for at in range(len(side))] for side in (old, new))
@@ -79,7 +79,7 @@ def refined(
     runs: list[Run],
     find: "Callable[[list[bytes], list[bytes]], list[Run]]",
 ) -> list[Run]:
-    """Patience matches only unique lines. This adds the runs that `find` sees in each gap that it left."""
+    """Adds the runs that `find` sees in each gap between the runs. Patience matches only unique lines."""
     found = [
         (start + at, new_start + new_at, size)
         for start, end, new_start, new_end in gaps_between(runs)

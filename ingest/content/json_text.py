@@ -1,3 +1,5 @@
+"""Decodes JSON that an agent may have cut in the middle of a character."""
+
 import re
 from typing import TypeVar
 

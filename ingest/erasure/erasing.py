@@ -72,7 +72,7 @@ async def erase(connection: Connection, target: Target) -> Tally:
 
 
 async def close_sessions(pool: Pool, target: Target, sessions: set[tuple[str, str]]) -> None:
-    """Keeps an import from bringing what was erased from these sessions before it reached the log."""
+    """Closes sessions whose events were erased from the spool, so that no import brings those back."""
     marker = _FROM_TRANSCRIPT if target.text else b""
     await pool.executemany(SQL["close_session"], [(*session, marker, target.before) for session in sessions])
 
@@ -90,9 +90,10 @@ async def whole_session_id(pool: Pool, start: str, space: str | None, waiting: s
 
 
 async def record_erasures(pool: Pool) -> None:
-    """Appends each erasure's event, once.
+    """Appends an event for each erasure that has none yet.
 
-    `erase` cannot: a writer that holds the append lock with a duplicate of a changed row waits for it.
+    `erase` cannot do this in its own transaction. A writer may hold the append lock while it waits for a row
+    that `erase` has changed, and the two would deadlock.
     """
     async with Writer.running(pool) as writer:
         for own_id, space, by, events, before in await pool.fetch(SQL["noted"]):

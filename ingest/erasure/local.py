@@ -34,7 +34,10 @@ class LocalTally:
 
 
 class LocalErasure:
-    """Without `erasing`, it only counts. Events that name no space are taken to be `default_space`'s."""
+    """Erases the target from the spool or, without `erasing`, only counts what it would erase.
+
+    Events that name no space are taken to be `default_space`'s.
+    """
 
     def __init__(self, target: Target, default_space: str, *, erasing: bool) -> None:
         self._target, self._default_space, self._erasing = target, default_space, erasing
@@ -57,7 +60,11 @@ class LocalErasure:
                     self._rewrite(path, old, [self._erased(one, id(one) in dependent) for one in old])
 
     def clear_copies(self, sessions: Collection[str]) -> None:
-        """`sessions` lost events. A redo of their work would record it again."""
+        """Deletes the undos and working files that hold the target.
+
+        That includes the undos of the `sessions` that lost events, since a redo would record their work
+        again.
+        """
         for path in list(self._spool.glob("undo/*/*.zip")):
             with self._noting_failure(path):
                 if path.stat().st_size and self._is_in_undo(path, sessions):
@@ -68,7 +75,7 @@ class LocalErasure:
             self._clear_working_files(self._target.text)
 
     def _clear_working_files(self, needle: Needle) -> None:
-        """The hook can do without any of them, but not without its logins and the queues' addresses."""
+        """Deletes the hook's files that hold the text, but only lists logins and the queues' addresses."""
         needed = [self._spool.with_name("capture.json"), *self._spool.glob("queues/*/destination")]
         handled = {
             *self._spool.glob("undo/*/*.zip"),
@@ -119,7 +126,10 @@ class LocalErasure:
             self._remove(path)
 
     def _clear_unreadable(self, path: Path) -> None:
-        """No server would take all of it. Its file content is in base64, where a text cannot be found."""
+        """Deletes a damaged upload that holds the target.
+
+        File content is in base64 there, where a text cannot be found, so any other is listed as kept.
+        """
         content, needle, session = path.read_bytes(), self._target.text, self._target.session
         if (needle and needle.is_in(content)) or (session and session.encode() in content):
             self.tally.files += 1

@@ -78,10 +78,10 @@ def mask_diff(diff: bytes) -> bytes:
     lines = diff.split(b"\n")
     for other_side in (b"+", b"-"):
         own = [index for index, line in enumerate(lines) if not line.startswith(other_side)]
-        marks = [lines[index][:1] if lines[index][:1] in b"+- " else b"" for index in own]
-        text = b"\n".join(lines[index][len(mark) :] for index, mark in zip(own, marks, strict=True))
-        for index, mark, line in zip(own, marks, mask_content(text).split(b"\n"), strict=False):
-            lines[index] = mark + line
+        prefixes = [lines[index][:1] if lines[index][:1] in b"+- " else b"" for index in own]
+        text = b"\n".join(lines[index][len(prefix) :] for index, prefix in zip(own, prefixes, strict=True))
+        for index, prefix, line in zip(own, prefixes, mask_content(text).split(b"\n"), strict=False):
+            lines[index] = prefix + line
     return mask_content(b"\n".join(lines))
 
 

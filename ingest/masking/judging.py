@@ -101,6 +101,7 @@ def is_harmless(name: str) -> bool:
 
 
 def is_secret(value: str, demand: int) -> bool:
+    """Whether the value looks enough like a secret for the `demand` of its name or place."""
     if len(value) < (3, 4, 6, 16)[demand] or _is_reference(value) or "\\u" in value or "\\x" in value:
         return False
     if is_random(value):

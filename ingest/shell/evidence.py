@@ -48,11 +48,14 @@ class Witness:
         self._targets = {key: PathSet(own) for key, own in paths.items()}
 
     def may_write(self, path: str, kind: str) -> set[str]:
-        """What the command's text lets it do to this file. `kind` is `added`, `modified` or `deleted`."""
+        """What the command can put into this file, as `reach` names it: ANY, COPY and so on.
+
+        It is empty if the command cannot touch the file. `kind` is `added`, `modified` or `deleted`.
+        """
         return {text for (kinds, text), paths in self._targets.items() if kind[0] in kinds and path in paths}
 
     def may_write_anyhow(self, path: str) -> bool:
-        """For a file whose change was not looked at."""
+        """Whether the command may have changed a file in any way, for one whose change was not looked at."""
         return self._reach.is_opaque or any(path in paths for paths in self._targets.values())
 
     def may_write_within(self, folder: str) -> bool:
@@ -60,11 +63,22 @@ class Witness:
         return any(start.startswith(f"{folder}/") or f"{folder}/".startswith(start) for start in starts)
 
     def evidence(
-        self, path: str, kind: str, removed: bytes, added: bytes, *, start: bytes, is_dated: bool = False
+        self,
+        path: str,
+        kind: str,
+        removed: bytes,
+        added: bytes,
+        *,
+        start: bytes,
+        predates_command: bool = False,
     ) -> "Evidence":
-        """`start` is how the file begins, and `is_dated` says that its time is older than the command."""
+        """What ties a change to the command.
+
+        `start` is how the file begins. `predates_command` says that the file's time is older than the
+        command, as after unpacking an archive.
+        """
         texts = self.may_write(path, kind)
-        if ANY in texts or COPY in texts or (UNPACKED in texts and is_dated):
+        if ANY in texts or COPY in texts or (UNPACKED in texts and predates_command):
             return "command"
         if texts - {UNPACKED} and (len(added) > _MOST_COMPARED or self._explains(texts, removed, added)):
             return "command"
@@ -93,7 +107,7 @@ class Witness:
         return not gained or ((gained - lost).keys() | (lost - gained).keys()) <= _PREFIX_LETTERS
 
     def _is_made_of(self, word: bytes, known: bytes) -> bool:
-        """`sed` can replace a part of a word, or join two."""
+        """Whether a new word is made of known text. `sed` can replace part of a word, or join two."""
         splits = [word.split(own) for own in self._own_words if own in word]
         return any(all(piece in known for piece in pieces) for pieces in ([word], *splits))
 

@@ -21,7 +21,7 @@ class Expander:
         self.variables: dict[str, list[str]] = {"HOME": ["~"], "PWD": ["."]}
 
     def assign(self, prefix: list[str], words: list[str]) -> None:
-        """`prefix` are the words before the program, and `words` the program with its arguments."""
+        """Notes the variables that a call sets. `prefix` holds the words before its program."""
         if words[:1] == ["for"] and words[2:3] == ["in"]:
             self.bind(words[1], words[3:])
         elif words[:1] == ["read"]:
@@ -35,7 +35,7 @@ class Expander:
         self.variables[variable] = [name for word in words for name in self._expanded(word)][:MOST_NAMES]
 
     def enter(self, word: str, script: str | None) -> None:
-        """A folder that is computed is most often the script's own, or the one above it."""
+        """Follows a `cd`. A computed folder is taken to be the script's own, or the one above it."""
         if "$" in word and word[1:] not in self.variables:
             near = [os.path.dirname(script), os.path.dirname(os.path.dirname(script))] if script else []
             self.folders = [*self.folders[:1], *near]

@@ -34,7 +34,10 @@ _MOST_CALLS, _DEEPEST_SCRIPT = 2000, 4
 
 
 class Reach:
-    """Paths here are absolute and may hold wildcards. A folder stands for all that is in it."""
+    """What a command may do to files.
+
+    Paths here are absolute and may hold wildcards. A folder stands for all that is in it.
+    """
 
     def __init__(self) -> None:
         self.folders: list[str] = []  # where its programs run
@@ -64,13 +67,19 @@ def reach_of(
     read: Callable[[str], str | None] = lambda _: None,
     is_folder: Callable[[str], bool] = lambda _: False,
 ) -> Reach:
-    """`read` gives a script's text, by its path or by its name on PATH. A server has no files to look at."""
+    """The reach of a command that runs in `folder`.
+
+    `read` gives a script's text, by its path or by its name on PATH. The server has no files to look at, and
+    so leaves out `read` and `is_folder`.
+    """
     reader = _Reader(read, is_folder, folder)
     reader.shell_text(command)
     return reader.reach
 
 
 class _Reader:
+    """Goes through the calls of a command, and fills in `reach` by what each program is known to do."""
+
     def __init__(
         self, read: Callable[[str], str | None], is_folder: Callable[[str], bool], folder: str
     ) -> None:
@@ -300,7 +309,11 @@ class _Reader:
         self.reach.is_opaque = True
 
     def _tool(self, words: list[str]) -> None:
-        """A known tool may stand anywhere, because programs that run other programs are past counting."""
+        """Notes what a formatter, linter, generator or package manager writes.
+
+        Its name may stand anywhere in the words, because too many programs run other programs to list them
+        all.
+        """
         names = [program_name(word).partition("@")[0] for word in words]
         start = next((at for at, name in enumerate(names) if name in _TOOLS), 0)
         pair = " ".join(names[start : start + 2])
@@ -334,7 +347,7 @@ class _Reader:
         self.reach.is_opaque |= not formatted
 
     def _arguments(self, operands: list[str]) -> None:
-        """Of a program that is not known. One that is given the whole project most often only reads it."""
+        """An unknown program may write its arguments. One that is given the whole project mostly reads."""
         for path in self._words.paths(operands):
             is_everything = f"{self.reach.folders[0]}/".startswith(f"{path.rstrip('/')}/")
             self._target([path], *(("m", FIXES) if is_everything else (ALL_KINDS, ANY)))

@@ -29,7 +29,7 @@ class Write(NamedTuple):
 
 
 def plain_writes(command: str, folder: str, output: str, exit_code: int | None) -> Iterator[Write]:
-    """Those that are sure to have happened: here-documents, `echo` and `printf`, into a file or `tee`.
+    """The writes that are sure to have happened: here-documents, `echo` and `printf`, into a file or `tee`.
 
     `folder` may be where the command began or, as Claude Code reports it, where its `cd` left the shell.
     """

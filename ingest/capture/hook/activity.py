@@ -22,7 +22,11 @@ _LIFETIMES = {EDITING: 10, RUNNING: 15 * 60, BACKGROUND: 8 * 3600}
 
 
 class OtherCall:
-    """`claim` has the `path` of an edit, or the `reach` of a command. `started` is by the disk's clock."""
+    """A tool call that is under way.
+
+    `claim` says what it may write: the `path` of an edit, or the `reach` of a command. `started` is in
+    nanoseconds, by the clock that gives files their times.
+    """
 
     def __init__(self, key: str, kind: str, is_own: bool, started: int, claim: Json) -> None:
         self.key = key
@@ -30,11 +34,13 @@ class OtherCall:
 
 
 class Activity:
+    """The notes of open calls in one worktree. Each is a file, since every hook is a process of its own."""
+
     def __init__(self, worktree: Worktree, session_id: str) -> None:
         self._worktree, self._session = digest(worktree.real_root), digest(session_id)
 
     def announce(self, kind: str, call: str, claim: Json) -> int:
-        """Returns the time in nanoseconds, by the clock that files get their times from."""
+        """Notes that a call has begun, and returns the time as `OtherCall.started` gives it."""
         write_private(file := self._file(kind, call), marshal.dumps(claim))
         return status.st_mtime_ns if (status := status_of(file)) else time.time_ns()
 

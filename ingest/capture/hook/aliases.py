@@ -15,7 +15,11 @@ _STARTING_SECONDS = 600
 
 
 def recorded_id(agents_id: str, given: str | None = None, prompt: str = "", at: float | None = None) -> str:
-    """`given` is BACKSTORY_SESSION, and `prompt` was given `at` a time, or just now."""
+    """The id to record an agent's session under.
+
+    `given` is the value of BACKSTORY_SESSION. `prompt` is what the user has just said, or said at the time
+    `at`.
+    """
     known: str | None = load(_alias_file(agents_id)).get("session_id")
     if not known and prompt.startswith("#"):  # as every briefing does
         briefing, at = _fingerprint(prompt), at or time.time()
@@ -37,6 +41,7 @@ def add_alias(agents_id: str, session_id: str) -> None:
 
 
 def await_session(session_id: str, briefing: str) -> None:
+    """Notes a reforged session, so that the agent which starts on its briefing is recorded under its id."""
     reforge = {"session_id": session_id, "briefing": _fingerprint(briefing), "at": time.time()}
     save(_reforge_file(session_id), reforge | {"is_taken": False})
 
@@ -47,6 +52,7 @@ def is_any_awaited() -> bool:
 
 
 def _awaited(at: float) -> list[Json]:
+    """The reforged sessions that were made by that time, and that no agent has taken yet."""
     reforges = (load(spool_path("reforges", name)) for name in names_in(spool_path("reforges")))
     return [each for each in reforges if each and not each["is_taken"] and each["at"] <= at + 1]
 

@@ -15,7 +15,7 @@ from ingest.capture.worktree import Worktree, find_worktree
 _TRANSCRIPT_LAG = 0.5
 
 
-def carry_on(waiting: list[Queue], session: Session | None) -> None:
+def continue_in_background(waiting: list[Queue], session: Session | None) -> None:
     """Returns at once. The work goes on in a program that shares no stream or group with the agent.
 
     It is a new program, because on macOS a process that was only forked can crash at a network call.

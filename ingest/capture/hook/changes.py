@@ -29,10 +29,14 @@ _LARGEST_PATCH = MAX_REQUEST_BYTES * 2 // 3  # base64 adds a third
 
 
 class Ledger:
-    """An entry is one `session` in one `root`: its changed `lines`, and those that `commits` hold.
+    """What each session has done to one file.
 
-    Of its last edit it has the time (`at`, and the monotonic `tick`), the file's `stamp`, whether it was
-    `inferred` and `tied` to its call, the hash that it `found`, and the one that it `left` in a `queue`.
+    An entry is for one `session` in one worktree (`root`). It has the checksums of the `lines` that the
+    session changed and, under `commits`, those that each commit holds.
+
+    The other fields describe the session's last edit: its time (`at`, and the monotonic `tick`), the file's
+    `stamp`, the hashes that it `found` and `left`, and the `queue` that it was sent to. `inferred` says that
+    a shell command made it, and `tied` that there was evidence of that.
     """
 
     def __init__(self, worktree: Worktree | None, path: str) -> None:
@@ -42,6 +46,7 @@ class Ledger:
         self.entries: list[Json] = load(self._file).get("entries", [])
 
     def here(self) -> list[Json]:
+        """The entries for this worktree, without those for its siblings."""
         return [entry for entry in self.entries if entry["root"] == self.root]
 
     def entry_of(self, session_id: str) -> Json:
@@ -80,6 +85,8 @@ def line_checksums(hunks: list[HunkFields], most: int | None = _MOST_LINES) -> l
 
 
 class Change:
+    """One file before and after a tool call, with the edit that is being made of the two."""
+
     def __init__(self, worktree: Worktree | None, path: str, before: Version, after: Version) -> None:
         self.worktree, self.path, self.before, self.after = worktree, path, before, after
         self.ledger = Ledger(worktree, path)
@@ -127,7 +134,10 @@ def record_change(session: Session, change: Change, call_id: str, tool: str, at:
 def add_change(
     outbox: Outbox, source: Source, change: Change, call_id: str, tool: str, at: float | None
 ) -> None:
-    """An undo's source has no session."""
+    """Adds the edit to the outbox, after a checkpoint if the server cannot know what the file held.
+
+    For an undo, `source` has no session.
+    """
     before, after, path, edit = change.before, change.after, change.path, change.edit
     author = source.session_id or ""
     event_id = digest(author, call_id, path)
@@ -135,7 +145,9 @@ def add_change(
     edit.mode_before, edit.mode_after = before.mode or None, after.mode or None
     queue = Queue(source.destination).key
     hunks, left = [], None
-    secrets = source.secrets(in_haste=not (edit.inferred or is_secret_file(path)))  # edits are frequent
+    secrets = source.secrets(
+        skip_subfolders=not (edit.inferred or is_secret_file(path))
+    )  # edits are frequent
     holds_secret = any(map(secrets.forbids, (before.content, after.content, edit.diff)))
     if holds_secret or _is_withheld(path) or _is_withheld(edit.moved_from or ""):
         edit.withheld, edit.diff = True, None

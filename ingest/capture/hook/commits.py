@@ -8,14 +8,14 @@ from ingest.capture.hook.changes import WHOLE_FILE, Ledger, line_checksums
 from ingest.capture.hook.events import Commit
 from ingest.capture.hook.outbox import Outbox, Source
 from ingest.capture.hook.reflog import (
-    has_stirred,
+    git_use_stamp,
     head_commit,
     head_position,
-    journeys,
     last_look_file,
     last_move,
     moves_since,
-    stir_stamp,
+    net_moves,
+    was_git_used,
 )
 from ingest.capture.ignoring import kept_private
 from ingest.capture.preferences import is_paused, pauses_at
@@ -56,7 +56,7 @@ def pick_up_commits(outbox: Outbox, worktrees: list[Worktree]) -> None:
         if _is_rebasing(worktree):
             continue
         last = load(last_look_file(worktree))
-        look: Json = {"stamp": stir_stamp(worktree), "at": int(time.time())}
+        look: Json = {"stamp": git_use_stamp(worktree), "at": int(time.time())}
         try:
             made = (_made_by_jj if os.path.isdir(worktree.jj_dir) else _made_by_git)(worktree, last, look)
             save(last_look_file(worktree), look)
@@ -68,15 +68,18 @@ def pick_up_commits(outbox: Outbox, worktrees: list[Worktree]) -> None:
 
 
 def spool_new_commits(folder: str) -> None:
-    """For a command of the user's. It looks only where capture has been set up, or has been at work."""
+    """Picks up commits when the user runs a command, but only where capture is set up or has run."""
     worktrees = worktrees_at(folder, find_worktree(folder))
-    watched = [each for each in worktrees if os.path.exists(last_look_file(each)) and has_stirred(each)]
+    watched = [each for each in worktrees if os.path.exists(last_look_file(each)) and was_git_used(each)]
     pick_up_commits(outbox := Outbox(), watched)
     outbox.spool()
 
 
 def _made_by_git(worktree: Worktree, last: Json, look: Json) -> dict[str, list[str]]:
-    """Each commit that was made here, and not fetched, with those that it replaces. This fills in `look`."""
+    """The commits made here since the `last` look, each with those that it replaces.
+
+    Fetched commits do not count. This also notes in `look` where to go on from next time.
+    """
     if "position" not in last:
         look["position"] = head_position(worktree)
         return {}
@@ -86,10 +89,10 @@ def _made_by_git(worktree: Worktree, last: Json, look: Json) -> dict[str, list[s
         if not move.message:  # the repository keeps no log of HEAD
             recent = (f"--since={last['at'] - 1}", move.new, "--not", "--remotes", *filter(None, [move.old]))
             made |= {commit: [] for commit in _authorship(worktree, *recent)}
-    for journey in journeys(moves):
-        if journey.old and any(move.makes_a_commit and not move.is_commit for move in moves):
-            olds = _authorship(worktree, f"{journey.new}..{journey.old}")
-            for commit, written in _authorship(worktree, f"{journey.old}..{journey.new}").items():
+    for net in net_moves(moves):
+        if net.old and any(move.makes_a_commit and not move.is_commit for move in moves):
+            olds = _authorship(worktree, f"{net.new}..{net.old}")
+            for commit, written in _authorship(worktree, f"{net.old}..{net.new}").items():
                 if commit in made:
                     made[commit] = [old for old in olds if olds[old] == written]
     return made
@@ -103,7 +106,7 @@ def _authorship(worktree: Worktree, *revisions: str) -> dict[str, str]:
 
 
 def _made_by_jj(worktree: Worktree, last: Json, look: Json) -> dict[str, list[str]]:
-    """jj runs no hooks. A change keeps its id when its commit is rewritten."""
+    """As `_made_by_git`, for jj, which runs no hooks. A jj change keeps its id when it is rewritten."""
     import subprocess
 
     made = _made_by_git(worktree, last, look) if os.path.lexists(f"{worktree.root}/.git") else {}
@@ -135,7 +138,11 @@ def _is_rebasing(worktree: Worktree) -> bool:
 
 
 def record_commit(outbox: Outbox, worktree: Worktree, commit: str, replaces: list[str]) -> None:
-    """A commit can be reported again: what one command both writes and commits is known only after it."""
+    """Adds the commit with the sessions that contributed to it.
+
+    A commit may be recorded twice. When one command both writes and commits, git's hook runs before the
+    command's edits are known.
+    """
     shown = git(worktree.root, *_SHOW, commit, "--").decode(errors="replace")
     parent_list, author, committed, message = shown.split("\0", 3)
     parents = parent_list.split()
@@ -191,7 +198,10 @@ def _changed_files(
 def _contributors(
     worktree: Worktree, commit: str, parents: list[str], blobs: dict[str, list[str]]
 ) -> list[str]:
-    """In order of their last edit. Lines that an ancestor holds are spent; a replaced commit's are not."""
+    """The sessions whose lines the commit holds, in the order of their last edits.
+
+    Lines that an ancestor of the commit already holds do not count again. Those of an amended commit do.
+    """
     ledgers = {
         name: ledger for name in blobs if (ledger := Ledger(worktree, f"{worktree.root}/{name}")).entries
     }
@@ -211,6 +221,7 @@ def _contributors(
 
 
 def _held_lines(entry: Json, committed: set[int], ancestors: set[str], is_here: bool) -> list[int]:
+    """The lines of a ledger's entry that the commit holds, or none if the match may be chance."""
     spent = [lines for commit, lines in entry["commits"].items() if commit in ancestors]
     waiting = set(entry["lines"]).difference(*spent)
     held = waiting & (committed | {WHOLE_FILE}) if is_here else waiting & committed - {WHOLE_FILE}

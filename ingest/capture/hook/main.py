@@ -9,7 +9,7 @@ from ingest.capture.hook import steps
 from ingest.capture.hook.activity import BACKGROUND, RUNNING, withdraw_all
 from ingest.capture.hook.aliases import add_alias, recorded_id
 from ingest.capture.hook.outbox import Outbox
-from ingest.capture.hook.reflog import has_stirred
+from ingest.capture.hook.reflog import was_git_used
 from ingest.capture.hook.session import UNSEEN_PROMPT, Session, record_conversation, record_prompt
 from ingest.capture.preferences import IF_INSTALLED, is_installed, is_paused
 from ingest.capture.private_files import note_problem
@@ -67,12 +67,12 @@ def _run(agent: str, arguments: list[str]) -> None:
         signals.alarm(WORKING_SECONDS)
         outbox.spool()
     if session and session.step.kind == steps.PROMPT and session.step.text:
-        session.mark_prompt(is_saved=True)
+        session.note_prompt(is_saved=True)
     waiting = outbox.deliver()
     if waiting or (session and session.step.kind in (steps.START, steps.STOP, steps.END)):
-        from ingest.capture.hook.background import carry_on
+        from ingest.capture.hook.background import continue_in_background
 
-        carry_on(waiting, session)
+        continue_in_background(waiting, session)
 
 
 def _input() -> bytes:
@@ -133,10 +133,10 @@ def _pick_up_commits(session: Session) -> None:
     """An edit's hook has no time to look into submodules."""
     is_edit = session.step.call and not session.step.call.command
     worktrees = [session.worktree] if is_edit else worktrees_at(session.cwd, session.worktree)
-    if stirred := [worktree for worktree in worktrees if worktree and has_stirred(worktree)]:
+    if used := [worktree for worktree in worktrees if worktree and was_git_used(worktree)]:
         from ingest.capture.hook.commits import pick_up_commits
 
-        pick_up_commits(session.outbox, stirred)
+        pick_up_commits(session.outbox, used)
 
 
 def _record_tool(session: Session, call: steps.ToolCall) -> None:

@@ -23,21 +23,25 @@ _LONGEST_ANSWER = 1024 * 1024
 
 
 class Clock:
-    """Times are in microseconds. The last one given is kept as the time of an empty file."""
+    """Gives events their times, in microseconds.
+
+    The times never run backwards, so events keep their order when the machine's clock is set back. Between
+    runs of the hook, the last time is kept as the modification time of an empty file.
+    """
 
     def __init__(self) -> None:
         self._latest = 0
         self._floors: dict[str, int] = {}  # the latest time of each session, and of the machine
 
     def peek(self, session_id: str | None) -> int:
-        """A time after all that were given before."""
+        """A time that is later than all that were given so far. It is not used up."""
         now = time.time_ns() // 1000
         return max(
             now, self._latest + 1, *(self._floor(name, now) + 1 for name in (_MACHINE, session_id) if name)
         )
 
     def tick(self, session_id: str | None, at: float | None = None) -> int:
-        """The time for an event that happens now, or happened `at` so many seconds. No two are the same."""
+        """A new time for an event that happens now, or that happened `at` (in seconds since 1970)."""
         moment = self.peek(session_id) if at is None else round(at * 1e6)
         self._latest = moment = self._latest + 1 if 0 <= self._latest - moment < _CLOSE else moment
         for name in filter(None, (_MACHINE, session_id)):
@@ -75,11 +79,11 @@ class Source:
         earlier_roots(worktree.real_root if worktree else os.path.realpath(cwd), worktree)
         self.shared = Observation(source="hook", place=place, branch=worktree.branch() if worktree else None)
 
-    def secrets(self, *, in_haste: bool = False) -> KnownSecrets:
-        """The first call decides whether the project is searched for new secret files."""
+    def secrets(self, *, skip_subfolders: bool = False) -> KnownSecrets:
+        """The secrets of the project, read once. See `settings_files` for `skip_subfolders`."""
         if not self._secrets:
             is_shared = self.destination.is_shared
-            self._secrets = KnownSecrets(self._project, is_shared=is_shared, in_haste=in_haste)
+            self._secrets = KnownSecrets(self._project, is_shared=is_shared, skip_subfolders=skip_subfolders)
         return self._secrets
 
 
@@ -118,14 +122,15 @@ class Outbox:
         deadline = time.monotonic() + WAIT_SECONDS
         urls = {queue.destination.url for queue in self._queues}
         reached = [queue for queue in all_queues() if queue.destination.url in urls] if urls else []
-        return [queue for queue in reached if _needs_patience(queue, deadline)]
+        return [queue for queue in reached if _needs_background(queue, deadline)]
 
 
-def _needs_patience(queue: Queue, deadline: float) -> bool:
+def _needs_background(queue: Queue, deadline: float) -> bool:
+    """Tries to deliver the queue by the deadline, and says whether a background process should go on."""
     if (claim := queue.claim()) is None:
         return False
     os.close(claim)
-    if not _is_within_reach(queue.destination):
+    if not _is_plain_loopback(queue.destination):
         return True
     try:
         return not queue.deliver(lambda to, body: _post_by(deadline, to, body)) and queue.backoff() > 0
@@ -135,7 +140,7 @@ def _needs_patience(queue: Queue, deadline: float) -> bool:
         return False
 
 
-def _is_within_reach(destination: Destination) -> bool:
+def _is_plain_loopback(destination: Destination) -> bool:
     return destination.url.startswith("http://") and not destination.is_remote
 
 

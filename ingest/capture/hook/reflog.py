@@ -13,7 +13,7 @@ _REWRITING = ("(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)
 
 
 class Move:
-    """`old` is empty before the first commit."""
+    """One step of HEAD from commit to commit. `old` is empty before the first commit."""
 
     def __init__(self, old: str, new: str, message: str) -> None:
         self.old, self.new, self.message = old, new, message
@@ -24,7 +24,7 @@ class Move:
 
     @property
     def makes_a_commit(self) -> bool:
-        """Also true when git made it from others, in a rebase or a merge."""
+        """Unlike `is_commit`, this is also true when a rebase, cherry-pick or merge made one."""
         action, _, detail = self.message.partition(": ")
         is_copied = action in ("cherry-pick", "revert", "am") or action.endswith(_REWRITING)
         return self.is_commit or is_copied or detail.startswith("Merge made")
@@ -35,7 +35,7 @@ class Move:
 
 
 def head_position(worktree: Worktree) -> Json:
-    """What `moves_since` needs."""
+    """HEAD's commit and the last entries of its log, from which `moves_since` can go on later."""
     entries = _entries(worktree, _ENTRIES_KEPT)
     return {"entries": entries, "head": entries[0].split("\t")[0] if entries else head_commit(worktree)}
 
@@ -55,8 +55,8 @@ def moves_since(worktree: Worktree, position: Json) -> tuple[list[Move], Json]:
     return moves, now
 
 
-def journeys(moves: list[Move]) -> list[Move]:
-    """Each run of moves between commits as one, since a rebase leaves and then restores its own files."""
+def net_moves(moves: list[Move]) -> list[Move]:
+    """Joins the moves between two commits into one, since a rebase takes files away and puts them back."""
     joined: list[Move] = []
     for previous, move in zip([None, *moves], moves, strict=False):
         if not move.is_commit:
@@ -75,6 +75,7 @@ def head_commit(worktree: Worktree) -> str:
 
 
 def last_look_file(worktree: Worktree) -> str:
+    """Where the hook notes how far it has picked up this worktree's commits."""
     return spool_path("heads", digest(worktree.real_root))
 
 
@@ -85,14 +86,15 @@ def stop_looking(worktrees: list[Worktree] | None) -> None:
         remove(file)
 
 
-def stir_stamp(worktree: Worktree) -> str:
+def git_use_stamp(worktree: Worktree) -> str:
     """Text that changes when git or jj does anything here, so that an edit's hook need not ask them."""
     folders = (worktree.git_dir, f"{worktree.git_dir}/reftable", f"{worktree.jj_dir}/op_heads/heads")
     return " ".join(signature(status_of(folder)) for folder in folders)
 
 
-def has_stirred(worktree: Worktree) -> bool:
-    return load(last_look_file(worktree)).get("stamp") != stir_stamp(worktree)
+def was_git_used(worktree: Worktree) -> bool:
+    """Whether git or jj has done anything here since the last look for commits."""
+    return load(last_look_file(worktree)).get("stamp") != git_use_stamp(worktree)
 
 
 def _entries(worktree: Worktree, count: int) -> list[str]:

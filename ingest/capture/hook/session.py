@@ -38,7 +38,7 @@ class Session:
 
     @property
     def prompt_id(self) -> str | None:
-        """The agent's id of the turn, or ours where it gave none or gave two prompts the same."""
+        """The id of the current prompt: the agent's own, or ours if it gave none or gave two prompts one."""
         is_current = self.step.prompt_id in (None, self.memory.get("turn"))
         is_trusted = self.step.kind == steps.PROMPT or not os.path.exists(f"{self._file}.unsaved")
         return self.memory.get("prompt_id") if is_current and is_trusted else self.step.prompt_id
@@ -50,8 +50,11 @@ class Session:
         is_unknown = bool(turn and known and not self.step.agent_id and turn not in known)
         return is_unknown or os.path.exists(f"{self._file}.unsaved")
 
-    def mark_prompt(self, is_saved: bool) -> None:
-        """The mark is the name of an empty file, because a full disk still lets a file be renamed."""
+    def note_prompt(self, is_saved: bool) -> None:
+        """Notes whether the latest prompt reached the spool.
+
+        The note is the name of an empty file, because a full disk still lets a file be renamed.
+        """
         old, new = ("unsaved", "saved") if is_saved else ("saved", "unsaved")
         try:
             os.rename(f"{self._file}.{old}", f"{self._file}.{new}")
@@ -107,7 +110,10 @@ class OpenCall:
         return {"id": self._id(), **seen}
 
     def _id(self) -> str:
-        """A numbered id is the one that the importer makes up too. Each that is used leaves an empty file."""
+        """The call's id. Where the agent tells none, it is the call's fingerprint and a count of repeats.
+
+        The importer makes up the same id. Each that has been used leaves an empty file.
+        """
         if not self._step.numbers_calls or self._call.failed:
             return self._call.id or random_id()
         fingerprint, count = self._call.fingerprint(self._step.agent_id or self._step.session_id or ""), 1
@@ -118,7 +124,7 @@ class OpenCall:
 
 
 def has_unnumbered_calls(session_id: str) -> bool:
-    """Whether a hook of version 0.1 recorded the session. No import can match the ids of its Gemini edits."""
+    """Whether the hook of version 0.1 recorded the session. An import cannot match its Gemini edits' ids."""
     memory = load(spool_path("sessions", digest(session_id)))
     return bool(memory) and "numbers_calls" not in memory
 
@@ -126,7 +132,7 @@ def has_unnumbered_calls(session_id: str) -> bool:
 def record_conversation(session: Session) -> None:
     step = session.step
     if step.kind == steps.PROMPT and step.text:
-        session.mark_prompt(is_saved=False)
+        session.note_prompt(is_saved=False)
     if step.kind == steps.PROMPT and step.prompt_id:
         session.remember(turns=[*session.memory.get("turns", [])[-_TURNS_KEPT:], step.prompt_id])
     if step.model and step.model != session.memory.get("model"):

@@ -59,6 +59,8 @@ class ToolCall:
 
 
 class Step:
+    """One report from an agent: a start, a prompt, the moment before or after a tool, a reply or an end."""
+
     numbers_calls = False  # see `ToolCall.fingerprint`
 
     def __init__(self, kind: int, ai_tool: str, payload: Json, session_id: str | None) -> None:

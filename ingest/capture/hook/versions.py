@@ -9,7 +9,11 @@ from ingest.limits import MAX_FILE_BYTES
 
 
 class Version:
-    """A `mode` of 0 means that there is no file. `content` is None then, and when it was not read."""
+    """A file's mode and content. A `mode` of 0 means that there is no file.
+
+    `content` is None if there is no file, or if it was not read. `stamp` is its `signature`: the inode, the
+    size, and the times of the last write and the last change.
+    """
 
     def __init__(self, mode: int = 0, content: bytes | None = None, stamp: str = "") -> None:
         self.mode, self.content, self.stamp = mode, content, stamp

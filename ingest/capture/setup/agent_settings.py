@@ -60,7 +60,7 @@ def main_root(launch: Launch) -> list[str]:
 
 
 class Setup(NamedTuple):
-    """Where an agent keeps hooks and MCP servers. A pair is a repository's file, then the user's."""
+    """How an agent is set up. In `hooks` and `servers`, a repository's file comes before the user's."""
 
     start: Start
     home: str  # the agent's own folder
@@ -226,7 +226,7 @@ def read_settings(path: str | Path) -> Json:
 
 
 def plain_json_obstacle(path: Path) -> str | None:
-    """For an agent that takes no comments, and has the setting `disableAllHooks`."""
+    """Why hooks would not run, for an agent that allows no comments and has the setting `disableAllHooks`."""
     if commented_json.comments(read_text(path) or ""):
         return f"it ignores {path} because of the comments in it; take them out"
     return f"{path} sets disableAllHooks; remove that" if read_settings(path).get("disableAllHooks") else None

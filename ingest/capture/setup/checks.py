@@ -41,7 +41,9 @@ class Check(Struct):
     detail: str
 
 
-class Examination:
+class Doctor:
+    """The checks of `backstory doctor`, for one folder."""
+
     def __init__(self, folder: str, worktree: Worktree | None, client: Client) -> None:
         self._folder, self._worktree, self._client = folder, worktree, client
         self._launch = Launch(folder, worktree)
@@ -93,7 +95,7 @@ class Examination:
         return Check(agent, False, failures[0] if failures else unread)
 
     def _missed_session(self, agent: str, hooks_file: Path) -> str | None:
-        """Looks at the agent's latest session in this repository since its hooks were written."""
+        """A complaint if the agent's latest session here since `install` never reached the hook."""
         since = datetime.fromtimestamp(max(hooks_file.stat().st_mtime, time.time() - _RECENT_SECONDS), UTC)
         adapter = reader_of(agent)
         for transcript in reversed(started_since(adapter, since)) if adapter else ():

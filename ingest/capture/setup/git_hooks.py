@@ -33,7 +33,7 @@ def hooks_folder(worktree: Worktree) -> Path:
 
 
 def _is_husky(folder: Path) -> bool:
-    """Husky rewrites its `_` folder at will, and from there gives each script in this one to sh."""
+    """Husky rewrites its `_` folder at will. The scripts there run those in this folder, which last."""
     return (folder / "_" / "h").exists()
 
 
@@ -44,7 +44,10 @@ def user_hooks_folder() -> Path | None:
 
 
 class GitHooks:
-    """In a folder that other repositories use too, `owner` is the key of the one to record."""
+    """The hooks in one folder.
+
+    If other repositories use the folder too, `owner` is the key of the one whose commits are to be recorded.
+    """
 
     def __init__(self, folder: Path, scope: Scope, owner: str = "") -> None:
         self.folder, self._scope, self._owner = folder, scope, owner
@@ -112,7 +115,7 @@ def _kept(path: Path) -> Path:
 
 
 def _set_aside(path: Path) -> None:
-    """Links to its neighbours go with it, for a hook that loads or points to one."""
+    """Moves a hook to where it is kept, with links to its neighbours in case it loads one."""
     kept = _kept(path)
     kept.parent.mkdir(exist_ok=True)
     path.replace(kept)
@@ -132,5 +135,6 @@ def _bring_back(path: Path) -> None:
 
 
 def _chain(name: str) -> str:
+    """A script that runs the hook which was set aside."""
     kept = f'"$(cd "$(dirname "$0")" && pwd){_KEPT_SUFFIX}/{name}"'
     return f'{_SHEBANG}[ -x {kept} ] || exit 0\nexec {kept} "$@"\n'

@@ -16,7 +16,7 @@ HOOK = "backstory-hook"
 
 
 class Scope:
-    """A repository or, with None, the user."""
+    """Where settings are written: in a repository or, with None, in the user's home."""
 
     def __init__(self, worktree: Worktree | None) -> None:
         self.worktree = worktree
@@ -32,7 +32,10 @@ class Scope:
         return bool(git(self.worktree.root, "--literal-pathspecs", "ls-files", "--", name))
 
     def write(self, path: Path, text: str, mode: int = 0o644) -> None:
-        """A new file is kept out of git's sight, as it names this machine's paths."""
+        """Writes the file, and keeps a copy of what it held.
+
+        A new file is kept out of git's sight, because it names this machine's paths.
+        """
         if not path.exists():
             self._exclude(path, True)
         elif original_text(path) is None:
@@ -86,11 +89,12 @@ def original_text(path: Path) -> str | None:
 
 
 def ended(text: str) -> str:
+    """The text with a line feed at its end, unless it is empty."""
     return text if text.endswith("\n") or not text else f"{text}\n"
 
 
 def replace_text(path: Path, text: str, mode: int = 0o644) -> None:
-    """Through a symlink, in one step, and keeping an existing file's permissions."""
+    """Replaces a file's text in one step. It follows a symlink, and keeps the file's permissions."""
     target = path.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -125,7 +129,7 @@ def without_block(text: str, owner: str = "") -> str:
 
 
 def program(name: str) -> str:
-    """By its whole path, since an editor's PATH often lacks the folder."""
+    """The whole path of one of Backstory's programs, since an editor's PATH often lacks their folder."""
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     paths = [os.path.join(sysconfig.get_path("scripts", scheme), name) for scheme in schemes]
     return next(filter(os.path.exists, paths), paths[0])

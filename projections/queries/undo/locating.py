@@ -13,10 +13,10 @@ from projections.views.files import repository_ids
 
 
 class Asker(NamedTuple):
+    """The worktree in which `backstory undo` was run."""
+
     place: Place
-    roots: list[
-        str
-    ]  # the real path first, then any spelling through a symlink, and its paths before a rename
+    roots: list[str]  # its real path, then any through a symlink, then those from before a rename
 
     def is_own(self, change: StoredChange) -> bool:
         """Whether the edit was made in this worktree, and not in another that is nested in it."""
@@ -39,7 +39,7 @@ class Asker(NamedTuple):
 
 
 class Located(NamedTuple):
-    """`path` is the recorded one when the edit has no place here, and `obstacle` says why."""
+    """An edit with its path in the asker's worktree. If it has none there, `obstacle` says why."""
 
     change: StoredChange
     path: str

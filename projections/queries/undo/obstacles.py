@@ -36,7 +36,7 @@ _OUTSIDE = "it is outside the repository"
 
 
 def command_of(edit: Edit) -> str | None:
-    """The tool call whose effects are undone together: a shell command's."""
+    """The id of the shell command that made the edit, if one did. Its edits are undone together."""
     return edit.tool_use_id if edit.inferred else None
 
 
@@ -85,7 +85,10 @@ def _plainly_written(command: Command, project: str) -> dict[str, str]:
 
 
 def gaps_in_calls(changes: Iterable[StoredChange]) -> dict[str, str]:
-    """For each edit of a call that the record holds only in part, what is missing. Give it whole calls."""
+    """For each edit of a call that the record holds only in part, what is missing.
+
+    `changes` must hold every recorded edit of each call.
+    """
     calls: dict[str | None, list[StoredChange]] = defaultdict(list)
     for change in changes:
         calls[change.edit.tool_use_id].append(change)
@@ -107,7 +110,11 @@ def gaps_in_calls(changes: Iterable[StoredChange]) -> dict[str, str]:
 
 
 def obstacle_of(edit: Edit, gap: str | None, is_named: bool = False) -> str | None:
-    """Naming a file settles whose work it is. It never makes undo delete what may be the only copy."""
+    """Why the edit cannot be taken back, or None.
+
+    Naming the file with --file settles whose work it is. It never makes undo delete what may be the only
+    copy.
+    """
     if edit.withheld:
         return "its content is kept out of the record"
     if gap and (not is_named or edit.change_type == "added" or edit.patch is None):
@@ -133,6 +140,8 @@ def fragment_of(edit: Edit) -> list[ReportedHunk]:
 
 
 class Outlook(NamedTuple):
+    """What an undo of some edits would find, for the page to show."""
+
     edits: int
     standing: int  # those that no undo has taken back
     obstacles: dict[str, str]  # by path, why a file cannot be taken back
@@ -142,6 +151,8 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True)
 class Prospects:
+    """What is known about undoing a session's edits. `of` gives the outlook for any of them."""
+
     undone: set[str]
     unrecorded: list[StoredChange]
 
@@ -168,7 +179,10 @@ class Prospects:
 
 
 async def undo_prospects(scope: Scope, changes: Sequence[StoredChange]) -> Prospects:
-    """For edits of one session. One counts as undone once the reader, or its maker, took it back anywhere."""
+    """The prospects for edits of one session.
+
+    An edit counts as undone once the reader, or whoever made it, has taken it back in any clone.
+    """
     if not changes:
         return Prospects(set(), [])
     await judge(scope, changes)

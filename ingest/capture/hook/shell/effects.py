@@ -44,7 +44,11 @@ _SPENT = "rewrites large files on every run, and their content is no longer reco
 
 
 class Effects:
-    """`seen` has the call's `id`, when it `started`, its monotonic `tick`, and what was `watched`."""
+    """Records the changes that one command made.
+
+    `seen` is what `before_command` saved: the call's `id`, when it `started`, its monotonic `tick`, and what
+    was `watched`.
+    """
 
     def __init__(self, session: Session, call: ToolCall, key: str, seen: Json) -> None:
         self._session, self._call, self._key, self._seen = session, call, key, seen
@@ -111,7 +115,7 @@ class Effects:
             removed,
             added,
             start=change.after.content or change.before.content or b"",
-            is_dated=self._is_dated(change),
+            predates_command=self._predates_command(change),
         )
 
     def _is_to_be_recorded(self, change: Change) -> bool:
@@ -128,7 +132,7 @@ class Effects:
         if not is_tied:
             return not last and not any(rival.kind != BACKGROUND for rival in self._rivals[change])
         is_covered = last and last["tied"] and last["found"] == change.before_hash
-        is_twin = last and last["session"] == self._session.id and self._is_checked(change)
+        is_twin = last and last["session"] == self._session.id and self._explains_every_word(change)
         if last and is_covered and (is_twin or not last["inferred"]):
             return False
         if last and not last["session"]:  # the command was `backstory undo`
@@ -139,19 +143,21 @@ class Effects:
         return True
 
     def _may_have_written(self, rival: OtherCall, change: Change) -> bool:
+        """Whether another call that was under way may have changed this file too."""
         if rival.kind == BACKGROUND:
-            return not self._is_checked(change)
+            return not self._explains_every_word(change)
         if rival.kind == EDITING or not rival.is_own:
             return True
         # The session's own call may have been denied. If it does end, it will find this change and say so.
         return rival.started <= min(self._started, change.before.changed_at)
 
-    def _is_dated(self, change: Change) -> bool:
+    def _predates_command(self, change: Change) -> bool:
         """Whether the file's content is older than the command, as after a move or in an archive."""
         slack = _CLOCK_TICK if change.after.changed_at % 10**9 else 2 * 10**9  # some disks keep whole seconds
         return bool(change.after.stamp) and change.after.written_at < self._started - slack
 
     def _describe_call(self, own: list[Change], found: list[Change]) -> None:
+        """Notes on the command's edits how many they are, what went unseen, and what the command read."""
         past_limit = [path for path in self._past_limit if self._witness.may_write_anyhow(path)]
         for change in own:
             change.edit.call_size = len(own) + len(past_limit)
@@ -167,15 +173,15 @@ class Effects:
 
     def _may_hold_an_input(self, change: Change) -> bool:
         is_new_text = change.kind != "deleted" and not change.edit.moved_from
-        return is_new_text and not self._is_checked(change)
+        return is_new_text and not self._explains_every_word(change)
 
-    def _is_checked(self, change: Change) -> bool:
+    def _explains_every_word(self, change: Change) -> bool:
         """Whether the command was seen to be able to make every new word of the file by itself."""
         texts = self._witness.may_write(change.path, change.kind)
         return change.edit.evidence == "command" and texts.isdisjoint((ANY, COPY, UNPACKED))
 
     def _unseen_part(self, own: list[Change], found: list[Change], gone: str | None) -> str | None:
-        """Words that complete "The command …"."""
+        """What the record lacks of the command's work, in words that complete "The command …"."""
         if gone:
             name = "a file" if kept_private([gone]) else gone.removeprefix(f"{self._session.cwd}/")
             return f"moved or removed {name[:200]}, which is not in the record"
@@ -190,7 +196,7 @@ class Effects:
             ]
             if arrivals and strays and self._reach.is_opaque:
                 return "made files while others vanished, and may have made them from those"
-            if any(map(self._is_dated, arrivals)) and not self._surroundings.inputs:
+            if any(map(self._predates_command, arrivals)) and not self._surroundings.inputs:
                 return "brought in older files from a place that is not in the record"
         if unwatched := next(filter(self._witness.may_write_within, self._unwatched), None):
             return f"may have changed files in {unwatched[:200]}, which could not be watched"
@@ -200,17 +206,17 @@ class Effects:
         session, histories = self._session, self._histories
         # An edit comes before the commit that holds it.
         at = self._seen["started"] if any(history.has_committed for history in histories.values()) else None
-        rations = {
-            worktree: Ration(session, worktree, self._call.command or "", history.head)
+        limits = {
+            worktree: StorageLimit(session, worktree, self._call.command or "", history.head)
             for worktree, history in histories.items()
         }
-        kept = [change for change in changes if change.worktree and rations[change.worktree].admits(change)]
+        kept = [change for change in changes if change.worktree and limits[change.worktree].admits(change)]
         for change in sorted(kept, key=lambda change: not change.is_source_of_move):
             if time.monotonic() < self._deadline:  # past it, `call_size` shows that edits are missing
                 change.edit.inferred = True
                 record_change(session, change, self._seen["id"], self._call.name, at)
         for worktree, history in histories.items():
-            rations[worktree].save()
+            limits[worktree].save()
             activity = Activity(worktree, session.id)
             activity.withdraw(RUNNING, self._key)
             if self._goes_on:
@@ -235,7 +241,7 @@ class _Rival:
 
 
 def _pair_moves(changes: list[Change]) -> list[tuple[Change, Change]]:
-    """Names the deleted file in each addition that is that file under a new name."""
+    """Finds the added files that are deleted ones under a new name, and sets their `moved_from`."""
     gone: dict[object, dict[str, list[Change]]] = {}
     for change in changes:
         for trait in _traits(change.before) if change.kind == "deleted" else ():
@@ -256,8 +262,11 @@ def _traits(version: Version) -> list[object]:
     return [trait for trait in (version.stamp.rpartition("-")[0], version.content) if trait not in ("", None)]
 
 
-class Ration:
-    """The change that uses up a ration is still stored whole, so a first run always is."""
+class StorageLimit:
+    """Limits what is stored of one file, and of one command, between two commits.
+
+    The change that crosses a limit is still stored whole, so a command's first run always is.
+    """
 
     def __init__(self, session: Session, worktree: Worktree, command: str, head: str) -> None:
         self._session, self._head = session, head

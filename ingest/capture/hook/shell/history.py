@@ -1,7 +1,7 @@
 """Telling a command's own changes from what git brought in while it ran. In doubt, a change is git's."""
 
 from ingest.capture.git import fields, git
-from ingest.capture.hook.reflog import Move, head_position, journeys, moves_since
+from ingest.capture.hook.reflog import Move, head_position, moves_since, net_moves
 from ingest.capture.hook.shell.index import current_index, indexed_versions
 from ingest.capture.hook.versions import Version
 from ingest.capture.quick_json import Json
@@ -50,6 +50,8 @@ def may_discard(calls: list[list[str]]) -> bool:
 
 
 class History:
+    """What git did in one worktree while a command ran. `calls` are the uses of git in its text."""
+
     def __init__(self, worktree: Worktree, before: Json, calls: list[list[str]]) -> None:
         self._worktree, self._may_discard = worktree, may_discard(calls)
         moves, now = moves_since(worktree, before["position"])
@@ -75,7 +77,10 @@ class History:
     def own_work(
         self, changed: set[str], before: dict[str, str], after: dict[str, str]
     ) -> tuple[set[str], dict[str, Version]]:
-        """The files that git did not change, and git's version of those that it changed first."""
+        """Of the `changed` files, those that the command itself changed.
+
+        Where git changed a file first and the command then did, this also gives git's version of it.
+        """
         if self._jj_moved:
             return set(), {}
         if not changed or (len(self.commits) == len(self._moves) and not self._calls and not self._stashes):
@@ -87,7 +92,7 @@ class History:
         candidates = written | {name for name, code in before.items() if code == "??"}
         if not self._brings_unseen() and _CONFLICTED.isdisjoint(after.values()):
             candidates |= after.keys() | self._touched(self.commits)
-        brought = self._touched(journeys(self._moves))
+        brought = self._touched(net_moves(self._moves))
         own = changed & candidates - brought
         # After a plain reset, the files do not match the index that git leaves.
         was_reset = any(

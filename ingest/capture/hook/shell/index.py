@@ -84,7 +84,11 @@ def restaged_files(worktree: Worktree, old_index: str, new_index: str) -> set[st
 
 
 def indexed_versions(worktree: Worktree, index: str, names: list[str]) -> dict[str, Version]:
-    """How files that matched the index looked on disk. Git may store other bytes, but notes their number."""
+    """What files held on disk while they matched the index.
+
+    Git may store other bytes than the file had, through a filter or by changing line ends. The index has the
+    file's size, so a content of any other size counts as unknown.
+    """
     entries = _entries(worktree, index, names) if names else {}
     readable = [blob for name, (_, blob, _) in entries.items() if not is_secret_file(name)]
     blobs = read_blobs(worktree.root, readable, MAX_FILE_BYTES)

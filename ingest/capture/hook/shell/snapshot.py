@@ -41,7 +41,9 @@ READING_BYTES = 128 * 1024 * 1024
 _SMALL_BYTES = 64 * 1024
 
 
-class Allowance:
+class ReadingBudget:
+    """Reads files until its time or its bytes are spent, and from then on only their sizes and modes."""
+
     def __init__(self) -> None:
         self._deadline, self._bytes = time.monotonic() + READING_SECONDS, READING_BYTES
 
@@ -83,10 +85,10 @@ def _update_copies(worktree: Worktree, files: dict[str, Version], is_alone: Call
     new = [path for path, version in files.items() if version.mode and version.stamp not in copied]
     private = kept_private(new)
     kept = {version.stamp: version.size for version in files.values() if version.stamp in copied}
-    allowance, total = Allowance(), sum(kept.values())
-    for path in sorted(_loners_first(new), key=lambda path: max(files[path].size, _SMALL_BYTES)):
+    budget, total = ReadingBudget(), sum(kept.values())
+    for path in sorted(_least_crowded_first(new), key=lambda path: max(files[path].size, _SMALL_BYTES)):
         has_room = total < READING_BYTES or files[path].size < _SMALL_BYTES
-        if has_room and path not in private and (read := allowance.read(path)).content is not None:
+        if has_room and path not in private and (read := budget.read(path)).content is not None:
             write_private(f"{folder}/{read.stamp}", read.content)
             total += read.size
     for stamp in copied - kept.keys() if is_alone() else ():  # another command may still need its copies
@@ -108,16 +110,16 @@ def differences(worktree: Worktree, snapshot: Json, history: History) -> tuple[l
         from_git = indexed_versions(worktree, snapshot["frozen"], unsaved) | bases
     finally:
         remove(snapshot["frozen"])
-    changes, copies, allowance = [], _copies_folder(worktree), Allowance()
+    changes, copies, budget = [], _copies_folder(worktree), ReadingBudget()
     for name in names:
         path = f"{worktree.root}/{name}"
-        after = allowance.read(path) if _is_reachable(worktree, name) else Version()
+        after = budget.read(path) if _is_reachable(worktree, name) else Version()
         if before := from_git.get(name):
             before.mode = likely_mode(before.mode, after, worktree)
         else:
             mode, stamp = snapshot["files"].get(name, (0, ""))
             before = Version(
-                mode, read_bytes(f"{copies}/{stamp}") if mode and not allowance.is_spent else None, stamp
+                mode, read_bytes(f"{copies}/{stamp}") if mode and not budget.is_spent else None, stamp
             )
         if not before.is_same(after):
             changes.append(Change(worktree, path, before, after))
@@ -129,6 +131,7 @@ def differences(worktree: Worktree, snapshot: Json, history: History) -> tuple[l
 def _changed_names(
     worktree: Worktree, snapshot: Json, history: History
 ) -> tuple[list[str], dict[str, Version], set[str]]:
+    """The command's files, git's version of those that git changed first, and those that git discarded."""
     index, saved = current_index(worktree), snapshot["files"]
     codes, _ = status_codes(worktree, index)
     restaged = restaged_files(worktree, snapshot["frozen"], index) if index != snapshot["index"] else set()
@@ -142,11 +145,11 @@ def _changed_names(
     own |= (discarded := history.discarded(suspects, snapshot["codes"], codes))
     left_out = ignored([f"{worktree.root}/{name}" for name in own if _is_reachable(worktree, name)], worktree)
     names = [name for name in own if f"{worktree.root}/{name}" not in left_out]
-    return _loners_first(names), {name: bases[name] for name in bases.keys() - discarded}, discarded
+    return _least_crowded_first(names), {name: bases[name] for name in bases.keys() - discarded}, discarded
 
 
-def _loners_first(paths: list[str]) -> list[str]:
-    """The files with the fewest others in their folders first, so that a generated tree comes last."""
+def _least_crowded_first(paths: list[str]) -> list[str]:
+    """Sorts paths by how many of them share their folders, so that a generated tree comes last."""
     folders = {path: folders_above(f"/{path}") for path in paths}
     crowds = Counter(folder for above in folders.values() for folder in above)
     return sorted(paths, key=lambda path: ([crowds[folder] for folder in folders[path]], path))

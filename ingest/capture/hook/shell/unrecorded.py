@@ -7,7 +7,7 @@ from glob import iglob
 from itertools import islice
 
 from ingest.capture.git import fields, git
-from ingest.capture.hook.shell.snapshot import Allowance
+from ingest.capture.hook.shell.snapshot import ReadingBudget
 from ingest.capture.ignoring import kept_private
 from ingest.capture.private_files import signature, status_of
 from ingest.capture.quick_json import Json
@@ -45,11 +45,11 @@ def files_within(path: str) -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in names)
 
 
-def fingerprint_of(path: str, allowance: Allowance | None = None) -> str:
+def fingerprint_of(path: str, budget: ReadingBudget | None = None) -> str:
     """Text that stays the same for as long as a file holds the same, or a folder as many files."""
     if os.path.isdir(path):
         return f"{sum(1 for _ in islice(files_within(path), _MOST_WATCHED))} files"
-    version = (allowance or Allowance()).read(os.path.realpath(path))
+    version = (budget or ReadingBudget()).read(os.path.realpath(path))
     return f"{version.size} bytes" if version.content is None else content_fingerprint(version.content)
 
 
@@ -58,7 +58,7 @@ def content_fingerprint(content: bytes) -> str:
 
 
 def look_around(reach: Reach, worktrees: list[Worktree]) -> Json:
-    """What `Surroundings` needs, as it is before the command."""
+    """Notes, before a command, the unrecorded files that it may read or remove. `Surroundings` reads this."""
     if not reach.targets and not reach.is_opaque:
         return {"stamps": {}, "hidden": [], "inputs": {}}
     hidden = [path for worktree in worktrees for path in _ignored_entries(worktree)]
@@ -100,7 +100,10 @@ def _stamp(path: str) -> str:
 
 
 def _inputs(reach: Reach) -> dict[str, str | None]:
-    """A change to an input matters only if it was copied or converted. A small folder is listed by file."""
+    """The files that the command reads, with a fingerprint of each that it copies or converts.
+
+    Only for those does a later change matter. A small folder is listed file by file.
+    """
     converted = PathSet([path for path, is_converted in reach.inputs.items() if is_converted])
     searched = [start for path in converted.named if "/**" in path and (start := path.partition("/**")[0])]
     paths: list[str] = []
@@ -112,15 +115,17 @@ def _inputs(reach: Reach) -> dict[str, str | None]:
         )
         is_listed = inner and len(paths) + len(inner) <= _MOST_INPUTS
         paths += [file for file in inner if file in converted] if is_listed else [path]
-    allowance, private = Allowance(), kept_private(paths)
+    budget, private = ReadingBudget(), kept_private(paths)
     return {
-        path: fingerprint_of(path, allowance) if path in converted and path not in private else None
+        path: fingerprint_of(path, budget) if path in converted and path not in private else None
         for path in paths
         if path not in reach.scripts and path.isprintable() and (path not in private or path in reach.inputs)
     }
 
 
 class Surroundings:
+    """Answers, after a command, what has become of the unrecorded files that `look_around` noted."""
+
     def __init__(self, before: Json) -> None:
         self._stamps: dict[str, str] = before["stamps"]
         self._hidden = set(before["hidden"])
@@ -137,7 +142,7 @@ class Surroundings:
         return next((path for path in missing if path not in above), None)
 
     def lacks_original_of(self, content: bytes) -> bool:
-        """Whether all that the command copied was read beforehand, and none of it was this."""
+        """Whether the content is known to be no copy: every input was read beforehand, and none held it."""
         known = set(self.inputs.values())
         is_complete = (
             known and all(each and " " not in each for each in known) and len(self.inputs) < _MOST_INPUTS

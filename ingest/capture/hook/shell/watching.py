@@ -26,7 +26,7 @@ _REST_SECONDS = 600
 
 
 def watch(session: Session, call: ToolCall, key: str) -> Json:
-    """What `Effects` needs, as it is before the command."""
+    """Notes what the command may write, and the state of each worktree that it reaches, for `Effects`."""
     deadline = time.monotonic() + _WORKING_SECONDS
     reach = reach_of(call.command or "", session.absolute(call.folder or "."), _script_at, os.path.isdir)
     named = existing([path for path, _, _ in reach.targets], _MOST_NAMED)
@@ -88,7 +88,7 @@ def _worktrees(reach: Reach) -> list[Worktree]:
 def _further(
     worktrees: Iterable[Worktree], known: list[Worktree], beside: Worktree | None = None
 ) -> list[Worktree]:
-    """Those that are new and not paused. Another worktree of the repository `beside` them is left out."""
+    """The worktrees that are neither `known` nor paused, nor siblings of the one `beside` them."""
     roots = {worktree.real_root for worktree in known}
     fresh = {
         worktree.real_root: worktree

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ingest.capture.hook.shell.snapshot import _loners_first
+from ingest.capture.hook.shell.snapshot import _least_crowded_first
 from ingest.events.conversation import Command
 from ingest.events.files import ABSENT, Commit, Edit
 from tests.harness.agent import Agent
@@ -260,7 +260,9 @@ def test_a_filter_that_keeps_the_size_does_not_put_gits_bytes_in_the_record(agen
 
 
 def test_real_edits_come_before_a_generated_tree():
-    names = _loners_first([*(f"a/gen/{number}.js" for number in range(9)), "a/main.js", "package.json"])
+    names = _least_crowded_first(
+        [*(f"a/gen/{number}.js" for number in range(9)), "a/main.js", "package.json"]
+    )
     assert names[:2] == ["package.json", "a/main.js"]
 
 
