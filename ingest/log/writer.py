@@ -27,6 +27,7 @@ STATEMENT_SECONDS = 10
 HOLD_SECONDS = 0.1  # appends that follow each other this closely share a connection from the pool
 QUEUE_BYTES = 32 * 1024 * 1024
 BATCH_BYTES = 4 * 1024 * 1024
+SMALL_BATCH = 16  # appends; so few are not worth a second flush
 ROW_OVERHEAD_BYTES = 300
 BULK_ROWS = 20
 BULK_BACKLOG = 5000  # two of the projector's batches, so that one can arrive while the other is applied
@@ -63,7 +64,7 @@ class Writer:
         self._is_holding = False
         self._queue: deque[_Append] = deque()
         self._queued_bytes = 0
-        self._rows_since_check = 0
+        self._rows_since_check = self._last_batch = 0
         self._first_failure = self._last_failure = -inf
         self._work_arrived = asyncio.Event()
         self._room_made = asyncio.Event()
@@ -130,16 +131,26 @@ class Writer:
             await self._work_arrived.wait()
             self._work_arrived.clear()
             while self._queue:
-                batch = [self._queue.popleft()]
-                size = batch[0].size
-                while self._queue and size < BATCH_BYTES:
-                    batch.append(self._queue.popleft())
-                    size += batch[-1].size
+                batch = self._next_batch()
                 await self._settle(batch)
-                self._queued_bytes -= size
+                self._queued_bytes -= sum(append.size for append in batch)
                 self._room_made.set()
             if not self._is_holding:
                 await self._release()
+
+    def _next_batch(self) -> list[_Append]:
+        """Under load it takes half of the clients, so Postgres commits while the other half is served.
+
+        Those that the last batch answered count too, since they are about to send again.
+        """
+        most = min(len(self._queue), max(SMALL_BATCH, (len(self._queue) + self._last_batch + 1) // 2))
+        batch: list[_Append] = []
+        size = 0
+        while len(batch) < most and size < BATCH_BYTES:
+            batch.append(self._queue.popleft())
+            size += batch[-1].size
+        self._last_batch = len(batch)
+        return batch
 
     def _stop_holding(self) -> None:
         self._is_holding = False

@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+from collections import Counter
 
 import asyncpg
 import pytest
@@ -63,6 +64,14 @@ async def test_each_request_in_a_batch_learns_its_own_duplicates(pool, sink):
     answers = await asyncio.gather(*(sink.append(rows(sink, *ids)) for ids in ("ab", "bcc", "d", "a")))
     assert answers == [[], [0, 2], [], [0]]
     assert await pool.fetchval("SELECT count(DISTINCT recorded_at) FROM log.events") == 1
+
+
+async def test_a_crowd_is_committed_in_halves_and_in_order(pool, sink):
+    sent = [rows(sink, str(number)) for number in range(64)]
+    assert await asyncio.gather(*map(sink.append, sent)) == [[]] * 64
+    stored = await pool.fetch("SELECT key::text, xmin::text FROM log.events ORDER BY position")
+    assert [key for key, _ in stored] == [row.key for [row] in sent]
+    assert list(Counter(transaction for _, transaction in stored).values()) == [32, 32]
 
 
 async def test_a_row_that_postgres_rejects_does_not_harm_its_batch(pool, sink):
