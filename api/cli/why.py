@@ -80,7 +80,7 @@ def why(
         if lines[0].evidence == "none":
             these = "this line" if len(lines) == 1 else "these lines"
             print(f"  No recorded agent wrote {these}.", _where_searched(reply, client), sep="\n  ")
-            commits = commits_of(file, lines, rev=rev)
+            commits = commits_of(file, lines[0].line, lines[-1].line, rev=rev)
             own = dict.fromkeys(commits[line.line] for line in lines if line.line in commits)
             if named := [f"{commit.hash[:7]} {commit.subject}" for commit in own if commit.hash]:
                 print(

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,9 +19,9 @@ from ingest.capture.preferences import destination_of
 from ingest.capture.quick_json import Json
 from ingest.capture.secret_values import KnownSecrets
 from ingest.capture.worktree import find_worktree, place_fields
-from ingest.content.paths import is_secret_file
+from ingest.content.paths import is_secret_file, unquote_name
 from ingest.limits import MAX_FILE_BYTES
-from projections.queries.replies import Blame, BlamedLine, Cause
+from projections.queries.replies import Blame, BlamedLine, Cause, CommittedLines
 from projections.queries.review.replies import WrittenLine
 from sql.errors import BackstoryError
 from sql.system import spelled_on_disk
@@ -42,6 +43,7 @@ class Commit(NamedTuple):
     subject: str
     time: int
     is_cut_off: bool  # a shallow clone's oldest commit, which stands for all before it
+    file_name: str  # what the file was called then, within the repository
 
 
 class BlameOnDisk(Blame, kw_only=True):
@@ -61,11 +63,12 @@ def blame_on_disk(
     if is_binary(content):
         raise BackstoryError(f"{file} is a binary file, which has no lines to trace.")
     question = _question(path, content) | {"as_of": revision.made_by if revision else None}
-    blame = client.post_as(BlameOnDisk, BLAME, fields | question)
-    lines = [line for line in blame.lines if line.evidence != "none"]
-    commits = commits_of(path, lines, rev=rev, unsaved=unsaved)
-    for line in lines:
-        if commit := commits.get(line.line):
+    only = fields.get("line_number")
+    first, last = only or fields.get("start_line"), only or fields.get("end_line")
+    commits = commits_of(path, first, last, rev=rev, unsaved=unsaved)
+    blame = client.post_as(BlameOnDisk, BLAME, fields | question | {"commits": _by_commit(commits)})
+    for line in blame.lines:
+        if line.evidence != "none" and (commit := commits.get(line.line)):
             _take_commit(line, commit)
     copies = copied_lines(blame.lines, content, worktree.root if worktree else os.getcwd(), read)
     for line in blame.lines:
@@ -121,16 +124,16 @@ def read_file(path: str) -> bytes:
 
 
 def commits_of(
-    file: str, lines: Sequence[BlamedLine], *, rev: str | None = None, unsaved: bytes | None = None
+    file: str, first: int | None, last: int | None, *, rev: str | None = None, unsaved: bytes | None = None
 ) -> dict[int, Commit]:
     """By number, the commit that `git blame -w` gives each line. Empty for a file that git does not track."""
     path = _checked_path(file)
-    if not lines or not (worktree := find_worktree(path)):
+    if not (worktree := find_worktree(path)):
         return {}
     version = [revision_named(worktree, rev).hash] if rev else [] if unsaved is None else ["--contents", "-"]
     # Git stops at a setting that names a missing list of revisions, which global settings often do.
     options = ["--porcelain", "-w", "--no-textconv", "--encoding=UTF-8", "--no-ignore-revs-file", *version]
-    options.append(f"-L{lines[0].line},{lines[-1].line}")
+    options.append(f"-L{first or 1},{last or ''}")
     try:
         output = git(worktree.root, "blame", *options, "--", worktree.relative(path), stdin=unsaved or b"")
     except GitError:
@@ -145,9 +148,26 @@ def commits_of(
             )
             name = commit.decode() if commit.strip(b"0") else None
             is_cut_off = is_shallow and "boundary" in facts
-            commits[commit] = Commit(name, facts["summary"], int(facts["committer-time"]), is_cut_off)
+            commits[commit] = Commit(
+                name,
+                facts["summary"],
+                int(facts["committer-time"]),
+                is_cut_off,
+                unquote_name(facts["filename"]),
+            )
         found[int(number)] = commits[commit]
     return found
+
+
+def _by_commit(commits: dict[int, Commit]) -> list[CommittedLines]:
+    numbers = defaultdict(list)
+    for number, commit in commits.items():
+        numbers[commit].append(number)
+    return [
+        CommittedLines(commit.hash, commit.file_name, lines)
+        for commit, lines in numbers.items()
+        if commit.hash and not commit.is_cut_off
+    ]
 
 
 def _take_commit(line: LineOnDisk, commit: Commit) -> None:

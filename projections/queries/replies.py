@@ -202,6 +202,14 @@ class Exchange(Answer, kw_only=True):
     after: list[LogEntry]
 
 
+class CommittedLines(Struct):
+    """The lines of a file that `git blame` gives to one commit."""
+
+    commit: str
+    file_path: str  # within the repository, in that commit
+    lines: list[int]
+
+
 class EarlierName(Struct):
     """A file that this one was renamed from."""
 

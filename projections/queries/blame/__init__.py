@@ -30,7 +30,10 @@ Suppose that the record holds three edits of pay.py, and that a person has since
    shop.py, so its edits join the record and the replay runs again (`tracing`). Now step 6 finds `refund`
    where C's prompt cut it, and it keeps the author that it had in shop.py.
 
-9. Each author's prompt, agent and commit are looked up (`answer`).
+9. If the edits were imported, the commits that git names for the lines settle what is still in doubt
+   (`witness`).
+
+10. Each author's prompt, agent and commit are looked up (`answer`).
 
 Without content, a file that is known only in fragments is pieced together first (`partial`). A replay runs in
 a thread that gives way to other work (`pacing`), and the next question about the file goes on from its end.

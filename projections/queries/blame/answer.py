@@ -17,12 +17,13 @@ from ingest.routes.changes import file_content
 from projections.queries.blame.lines import Line, content_of, forms_of
 from projections.queries.blame.partial import UNKNOWN
 from projections.queries.blame.tracing import Traced, trace
+from projections.queries.blame.witness import settle_by_commits
 from projections.queries.changes import ChangeId, StoredChange
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import unlinked_folders
 from projections.queries.listing import MAX_LIMIT, Question, WantedPath
 from projections.queries.reasons import reasons_behind
-from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, Form
+from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, CommittedLines, Form
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
 from projections.views.sessions import canonical_tool
@@ -45,6 +46,7 @@ class BlameQuestion(Question, kw_only=True):
     content_base64: Annotated[bytes, Meta(description="`content`, for any bytes.")] | None = None
     place: Annotated[Place, Meta(description="The clone that holds the file.")] | None = None
     as_of: Annotated[datetime, Meta(description="When `content` was so, if not now.")] | None = None
+    commits: Annotated[list[CommittedLines], Meta(description="What `git blame` says of `content`.")] = []  # noqa: RUF012
 
 
 async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
@@ -55,6 +57,8 @@ async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
     traced = await trace(
         scope, question.file_path, content, question.place, question.change_id, question.as_of
     )
+    record = traced.record
+    record.files |= await settle_by_commits(scope, record.repository, traced.lines, question.commits)
     blame = await blame_of(scope, traced, question, is_given=content is not None)
     if all(line.evidence == "none" for line in blame.lines):
         blame.unlinked_folders = await unlinked_folders(scope, question.file_path, question.place)

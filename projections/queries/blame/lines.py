@@ -64,7 +64,18 @@ def written(texts: Sequence[bytes], author: StoredChange | None, *, exact: bool 
 
 
 def restyled(line: Line, text: bytes, action: Action, by: StoredChange | None) -> Line:
-    return Line(text, key_of(text), line.serial, line.author, False, by, action, (line,))
+    """Transcripts show only part of a file's past, so there a line that has no author may be any agent's.
+
+    The imported edit that pasted such a line is all that is known of it, and counts as its author.
+    """
+    author = line.author
+    if not author and action == "moved" and by and is_imported(by) and not by.edit.moved_from:
+        author = by
+    return Line(text, key_of(text), line.serial, author, False, by, action, (line,))
+
+
+def is_imported(change: StoredChange) -> bool:
+    return change.edit.source == "transcript"
 
 
 def become(line: Line, traced: Line) -> None:

@@ -1,0 +1,171 @@
+"""Settles what imported transcripts leave in doubt, by the commit that git names for each line.
+
+Transcripts lack most of what commands, people and other branches did to a file, so a replay of them can lose
+a line or mistake it for an equal one. The record says which sessions' edits each commit holds. Where a line's
+author is not among them, it goes to an edit of theirs that added this text to this file.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ingest.events.files import Commit
+from projections.queries.blame.fragments import pieces_of
+from projections.queries.blame.lines import DISTINCTIVE, Line, is_imported
+from projections.queries.blame.pacing import paced, pause
+from projections.queries.changes import StoredChange, changes_by_id
+from projections.queries.files import Repository
+from projections.queries.replies import CommittedLines
+from projections.queries.scope import Scope, queries_beside
+from projections.views.files import file_at
+from projections.views.provenance import key_of
+
+SQL = queries_beside(__file__)
+_CLOCK_SKEW = timedelta(minutes=1)
+_decode = msgspec.msgpack.Decoder(Commit).decode
+
+
+class _Commit(NamedTuple):
+    at: datetime
+    sessions: frozenset[str]
+
+    def may_hold(self, change: StoredChange) -> bool:
+        return change.session in self.sessions and change.at <= self.at
+
+
+class _Doubt(NamedTuple):
+    """The lines of one commit whose author is unknown, or is not among its sessions."""
+
+    commit: _Commit
+    name: str  # of the file, in that commit
+    places: list[int]
+
+
+class _Addition(NamedTuple):
+    """What an edit added, by the `_wording` of its lines."""
+
+    change: StoredChange
+    times: Counter[bytes]
+    adjacent: set[tuple[bytes, bytes]]  # the lines that it left next to each other
+
+
+async def settle_by_commits(
+    scope: Scope, repository: Repository, lines: list[Line], committed: Sequence[CommittedLines]
+) -> dict[str, str]:
+    """Changes `lines` in place. Gives the name in the repository of each path whose edits it used."""
+    if not (doubts := await _doubts(scope, lines, committed)):
+        return {}
+    names = await repository.copies(scope, {doubt.name for doubt in doubts})
+    sessions = [*{session for doubt in doubts for session in doubt.commit.sessions}]
+    rows = await scope.fetch(SQL["edits"], files=[file_at(path).id for path in names], sessions=sessions)
+    changes = await changes_by_id(scope, [row["id"] for row in rows])
+    edits: dict[str, list[StoredChange]] = defaultdict(list)
+    for change in filter(is_imported, changes.values()):
+        edits[names[change.file.path]].append(change)
+    await paced(_settle, lines, doubts, edits)
+    return names
+
+
+async def _doubts(scope: Scope, lines: list[Line], committed: Sequence[CommittedLines]) -> list[_Doubt]:
+    rows = await scope.fetch(SQL["commits"], hashes=[each.commit for each in committed]) if committed else ()
+    commits = {
+        event.hash: _Commit(row["at"], frozenset(event.contributing_sessions))
+        for row in rows
+        if (event := _decode(row["body"])).source == "git"  # an import compared its lines with the edits
+    }
+    doubts = []
+    for each in committed:
+        if commit := commits.get(each.commit):
+            places = [number - 1 for number in each.lines if 0 < number <= len(lines)]
+            if places := [place for place in places if _is_in_doubt(lines[place], commit)]:
+                doubts.append(_Doubt(commit, each.file_path, places))
+    return doubts
+
+
+def _is_in_doubt(line: Line, commit: _Commit) -> bool:
+    if not (author := line.author):
+        return bool(line.text.strip())
+    if not is_imported(author) or commit.may_hold(author) or not line.text.strip():
+        return False
+    # Git names the commit that moved or reformatted a line, and that is no reason to doubt its first author.
+    while line.action != "written" and not line.by:
+        line = line.earlier[0]
+    return line.action == "written" or author.at > commit.at
+
+
+def _settle(lines: list[Line], doubts: list[_Doubt], edits: dict[str, list[StoredChange]]) -> None:
+    file = _File(lines.copy())
+    additions: dict[str, _Addition] = {}
+    for commit, name, places in doubts:
+        adding: dict[bytes, list[_Addition]] = defaultdict(list)
+        for change in filter(commit.may_hold, edits[name]):
+            pause()
+            addition = additions[change.id] = additions.get(change.id) or _addition(change)
+            for wording in addition.times:
+                adding[wording].append(addition)
+        for place in places:
+            pause()
+            line = lines[place]
+            author = file.likeliest(place, adding[_wording(line.text)])
+            was_there_before = line.author and line.author.at > commit.at + _CLOCK_SKEW
+            if author or (was_there_before and len(line.key) >= DISTINCTIVE):
+                lines[place] = replace(
+                    line, author=author, by=author, exact=False, action="written", earlier=()
+                )
+
+
+def _addition(change: StoredChange) -> _Addition:
+    times: Counter[bytes] = Counter()
+    adjacent: set[tuple[bytes, bytes]] = set()
+    for piece in pieces_of(change.edit):
+        new = list(filter(None, map(_wording, piece.new)))
+        times.update(new)
+        times.subtract(map(_wording, piece.old))
+        adjacent.update(pairwise(new))
+    return _Addition(change, +times, adjacent)
+
+
+def _wording(text: bytes) -> bytes:
+    """A line without its layout. Unlike its key, it is empty only if the line is blank."""
+    return key_of(text) or text.strip()
+
+
+class _File:
+    """The lines as the replay left them."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = lines
+        self._wordings = [line.key or line.text.strip() for line in lines]
+        self._filled = [place for place, wording in enumerate(self._wordings) if wording]
+        self._credited = Counter(
+            (line.author.id, wording)
+            for line, wording in zip(lines, self._wordings, strict=True)
+            if line.author
+        )
+
+    def likeliest(self, place: int, additions: list[_Addition]) -> StoredChange | None:
+        """Of the edits that added a line's text, the one that its neighbours agree with, or the latest."""
+        wording, found = self._wordings[place], []
+        for addition in additions:
+            change = addition.change
+            # Once all that an edit added is accounted for, another such line is somebody's copy.
+            has_spare = addition.times[wording] > self._credited[change.id, wording]
+            support = sum(self._support(place, addition))
+            if (has_spare or self._lines[place].author) and (support or len(wording) >= DISTINCTIVE):
+                found.append(((support, has_spare, change.at, change.position), change))
+        return max(found, key=lambda each: each[0])[1] if found else None
+
+    def _support(self, place: int, addition: _Addition) -> Iterator[bool]:
+        """For the line above and the line below: whether the edit left it there, and whether it wrote it."""
+        for index in (bisect_left(self._filled, place) - 1, bisect_right(self._filled, place)):
+            if 0 <= index < len(self._filled):
+                other = self._filled[index]
+                upper, lower = sorted((place, other))
+                yield (self._wordings[upper], self._wordings[lower]) in addition.adjacent
+                yield (author := self._lines[other].author) is not None and author.id == addition.change.id
