@@ -15,9 +15,10 @@ _PARAMETER = re.compile(r"(?<![:\w']):([a-z_]+)")
 _ABSENCE = re.compile(_PARAMETER.pattern + r"::[\w\[\]]+ IS (NOT )?NULL")
 
 
-def statements_beside(module_file: str) -> dict[str, str]:
+def statements_beside(module_file: str, **borrowed: str) -> dict[str, str]:
+    """`borrowed` are statements of other files, for which `@name` may stand too."""
     _, *parts = _HEADING.split(Path(module_file).with_suffix(".sql").read_text(encoding="utf-8"))
-    statements: dict[str, str] = {}
+    statements = borrowed
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         statements[name] = _FRAGMENT.sub(lambda found: statements[found[1]], _COMMENT.sub("", text)).strip()
     return statements

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -19,7 +19,9 @@ SQL = queries_beside(__file__)
 PERIODS = ("day", "week", "month")
 
 _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
-_SPANS = _DAY, 4 * _HOUR, _HOUR, _MINUTE  # those of the totals view
+# The spans of the totals view. Its minutes are those of single sessions.
+_SPANS_OF_SESSIONS = _DAY, 4 * _HOUR, _HOUR, _MINUTE
+_SPANS_TOGETHER = _DAY, _HOUR, 15 * _MINUTE, _MINUTE
 _Stretch = tuple[datetime, datetime]
 
 
@@ -41,19 +43,15 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     zone = parse_zone(question.timezone)
     window = _window(scope, question, zone)
     periods = await _periods(scope, question.by, window, zone) if question.by in PERIODS else {"": window}
-    pieces = [
-        (key, span // _MINUTE, start, end)
-        for key, stretch in periods.items()
-        for span, start, end in _pieces(*stretch, _SPANS)
-    ]
-    keys, spans, starts, ends = zip(*pieces, strict=True) if pieces else ((),) * 4
+    # Filters, and the rule that a client's reports alone count, need each session's own totals.
+    is_filtered = any(
+        name is not None for name in (question.person, question.model, question.project, question.agent)
+    )
+    together = question.by in PERIODS and not is_filtered and not await scope.fetch(SQL["any_report"])
     projects = await session_projects(scope) if question.by == "project" or question.project else {}
     found = await scope.fetch(
         SQL["stats"],
-        keys=keys,
-        spans=spans,
-        starts=starts,
-        ends=ends,
+        **_covering(periods, together=together),
         folders=[home.folder for home in projects],
         projects=[home.project for home in projects],
         names=list(projects.values()),
@@ -65,6 +63,13 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     )
     [total] = [StatsRow("total", *row[1:]) for row in found if row["key"] is None]
     rows = [StatsRow(*row) for row in found if row["key"] is not None]
+    if together:
+        counts = dict(
+            map(tuple, await scope.fetch(SQL["session_counts"], **_covering(periods, together=False)))
+        )
+        total.sessions = counts[None]
+        for row in rows:
+            row.sessions = counts.get(row.key, 0)
     if question.by in PERIODS:
         rows.sort(key=lambda row: row.key, reverse=True)
     else:
@@ -104,6 +109,17 @@ async def _periods(scope: Scope, by: Grouping, window: _Stretch, zone: tzinfo) -
 
     periods = (period_of(day, by) for day in local_days)
     return {key: (max(midnight(first), since), min(midnight(end), until)) for key, first, end in periods}
+
+
+def _covering(periods: dict[str, _Stretch], *, together: bool) -> dict[str, Any]:
+    """Values for `pieces` in the SQL."""
+    pieces = [
+        (key, span // _MINUTE, together and span != _MINUTE, start, end)
+        for key, stretch in periods.items()
+        for span, start, end in _pieces(*stretch, _SPANS_TOGETHER if together else _SPANS_OF_SESSIONS)
+    ]
+    names = "keys", "spans", "togethers", "starts", "ends"
+    return {name: [piece[index] for piece in pieces] for index, name in enumerate(names)}
 
 
 def _pieces(

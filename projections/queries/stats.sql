@@ -1,27 +1,37 @@
 -- name: days
-SELECT DISTINCT dated FROM visible.totals t WHERE minutes = 1440 AND dated >= :since AND dated < :until;
+SELECT DISTINCT dated FROM visible.totals t WHERE together AND minutes = 1440 AND dated >= :since AND dated < :until;
+
+-- name: reporting_sessions
+SELECT session FROM visible.totals r WHERE reported AND minutes = 1440 AND NOT together
+
+-- name: any_report
+@reporting_sessions LIMIT 1;
+
+-- name: pieces
+unnest(:keys::text[], :spans::smallint[], :togethers::boolean[], :starts::timestamptz[], :ends::timestamptz[])
+    AS piece (key, span, is_together, start, until)
+
+-- name: of_piece
+FROM visible.totals t WHERE together = is_together AND minutes = span AND dated >= start AND dated < until
+ORDER BY dated
 
 -- name: stats
 -- One row for each key, and one with a null key for them all.
 WITH sums AS (
-    SELECT key, session, actor, model, reported, sum(prompts) AS prompts, sum(tokens)::bigint AS tokens,
+    SELECT key, session, session_key, actor, model, reported, sum(prompts) AS prompts, sum(tokens)::bigint AS tokens,
            sum(unpriced_tokens)::bigint AS unpriced_tokens, sum(cost) AS cost,
            sum(lines_added)::bigint AS lines_added, sum(lines_removed)::bigint AS lines_removed
-    FROM unnest(:keys::text[], :spans::smallint[], :starts::timestamptz[], :ends::timestamptz[])
-        AS piece (key, span, start, until),
-    LATERAL (SELECT * FROM visible.totals t WHERE minutes = span AND dated >= start AND dated < until ORDER BY dated) own
-    GROUP BY key, session, actor, model, reported
+    FROM @pieces, LATERAL (SELECT * @of_piece) own
+    GROUP BY key, session, session_key, actor, model, reported
 ), named AS (
-    SELECT key, nullif(sums.session, '') AS session, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed,
+    SELECT key, session_key, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed,
            coalesce(s.author, s.actor, sums.actor COLLATE "default") AS person,
            coalesce(nullif(sums.model, '') COLLATE "default", s.model, 'unknown') AS model,
            coalesce(nullif(sums.model, ''), 'unknown') AS priced_as,
            coalesce(home.name, 'unknown') AS project,
            coalesce(s.ai_tool, 'unknown') AS agent,
            -- Where a client reports a session's usage, its reports alone count.
-           reported OR sums.session NOT IN (
-               SELECT session FROM visible.totals r WHERE reported AND minutes = 1440
-           ) AS counts
+           reported OR sums.session NOT IN (@reporting_sessions) AS counts
     FROM sums LEFT JOIN visible.sessions s USING (session)
     LEFT JOIN unnest(:folders::text[], :projects::text[], :names::text[]) AS home (folder, project, name)
         ON (home.folder, home.project) = (coalesce(s.folder, ''), coalesce(s.project, ''))
@@ -29,7 +39,7 @@ WITH sums AS (
 SELECT CASE :by::text
            WHEN 'person' THEN person WHEN 'model' THEN model WHEN 'project' THEN project WHEN 'agent' THEN agent ELSE key
        END COLLATE "C" AS key,
-       count(DISTINCT session) AS sessions,
+       count(DISTINCT session_key) FILTER (WHERE session_key <> hashtextextended('', 0)) AS sessions,
        coalesce(sum(prompts), 0)::bigint AS prompts,
        coalesce(sum(tokens) FILTER (WHERE counts), 0)::bigint AS tokens,
        coalesce(sum(cost) FILTER (WHERE counts), 0)::float8 AS cost,
@@ -43,3 +53,13 @@ WHERE (:person::text IS NULL OR person = :person)
   AND (:project::text IS NULL OR lower(project) = lower(:project))
   AND (:agent::text IS NULL OR agent = :agent)
 GROUP BY ROLLUP (1);
+
+-- name: session_counts
+-- For each key, and under a null key for them all. It reads only the index.
+WITH seen AS MATERIALIZED (
+    SELECT DISTINCT key, session_key FROM @pieces, LATERAL (SELECT session_key @of_piece) own
+    WHERE session_key <> hashtextextended('', 0)
+)
+SELECT key, count(*) FROM seen GROUP BY key
+UNION ALL
+SELECT NULL, count(*) FROM (SELECT DISTINCT session_key FROM seen) sessions;

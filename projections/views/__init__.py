@@ -49,10 +49,11 @@ class View:
         kinds: tuple[type[Event], ...],
         project: Callable[[Events], Iterable[Write]],
         filled_later: tuple[str, ...] = (),
+        **borrowed_statements: str,
     ) -> None:
         self.name, self.version, self._project = name, version + RULES_EDITION, project
         self._kinds = frozenset(kind for kind in KINDS.values() if issubclass(kind, kinds))
-        self.sql = statements_beside(module_file)
+        self.sql = statements_beside(module_file, **borrowed_statements)
         self.tables: list[str] = re.findall(r"CREATE TABLE (\w+)", self.sql["tables"])
         self.filled_later = filled_later
         self.indexes: list[str] = re.findall(r"[^;]+;", self.sql.get("indexes", ""))

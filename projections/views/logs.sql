@@ -55,25 +55,13 @@ INSERT INTO sightings (space, position, fact, imported, same_id, incomplete_at)
 SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::boolean[]), unnest($5::bigint[]),
        unnest($6::timestamptz[]);
 
--- name: write
--- A report is left out if the other source made it first: by the agent's id, else by occurrence.
-INSERT INTO logs (
-    space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
-    agent_id, words, body
-)
-SELECT space, position, at, dated, key, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
-       agent_id, words, body
-FROM (
-    SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]), unnest($5::timestamptz[]),
-           unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]), unnest($11::text[]),
-           unnest($12::text[]), unnest($13::tsvector[])
-) new (position, fact, imported, same_id, incomplete_at, terminal, session_name, ai_tool, event_type, speaker, prompt_id, agent_id, words)
-JOIN log.recorded USING (position)
-WHERE CASE
-    WHEN fact IS NULL THEN true
-    WHEN same_id IS NOT NULL AND (
+-- name: is_first_report
+-- False if the other source reported `new` first: by the agent's id, else by occurrence. `totals` uses it too.
+CASE
+    WHEN new.fact IS NULL THEN true
+    WHEN new.same_id IS NOT NULL AND (
         SELECT true FROM sightings s
-        WHERE s.space = recorded.space AND s.same_id = new.same_id AND s.imported <> new.imported
+        WHERE s.space = new.space AND s.same_id = new.same_id AND s.imported <> new.imported
           AND s.position < new.position
           AND NOT (new.imported AND new.incomplete_at IS NULL AND s.incomplete_at IS NOT NULL)
         LIMIT 1
@@ -81,14 +69,31 @@ WHERE CASE
     ELSE (
         SELECT CASE WHEN count(*) = 0 THEN true ELSE count(*) <= (
             SELECT count(*) FROM sightings own
-            WHERE own.space = recorded.space AND own.imported = new.imported AND own.fact = new.fact
+            WHERE own.space = new.space AND own.imported = new.imported AND own.fact = new.fact
               AND own.position < new.position
         ) END
         FROM sightings s
-        WHERE s.space = recorded.space AND s.imported = (NOT new.imported) AND s.fact = new.fact
+        WHERE s.space = new.space AND s.imported = (NOT new.imported) AND s.fact = new.fact
           AND s.position < new.position AND (s.same_id IS NULL OR new.same_id IS NULL)
     )
-END;
+END
+
+-- name: write
+INSERT INTO logs (
+    space, position, at, dated, id, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
+    agent_id, words, body
+)
+SELECT space, position, at, dated, key, session, terminal, session_name, ai_tool, event_type, speaker, prompt_id,
+       agent_id, words, body
+FROM (
+    SELECT * FROM (
+        SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::boolean[]), unnest($4::bigint[]),
+               unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]),
+               unnest($10::text[]), unnest($11::text[]), unnest($12::text[]), unnest($13::tsvector[])
+    ) sent (position, fact, imported, same_id, incomplete_at, terminal, session_name, ai_tool, event_type, speaker, prompt_id, agent_id, words)
+    JOIN log.recorded USING (position)
+) new
+WHERE @is_first_report;
 
 -- name: drop_completed
 -- Codex tells its hooks no exit code, so their report of a command gives way to the transcript's.

@@ -11,13 +11,12 @@ from ingest.events.conversation import Log, Usage
 from ingest.events.fields import digest
 from ingest.events.files import UNDO_TOOLS, Edit
 from ingest.log.reader import Recorded
-from projections.views import Events, View, Write
+from projections.views import Events, View, Write, logs
 from projections.views.changes import WITHOUT_AUTHOR, id_of, rank_of
-from projections.views.logs import turn_keys
 
 
 class _Amount(Struct, gc=False):
-    """What an event adds to the totals. The fields are the columns of `new` in the SQL."""
+    """What an event adds to the totals. The fields are the columns of `sent` in the SQL."""
 
     space: str
     session: str
@@ -43,7 +42,7 @@ def project(events: Events) -> Iterator[Write]:
             continue  # a copy of someone else's session
         if isinstance(event, Log):
             if event.speaker == "user" and event.content and not event.corrects:
-                fact, prompt = turn_keys(event, recorded.session)
+                fact, prompt = logs.turn_keys(event, recorded.session)
                 sighting = recorded.position, fact, prompt, event.source == "transcript"
                 sightings.append((recorded.space, *sighting))
                 prompts.append((*astuple(_nothing(recorded))[:5], *sighting))
@@ -92,5 +91,10 @@ def _amount(recorded: Recorded[Any]) -> _Amount | None:
 
 
 VIEW = View(
-    "totals", __file__, version=2, kinds=(Log, Edit, Usage, UsageReport, TimelineMark), project=project
+    "totals",
+    __file__,
+    version=3,
+    kinds=(Log, Edit, Usage, UsageReport, TimelineMark),
+    project=project,
+    is_first_report=logs.VIEW.sql["is_first_report"],
 )

@@ -165,10 +165,12 @@ def test_any_window_in_any_zone_agrees_with_a_plain_sum(api):
                 day = str(at.astimezone(ZoneInfo(zone)).date())
                 tokens[day] += count
                 sessions[day].add(session)
-        rows = api.get("/stats", since=since.isoformat(), until=until.isoformat(), timezone=zone)["rows"]
-        assert {row["key"]: (row["tokens"], row["sessions"]) for row in rows} == {
+        window = {"since": since.isoformat(), "until": until.isoformat(), "timezone": zone}
+        reply = api.get("/stats", **window)
+        assert {row["key"]: (row["tokens"], row["sessions"]) for row in reply["rows"]} == {
             day: (tokens[day], len(sessions[day])) for day in tokens
         }
+        assert api.get("/stats", **window, agent="unknown") == reply  # a filter reads each session's totals
 
 
 def test_prompts_are_counted_as_the_logs_list_them(api):
