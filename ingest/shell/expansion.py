@@ -18,7 +18,7 @@ class Expander:
     def __init__(self, folder: str) -> None:
         self.folders = [folder]  # more than one after a `cd` to a place that is computed
         self.listed: list[str] = []  # the paths that the last `find` or the like may have printed
-        self.variables: dict[str, list[str]] = {"HOME": ["~"], "PWD": ["."]}
+        self.variables: dict[str, list[str]] = {"HOME": ["~"]}
 
     def assign(self, prefix: list[str], words: list[str]) -> None:
         """Notes the variables that a call sets. `prefix` holds the words before its program."""
@@ -36,7 +36,8 @@ class Expander:
 
     def enter(self, word: str, script: str | None) -> None:
         """Follows a `cd`. A computed folder is taken to be the script's own, or the one above it."""
-        if "$" in word and word[1:] not in self.variables:
+        values = (self._values_of(braced or bare) for braced, bare in _VARIABLE.findall(word))
+        if any(not value or value[0].startswith("/**") for value in values):
             near = [os.path.dirname(script), os.path.dirname(os.path.dirname(script))] if script else []
             self.folders = [*self.folders[:1], *near]
         else:
@@ -52,6 +53,9 @@ class Expander:
         )
         return list(dict.fromkeys(paths))
 
+    def _values_of(self, variable: str) -> list[str] | None:
+        return self.folders if variable == "PWD" else self.variables.get(variable)
+
     def _expanded(self, word: str) -> list[str]:
         if word == "{}":
             return self.listed
@@ -59,7 +63,7 @@ class Expander:
             return _without_braces(word)
         head, tail = word[: found.start()], word[found.end() :]
         is_listing = found[0] == SUBSTITUTION and not head and not tail.startswith("/")
-        values = self.listed if is_listing else self.variables.get(found[1] or found[2])
+        values = self.listed if is_listing else self._values_of(found[1] or found[2])
         if not values and not re.search(r"\w", _VARIABLE.sub("", word)):
             return []  # it could be anything, so it names nothing
         values = values or ["*" if head else "/**" if tail.startswith("/") else "**"]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from ingest.shell import programs
 from ingest.shell.expansion import MOST_NAMES, Expander, listing_of, operands_of
@@ -27,7 +28,7 @@ _ENVIRONMENT = re.compile(r"^[~$/]|activate$|env$")  # a script that is read to 
 _INLINE_OPTIONS = {True: re.compile("-[a-z]*c"), False: re.compile("-[ce]")}  # of a shell, and of any other
 _PACKING = re.compile(r"--create|-?[a-zA-Z]*[cru]")
 _ARCHIVE = re.compile(r"\.(tar|t.z|zip|tar\.\w+)$")
-_LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat"})
+_LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat", "pwd"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
 _TOOLS = {*programs.CHECKERS, *programs.FORMATTERS, *programs.PACKAGE_MANAGERS, *programs.GENERATORS}
 _MOST_CALLS, _DEEPEST_SCRIPT = 2000, 4
@@ -87,6 +88,8 @@ class _Reader:
         self.reach.folders.append(folder)
         self._written: dict[str, str] = {}  # here-documents that were saved to files
         self._words = Expander(folder)
+        self._last_folders = [folder]  # where `cd -` goes
+        self._pushed: list[list[str]] = []  # and where each `popd` does
         self._calls_left, self._depth = _MOST_CALLS, 0
 
     def shell_text(self, text: str) -> None:
@@ -124,8 +127,8 @@ class _Reader:
         passes_on = bool(call.outputs or call.ending == "|" or call.depth) or not is_reader(words)
         if passes_on:
             self._input(call.inputs, is_converted=name in programs.CONVERTERS)
-        if name in ("cd", "pushd"):
-            self._enter("".join(operands_of(words)[:1]))
+        if name in ("cd", "pushd", "popd"):
+            self._change_folder(name, words)
         elif name == "tee":
             self._target(operands_of(words), "am", text)
         elif is_reader(words):
@@ -133,6 +136,17 @@ class _Reader:
         else:
             here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
             self._writer([*words, SUBSTITUTION] if "xargs" in call.words else words, call, here or "")
+
+    def _change_folder(self, name: str, words: list[str]) -> None:
+        left = self._words.folders
+        if name == "popd":
+            self._words.folders = self._pushed.pop() if self._pushed else left
+        elif words[1:] == ["-"]:
+            self._words.folders = self._last_folders
+        else:
+            self._enter("".join(operands_of(words)[:1]))
+            self._pushed += [left] if name == "pushd" else []
+        self._last_folders = left
 
     def _enter(self, word: str) -> None:
         self._words.enter(word, self.reach.scripts[-1] if self.reach.scripts else None)
@@ -144,7 +158,7 @@ class _Reader:
                 self._words.paths(listing_of(words)) if passes_on and name in _LISTERS else []
             )
         if name in _LISTERS:
-            self.reach.lists_files |= not passes_on and name not in ("echo", "printf")
+            self.reach.lists_files |= not passes_on and name not in ("echo", "printf", "pwd")
         if passes_on and (name in programs.CONVERTERS or name == "grep"):
             self._input(operands_of(words), is_converted=True)
 
@@ -206,6 +220,8 @@ class _Reader:
             self._writer(action, call, "")
 
     def _copy(self, words: list[str]) -> None:
+        if words[0] == "install":  # its mode, owner and group are no files
+            words = [word for last, word in pairwise(["", *words]) if last not in ("-m", "-o", "-g")]
         operands = operands_of([word for word in words if word != SUBSTITUTION or "{}" not in words])
         if "-t" in words[:-1] and (folder := words[words.index("-t") + 1]) in operands:
             operands = [*(word for word in operands if word != folder), folder]
@@ -281,6 +297,8 @@ class _Reader:
             if name in ("source", ".") and _ENVIRONMENT.search(first):
                 return True
             text = first if has_inline else self._read(first) if first else here
+            if has_inline and is_shell:
+                del arguments[:1]  # in `sh -c TEXT NAME ARGUMENT`, the name is `$0`
         else:
             text, arguments = self._read(words[0]) if "/" in words[0] else self._read_file(name), operands
             is_shell = bool(text) and not re.match(r"#!(?!.*sh\b)", text or "")

@@ -8,7 +8,7 @@ _RULE = re.compile(r"^([^\s#=:][^#=:\n]*):(?!=)([^\n]*)((?:\n(?:[ \t][^\n]*)?)*)
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]?=[ \t]*(.*)", re.MULTILINE)
 _MAKE_VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}]")
 
-_STRING = re.compile(r"""(["'`])([^"'`\n]{1,200})\1""")
+_STRING = re.compile(r"""(["'`])([^"'`\n]{0,200})\1""")
 _PLACEHOLDER = re.compile(r"[$#]?\{[^{}]*\}|%\d*[sd]")
 _NAME = re.compile(r"[\w.*~/@+\[\] -]*\w[\w.*/@+\[\]-]*")
 _WRITING = re.compile(
