@@ -19,6 +19,7 @@ from api.mcp.replies import (
     marked,
     size_of,
     success,
+    without,
 )
 from api.mcp.shapes import shaped
 from api.operation import Operation, inline_schema
@@ -33,6 +34,7 @@ _PAGE_SIZES = ("limit", "max_chars")
 # The list of tools is in an agent's context all the time, so it says only what cannot be guessed. The
 # parameters that many tools share are explained once, in the server's instructions.
 _EXPLAINED = ("query", "path_substring", "tags", "from_t", "dry_run")
+_FOR_OUR_CLIENTS = ("commits",)  # the command line and the stdio relay fill it in from git
 _IN_PIECES = ("get_code_diff", "get_timeline", "reconstruct_file", "revert_session_changes")
 _MAY_BE_LONG = (
     *_IN_PIECES,
@@ -52,7 +54,8 @@ def tool_definitions() -> list[Json]:
 
 def _definition(operation: Operation) -> Json:
     schema = inline_schema(operation.fields_type)
-    properties = {name: _parameter(name, own) for name, own in schema["properties"].items()}
+    fields = without(schema["properties"], *_FOR_OUR_CLIENTS)
+    properties = {name: _parameter(name, own) for name, own in fields.items()}
     for name, tools in (("max_chars", _MAY_BE_LONG), ("offset", _IN_PIECES)):
         if operation.name in tools:
             properties[name] = {"type": "integer"}
