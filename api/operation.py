@@ -10,6 +10,7 @@ from api.access.caller import Caller
 from api.services import Services
 from ingest.log.sink import Sink
 from ingest.routes.requests import InSpace, typed_fields
+from projections.queries.blame.pacing import give_way_to_write
 from projections.queries.listing import Question
 from projections.queries.replies import Answer
 from projections.queries.scope import FREE_HOURS, Scope, Views
@@ -56,6 +57,7 @@ class Operation:
         space = caller.space(fields.user_id)
         given: dict[type, Any] = {self.fields_type: fields, Caller: caller, Views: services.views}
         if self.appends:
+            give_way_to_write()
             given[Sink] = caller.sink(services.writer, space, request_key)
         if not self.reads:
             return await self.function(*map(given.get, self.needs)), ()

@@ -35,18 +35,24 @@ class Home(NamedTuple):
     project: str
 
 
+class _Checkouts(dict[str, Checkout | None]):
+    """By folder, for those that a request has asked about."""
+
+
 async def checkouts_of(scope: Scope, paths: Iterable[str]) -> dict[str, Checkout]:
     """For each normal path that lies in a known checkout, the innermost one."""
     above = {path: [*folders_above(path), path] for path in paths}
-    ids = [digest(folder) for folder in {folder for folders in above.values() for folder in folders}]
-    rows = defaultdict(list)
-    for row in await scope.fetch(SQL["checkouts"], folders=ids) if ids else ():
-        rows[row["path"]].append(row)
-    known = {folder: _checkout(folder, own) for folder, own in rows.items() if folder != "/"}
+    known = scope.memo(_Checkouts)
+    if unread := {folder for folders in above.values() for folder in folders if folder not in known}:
+        rows = defaultdict(list)
+        for row in await scope.fetch(SQL["checkouts"], folders=list(map(digest, unread))):
+            rows[row["path"]].append(row)
+        known |= dict.fromkeys(unread)
+        known |= {folder: _checkout(folder, own) for folder, own in rows.items() if folder != "/"}
     return {
         path: max(holders, key=lambda checkout: (checkout.is_root, len(checkout.folder)))
         for path, folders in above.items()
-        if (holders := [known[folder] for folder in folders if folder in known])
+        if (holders := list(filter(None, map(known.get, folders))))
     }
 
 

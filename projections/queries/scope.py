@@ -6,7 +6,7 @@ A query names a view's table as `visible.<table>`, and so sees only its space an
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import asyncpg
 
@@ -15,6 +15,7 @@ from projections.queries.freshness import Databases, Freshness, read_opening
 from projections.views import View
 from sql.statements import NamedStatement, statements_beside
 
+T = TypeVar("T")
 Tier = Literal["free", "pro"]
 
 FREE_HOURS = 72
@@ -62,6 +63,13 @@ class Scope:
         self.space, self.reader, self.tier = space, reader, tier
         self.now = datetime.now(UTC)
         self.horizon = self.now - timedelta(hours=FREE_HOURS) if tier == "free" else None
+        self._memos: dict[type[Any], Any] = {}
+
+    def memo(self, kind: type[T]) -> T:
+        """This request's one instance of a class, in which queries keep what they would else read twice."""
+        if kind not in self._memos:
+            self._memos[kind] = kind()
+        return cast(T, self._memos[kind])
 
     async def fetch(self, query: Query, /, **values: object) -> list[asyncpg.Record]:
         values.update(space=self.space, horizon=self.horizon)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from projections.queries.blame.alignment import Pair, Version
+from projections.queries.blame.alignment import Pair, Version, walk
 from projections.queries.blame.lines import DISTINCTIVE, Line
 from projections.queries.blame.pacing import pause
 from projections.views.provenance import is_import
@@ -55,7 +55,9 @@ class Passages:
         self._earlier = earlier
         self._waiting = list(passages)
         self._sightings: dict[bytes, list[Sighting]] = defaultdict(list)
-        self.add = self._waiting.extend
+
+    def add(self, passages: Iterable[Passage]) -> None:
+        self._waiting += passages
 
     def holding(self, key: bytes) -> list[Sighting]:
         for passage in self._waiting:
@@ -109,30 +111,33 @@ def find_moves(
 
 
 def _runs(version: Version, holding: Callable[[bytes], list[Sighting]], used: set[int]) -> Iterable[_Run]:
+    new, untraced = version.lines, version.untraced
     seen: set[tuple[int, int, int]] = set()
-    effort = _EFFORT_PER_LINE * len(version.untraced)  # a file of equal lines would take forever
-    for place in sorted(version.untraced):
-        pause()
-        key = version.lines[place].key
-        sightings = holding(key) if key else ()
+    effort = _EFFORT_PER_LINE * len(untraced)  # a file of equal lines would take forever
+    for place in sorted(untraced):
+        if not (key := new[place].key) or not (sightings := holding(key)):
+            continue
         # Amid other untraced lines, a common one is found along with a rarer one or not at all.
         is_common = len(sightings) >= _MOST_CANDIDATES or len(key) < DISTINCTIVE // 2
-        if is_common and all(_beside(version.lines, place, step) in version.untraced for step in (-1, 1)):
+        if is_common and _beside(new, place, -1) in untraced and _beside(new, place, 1) in untraced:
             continue
+        pause()
         for passage, index in reversed(sightings):
             old = passage.lines
             if effort < 0 or (id(old), index, place) in seen or old[index].serial in used:
                 continue
-            pairs = list(version.walk(old, passage.core, index - 1, place - 1, -1))[::-1]
-            pairs += version.walk(old, passage.core, index, place, 1)
-            indexes, places = ([each for pair in pairs for each in pair[side]] for side in (0, 1))
-            seen.update((id(old), min(olds), min(news)) for olds, news in pairs)
-            effort -= max(places) - min(places) + 1
-            anchors = sum(
-                _neighbour(old, end(indexes), step) == _neighbour(version.lines, end(places), step)
-                for end, step in ((min, -1), (max, 1))
-            )
-            yield _Run(anchors, sum(len(old[each].key) for each in indexes), passage, pairs)
+            pairs = [*walk(old, passage.core, new, untraced, index - 1, place - 1, -1)][::-1]
+            pairs += walk(old, passage.core, new, untraced, index, place, 1)
+            weight = 0
+            for indexes, places in pairs:
+                seen.add((id(old), indexes[0], places[0]))
+                for each in indexes:
+                    weight += len(old[each].key)
+            (first, start), (last, end) = (pairs[0][0][0], pairs[0][1][0]), (indexes[-1], places[-1])
+            effort -= end - start + 1
+            is_anchored_above = _neighbour(old, first, -1) == _neighbour(new, start, -1)
+            is_anchored_below = _neighbour(old, last, 1) == _neighbour(new, end, 1)
+            yield _Run(is_anchored_above + is_anchored_below, weight, passage, pairs)
 
 
 def _beside(lines: Sequence[Line], index: int, step: int) -> int | None:
@@ -150,6 +155,8 @@ def _neighbour(lines: Sequence[Line], index: int, step: int) -> int:
 
 def _convinces(run: _Run, version: Version, file: Hashable, turn: Hashable) -> bool:
     old, is_here, is_recent = run.passage.lines, run.passage.file == file, run.passage.turn == turn
+    if not is_recent and run.anchors < 2 and run.weight < DISTINCTIVE // 2:
+        return False  # as for most runs, so it is settled first
     keys = [key for indexes, _ in run.pairs for index in indexes if (key := old[index].key)]
     own = [len(key) for key in keys if not is_import(key)]
     if not is_here:
@@ -185,14 +192,14 @@ def shortest_move(first: Line) -> int:
 
 def _continues_a_move(run: _Run, version: Version) -> bool:
     """Whether a line just before it, or just after, is one that stood there in the other file too."""
-    (first, start), (last, end) = (map(pick, run.pairs[at]) for pick, at in ((min, 0), (max, -1)))
-    sides = (
+    (first, start), (last, end) = map(min, run.pairs[0]), map(max, run.pairs[-1])
+    for old, new in (
         (run.passage.lines[max(first - _NEARBY, 0) : first], version.lines[max(start - _NEARBY, 0) : start]),
         (run.passage.lines[last + 1 : last + 1 + _NEARBY], version.lines[end + 1 : end + 1 + _NEARBY]),
-    )
-    return run.weight >= DISTINCTIVE // 2 and any(
-        {line.serial for line in old if line.key} & {line.serial for line in new} for old, new in sides
-    )
+    ):
+        if not {line.serial for line in old if line.key}.isdisjoint([line.serial for line in new]):
+            return run.weight >= DISTINCTIVE // 2
+    return False
 
 
 def _is_all_that_moved(run: _Run, version: Version) -> bool:

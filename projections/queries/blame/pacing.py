@@ -1,6 +1,7 @@
 """Runs long replays beside the event loop, so that they take turns and stop when nobody waits for them."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,16 +12,20 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _TURN_SECONDS = 0.002
-_REST_SECONDS = 0.00005  # long enough for a waiting thread to wake and take the turn
+_HANDOVER_SECONDS = 0.00005  # long enough for a waiting thread to wake and take the turn
+_WRITE_SECONDS = 0.002  # about as long as a write takes
+_MOST_RESTS = 3  # after each turn, so that a replay goes on however many write
 
 # Python runs one thread at a time. If every replay competed for that time, writes would get little of it.
 _turn = threading.Lock()
 _threads = ThreadPoolExecutor(32, "replay")
+_under_way: set[threading.Event] = set()
+_writing_until = 0.0
 
 
 class _Job(threading.local):
-    abandoned: threading.Event | None = None
-    turn_ends = 0.0
+    abandoned: threading.Event
+    turn_ends = math.inf  # outside `paced`, never
 
 
 _job = _Job()
@@ -35,18 +40,31 @@ async def paced(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
             _job.abandoned, _job.turn_ends = abandoned, time.monotonic() + _TURN_SECONDS
             return work(*arguments)
 
+    _under_way.add(abandoned)
     try:
         return await asyncio.get_running_loop().run_in_executor(_threads, run)
     finally:
+        _under_way.remove(abandoned)
         abandoned.set()
+
+
+def give_way_to_write() -> None:
+    """A write that shares the interpreter with a replay waits for it at every step, so replays rest."""
+    global _writing_until
+    _writing_until = time.monotonic() + _WRITE_SECONDS
 
 
 def pause() -> None:
     """Every loop that can run for long calls this."""
-    if _job.abandoned and time.monotonic() >= _job.turn_ends:
-        if _job.abandoned.is_set():
-            raise asyncio.CancelledError
+    if time.monotonic() < _job.turn_ends:
+        return
+    if _job.abandoned.is_set():
+        raise asyncio.CancelledError
+    for _ in range(_MOST_RESTS):
+        if (left := _writing_until - time.monotonic()) > 0:
+            time.sleep(left)
+    if len(_under_way) > 1:
         _turn.release()
-        time.sleep(_REST_SECONDS)
+        time.sleep(_HANDOVER_SECONDS)
         _turn.acquire()
-        _job.turn_ends = time.monotonic() + _TURN_SECONDS
+    _job.turn_ends = time.monotonic() + _TURN_SECONDS

@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from math import sqrt
+from operator import attrgetter
 from typing import NamedTuple
 
 import asyncpg
@@ -17,7 +18,7 @@ from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
 from projections.queries.authorship import authorless
 from projections.queries.blame.lines import Line, first_form
 from projections.queries.blame.moves import begins_definition, shortest_move
-from projections.queries.blame.pacing import paced
+from projections.queries.blame.pacing import paced, pause
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.queries.files import Repository
@@ -32,14 +33,46 @@ from projections.views.provenance import (
     turn_of,
 )
 
-_MOST_RENAMES = 50
 SQL = queries_beside(__file__)
+_WHEN = attrgetter("at", "position")
+_MOST_RENAMES = 50
+_MOST_KEPT_BYTES = 8 << 20
 _MOST_SOURCES = 8
 _COMMON = 6  # a line that so many files have says nothing of where it came from
 _LINES_PER_HIT = 4  # of a moved paragraph, about one line in so many has a fingerprint, or more
 _MOST_HITS = 3  # because a very large edit has fewer
 _QUOTED_PATH = re.compile(rb"""\s*(?:\w+ )?["'][\w@./-]+["'],?\s*""")  # as in a list of imports
 _ENOUGH = 14  # characters in common, from which a file is worth replaying
+
+
+class _Read:
+    """What one request has read. The files of a review share many of their sources."""
+
+    def __init__(self) -> None:
+        self.changes: dict[int, list[StoredChange]] = {}  # by the file's id, oldest first
+        self.keys: dict[int, bytes] = {}  # of all that those edits added, joined
+        self.size = 0
+
+
+async def _changes_of(scope: Scope, files: list[int]) -> dict[int, list[StoredChange]]:
+    read = scope.memo(_Read)
+    found = {file: read.changes[file] for file in files if file in read.changes}
+    if unread := [file for file in files if file not in found]:
+        rows = await change_rows(scope, "oldest_first", files=unread)
+        found |= {file: [] for file in unread} | await paced(_by_file, rows)
+        if read.size > _MOST_KEPT_BYTES:
+            read.changes, read.keys, read.size = {}, {}, 0
+        read.changes |= found
+        read.size += sum(len(row["body"]) for row in rows)
+    return found
+
+
+def _by_file(rows: list[asyncpg.Record]) -> dict[int, list[StoredChange]]:
+    changes = defaultdict(list)
+    for change in map(StoredChange.of, rows):
+        pause()
+        changes[change.file.id].append(change)
+    return changes
 
 
 class Record:
@@ -55,6 +88,7 @@ class Record:
         self.authorless: set[str] = set()  # the ids of edits that only happened while a command ran
         self.sought: dict[str, frozenset[bytes]] = {}  # in each source file, the keys that matter
         self.edit_bytes = 0
+        self._contents: dict[str, bytes] = {}
 
     @property
     def senders(self) -> set[str]:
@@ -66,11 +100,10 @@ class Record:
             files |= await self.repository.copies(self._scope, set(files.values()))
             ids = [file_at(path).id for path in files if path not in self.files]
             self.files = files | self.files
-            rows = await change_rows(self._scope, "oldest_first", files=ids)
-            self.edit_bytes += sum(len(row["body"]) for row in rows)
-            changes = await paced(_decoded, rows)
+            changes = list(chain(*(await _changes_of(self._scope, ids)).values()))
             if until := self._until:
                 changes = [each for each in changes if (each.at, each.position) <= until]
+            changes.sort(key=_WHEN)
             self.changes += changes
             self.authorless |= await authorless(self._scope, changes)
             self.checkpoints += await find_checkpoints(self._scope, files=ids)
@@ -81,9 +114,10 @@ class Record:
         await paced(self._arrange)
 
     async def contents_before(self, changes: Iterable[StoredChange]) -> dict[str, bytes]:
-        """By hash, those of `starts` that these edits begin with."""
-        wanted = self.starts.keys() & {change.edit.before for change in changes}
-        return await contents_by_hash(self._scope, [self.starts[each] for each in wanted])
+        """By hash, those of `starts` that these edits begin with, among others."""
+        wanted = (self.starts.keys() & {change.edit.before for change in changes}) - self._contents.keys()
+        self._contents |= await contents_by_hash(self._scope, [self.starts[each] for each in wanted])
+        return {digest: content for digest, content in self._contents.items() if digest in self.starts}
 
     def _arrange(self) -> None:
         """Puts the edits in order, and notes what a replay must know before it begins."""
@@ -108,17 +142,13 @@ class Record:
                 reached.add((file, edit.after))
 
 
-def _decoded(rows: list[asyncpg.Record]) -> list[StoredChange]:
-    return [StoredChange.of(row) for row in rows]
-
-
 def may_restore(edit: Edit) -> bool:
     return edit.inferred or edit.tool_name in UNDO_TOOLS
 
 
 def _in_order(changes: list[StoredChange]) -> list[StoredChange]:
     """Within one tool call deletions come first, so that a move finds what was moved."""
-    changes.sort(key=lambda change: (change.at, change.position))
+    changes.sort(key=_WHEN)
     if not any(change.edit.moved_from for change in changes):
         return changes
     calls = groupby(changes, key=lambda change: change.edit.tool_use_id or change.id)
@@ -195,8 +225,8 @@ class Sources:
         """Whether a file's edits hold most of one of the paragraphs. This costs far less than a replay."""
         if any(paragraph.is_proof for paragraph in paragraphs):
             return True
-        rows = await change_rows(self._scope, "oldest_first", files=[file_at(path).id for path in paths])
-        keys = await paced(_joined_keys, rows)
+        changes = await _changes_of(self._scope, [file_at(path).id for path in paths])
+        keys = await paced(_joined_keys, changes, self._scope.memo(_Read).keys)
         return any(paragraph.is_mostly_in(keys) for paragraph in paragraphs)
 
     async def _fingerprints_if_cut(self, lines: list[Line], known: list[int]) -> dict[int, bytes]:
@@ -217,10 +247,12 @@ class Sources:
         }
 
 
-def _joined_keys(rows: list[asyncpg.Record]) -> bytes:
-    edits = [change.edit for change in _decoded(rows)]
-    texts = [edit.diff or b"".join(hunk.added for hunk in edit.patch or ()) for edit in edits]
-    return b"".join(keys_of(b"".join(texts)))
+def _joined_keys(changes: dict[int, list[StoredChange]], known: dict[int, bytes]) -> bytes:
+    for file in changes.keys() - known.keys():
+        edits = [change.edit for change in changes[file]]
+        texts = [edit.diff or b"".join(hunk.added for hunk in edit.patch or ()) for edit in edits]
+        known[file] = b"".join(keys_of(b"".join(texts)))
+    return b"".join(known[file] for file in sorted(changes))
 
 
 def _is_searchable(key: bytes) -> bool:

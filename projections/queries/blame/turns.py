@@ -30,15 +30,15 @@ class Turn:
         self._history, self._cut, self._pasted = history, Passages(), Passages()
         self._cut_keys: set[bytes] = set()
         self._pasted_keys: set[bytes] = set()
-        self._own: set[int] = set()
+        self._own: set[str] = set()  # the ids of its edits
         self._token = object()  # passages are not garbage-collected, so they must not refer to their turn
 
     def wrote(self, line: Line) -> bool:
-        return id(line.author) in self._own
+        return line.author is not None and line.author.id in self._own
 
     def apply(self, lines: list[Line], change: StoredChange, file: Hashable) -> list[Line]:
         """`lines` may be changed in place."""
-        self._own.add(id(change))
+        self._own.add(change.id)
         version, cuts = (self._compared if change.edit.inferred else self._patched)(lines, change, file)
         keys = {version.lines[place].key for place in version.untraced}
         cut_keys = self._note_cuts(cuts)

@@ -1,6 +1,5 @@
 """The edits that wrote a diff's added lines, and those that took out its removed ones."""
 
-from asyncio import Semaphore, gather
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
@@ -23,8 +22,6 @@ from projections.queries.review.replies import ChangedFile, TracedDiff, TracedFi
 from projections.queries.scope import BEGINNING, Scope
 from projections.views.provenance import key_of, turn_of
 
-_FILES_AT_ONCE = 4
-
 _Test = Callable[[StoredChange], bool]
 
 
@@ -43,23 +40,13 @@ class DiffQuestion(Question, kw_only=True):
 
 async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
     """Get the edit that wrote each added line of a diff, and the edit that took out each removed line."""
-    room = Semaphore(_FILES_AT_ONCE)
-
-    async def traced(file: ChangedFile) -> Traced:
-        async with room:
-            return await trace(
-                scope,
-                file.file_path,
-                file.content_base64,
-                question.place,
-                None,
-                question.as_of,
-                only=set(file.added),
-            )
-
     if any(count_lines(file.content_base64) > MAX_BLAMED_LINES for file in question.files):
         raise TooLargeError(f"a blame covers at most {MAX_BLAMED_LINES:,} lines")
-    files = list(zip(question.files, await gather(*map(traced, question.files)), strict=True))
+    files = []
+    for file in question.files:  # one by one, because replays that take turns need a quarter more time
+        path, content = file.file_path, file.content_base64
+        traced = await trace(scope, path, content, question.place, None, question.as_of, only=set(file.added))
+        files.append((file, traced))
     since = in_utc(question.since) if question.since else BEGINNING
     turns = _turns_with_new_lines(files)
 
