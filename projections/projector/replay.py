@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import asyncpg
 import structlog
 
-from ingest.log.reader import BATCH_EVENTS, Undecodable, decode_rows, read_rows
+from ingest.log.reader import BATCH_BYTES, Undecodable, decode_rows, read_rows
 from projections.projector.amendments import Amendment, Owners, amend, owners_of, shown
 from projections.projector.schemas import enter_schema
 from projections.views import Events, View
@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 # For so few, a thread and fresh plans cost more than the work, and a reader is likely to be waiting.
 FEW_EVENTS = 10
+BULK_EVENTS = 5000  # the batch of a replay for which no reader waits
 
 Statements = list[tuple[str, list[tuple[Any, ...]]]]
 
@@ -33,6 +34,7 @@ class _Batch(NamedTuple):
     start: int
     end: int
     end_recorded_at: datetime
+    is_half_full: bool  # by its events or by their bytes
     events: Events
     amendments: list[Amendment]
     undecodable: list[Undecodable]
@@ -41,7 +43,7 @@ class _Batch(NamedTuple):
 
 class Replay:
     def __init__(
-        self, pool: Pool, schema: str, views: Sequence[View], batch_events: int = BATCH_EVENTS
+        self, pool: Pool, schema: str, views: Sequence[View], batch_events: int = BULK_EVENTS
     ) -> None:
         self._pool, self._schema, self._views, self._batch_events = pool, schema, views, batch_events
         # Batches are prepared in a thread; the loop must get the GIL back quickly between statements.
@@ -55,7 +57,7 @@ class Replay:
         upcoming = asyncio.create_task(self._prepare(start, end)) if start != end else None
         try:
             while upcoming and (batch := await upcoming):
-                more = 2 * len(batch.events) >= self._batch_events if end is None else batch.end < end
+                more = batch.is_half_full if end is None else batch.end < end
                 upcoming = asyncio.create_task(self._prepare(batch.end, end)) if more else None
                 await self._commit(batch)
                 yield batch.end
@@ -78,8 +80,16 @@ class Replay:
     def _project(self, start: int, rows: Sequence[asyncpg.Record], owners: Owners) -> _Batch:
         events, undecodable = decode_rows(rows)
         last = rows[len(events) + len(undecodable) - 1]
+        size = sum([len(row["body"]) for row in rows])
         batch = _Batch(
-            start, last["position"], last["recorded_at"], events, amend(events, owners), undecodable, None
+            start,
+            last["position"],
+            last["recorded_at"],
+            2 * len(rows) >= self._batch_events or 2 * size >= BATCH_BYTES,
+            events,
+            amend(events, owners),
+            undecodable,
+            None,
         )
         try:
             statements = [statement for view in self._views for statement in view.statements_for(events)]

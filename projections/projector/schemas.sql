@@ -7,9 +7,11 @@ SELECT view, version FROM state.progress WHERE schema_name = 'views';
 -- name: enter_schema
 -- A growing table outruns its statistics, and then a scan of it looks cheaper than it is.
 -- A text index's pending entries are left to the view's `upkeep`.
+-- Work aside need not wait for the disk: the switch that makes it live commits later, and does.
 SELECT set_config('search_path', $1, true), set_config('enable_seqscan', 'off', true),
        set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-       set_config('plan_cache_mode', $2, true), set_config('gin_pending_list_limit', '64MB', true);
+       set_config('plan_cache_mode', $2, true), set_config('gin_pending_list_limit', '64MB', true),
+       CASE $1 WHEN 'replay' THEN set_config('synchronous_commit', 'off', true) END;
 
 -- name: register
 INSERT INTO state.progress (schema_name, view, version, tables) VALUES ($1, $2, $3, $4);

@@ -4,7 +4,7 @@ Of two hooks' reports, the one that names more sessions wins: git's hook runs be
 that committed are known.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from ingest.content.paths import file_name
 from ingest.events.fields import digest
 from ingest.events.files import Commit
 from ingest.log.reader import Recorded
-from projections.views import Events, View, Write
+from projections.views import Events, View, Write, number_list
 
 SHORT_HASH = 7
 
@@ -23,18 +23,21 @@ def link(space: str, kind: str, name: str) -> int:
     return digest(f"{space}\0{kind}\0{name}")
 
 
-def _links(space: str, session: str | None, commit: Commit) -> str:
-    names: dict[str, Iterable[str | None]] = {
-        "session": (session, *commit.contributing_sessions),
-        "terminal": (commit.terminal, *commit.contributing_terminals),
-        "file": map(file_name, commit.files),
-    }
-    links = {link(space, kind, name) for kind in names for name in names[kind] if name}
-    return ",".join(map(str, sorted(links)))
+def _links(space: str, session: str | None, commit: Commit) -> list[int]:
+    links = {link(space, "file", name) for name in map(file_name, commit.files) if name}
+    links.update(link(space, "session", name) for name in (session, *commit.contributing_sessions) if name)
+    links.update(link(space, "terminal", name) for name in (commit.terminal, *commit.contributing_terminals) if name)
+    return sorted(links)
 
 
 def project(events: Events) -> Iterator[Write]:
-    yield Write("write", map(_row, events))
+    best: dict[tuple[str, bool, str], Recorded[Commit]] = {}
+    for recorded in events:
+        commit = recorded.event
+        key = recorded.space, commit.source == "transcript", commit.hash
+        if len(commit.contributing_sessions) > len(best.setdefault(key, recorded).event.contributing_sessions):
+            best[key] = recorded
+    yield Write("write", map(_row, best.values()))
 
 
 def _row(recorded: Recorded[Commit]) -> tuple[Any, ...]:
@@ -44,7 +47,7 @@ def _row(recorded: Recorded[Commit]) -> tuple[Any, ...]:
         commit.hash,
         commit.source == "transcript",
         commit.branch,
-        _links(recorded.space, recorded.session, commit),
+        number_list(_links(recorded.space, recorded.session, commit)),
         len(commit.contributing_sessions),
     )
 

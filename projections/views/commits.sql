@@ -21,12 +21,12 @@ CREATE INDEX commits_by_link ON commits USING gin (links) WITH (gin_pending_list
 
 -- name: write
 INSERT INTO commits AS old (space, hash, partial, position, at, dated, session, branch, links, body, contributors)
-SELECT DISTINCT ON (space, partial, hash)
-       space, hash, partial, position, at, dated, session, branch, string_to_array(links, ',')::bigint[], body, contributors
-FROM unnest($1::bigint[], $2::text[] COLLATE "C", $3::boolean[], $4::text[], $5::text[], $6::integer[])
-    AS new (position, hash, partial, branch, links, contributors)
+SELECT space, hash, partial, position, at, dated, session, branch, links::bigint[], body, contributors
+FROM (
+    SELECT unnest($1::bigint[]), unnest($2::text[]), unnest($3::boolean[]), unnest($4::text[]), unnest($5::text[]),
+           unnest($6::integer[])
+) new (position, hash, partial, branch, links, contributors)
 JOIN log.recorded USING (position)
-ORDER BY space, partial, hash, contributors DESC, position
 ON CONFLICT (space, partial, hash) DO UPDATE
 SET (position, at, dated, session, branch, links, body, contributors) = (
     excluded.position, excluded.at, excluded.dated, excluded.session, excluded.branch, excluded.links,
