@@ -26,7 +26,9 @@ def link(space: str, kind: str, name: str) -> int:
 def _links(space: str, session: str | None, commit: Commit) -> list[int]:
     links = {link(space, "file", name) for name in map(file_name, commit.files) if name}
     links.update(link(space, "session", name) for name in (session, *commit.contributing_sessions) if name)
-    links.update(link(space, "terminal", name) for name in (commit.terminal, *commit.contributing_terminals) if name)
+    links.update(
+        link(space, "terminal", name) for name in (commit.terminal, *commit.contributing_terminals) if name
+    )
     return sorted(links)
 
 
@@ -35,7 +37,9 @@ def project(events: Events) -> Iterator[Write]:
     for recorded in events:
         commit = recorded.event
         key = recorded.space, commit.source == "transcript", commit.hash
-        if len(commit.contributing_sessions) > len(best.setdefault(key, recorded).event.contributing_sessions):
+        if len(commit.contributing_sessions) > len(
+            best.setdefault(key, recorded).event.contributing_sessions
+        ):
             best[key] = recorded
     yield Write("write", map(_row, best.values()))
 

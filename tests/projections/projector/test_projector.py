@@ -5,10 +5,12 @@ import asyncpg
 import pytest
 
 from ingest.events.conversation import Log
-from ingest.events.files import Edit
+from ingest.events.files import Checkpoint, Edit
+from ingest.log.reader import BATCH_BYTES
 from ingest.refusals import UnavailableError
 from projections.projector import upkeep
 from projections.projector.rebuild import drop_abandoned_tables, rebuild, rebuild_outdated
+from projections.projector.replay import Replay
 from projections.projector.schemas import ASIDE, LIVE, VIEWS, clear_aside, create_tables, positions
 from projections.projector.status import read_status
 from projections.projector.verify import verify
@@ -68,6 +70,12 @@ async def test_an_undecodable_event_stops_neither_the_projector_nor_a_rebuild(po
     start_projector()
     assert (await read(pool))[0] == ["after"]
     assert await rebuild(pool, list(VIEWS.values())) == 2
+
+
+async def test_a_replay_goes_on_while_a_few_large_events_fill_its_batches(pool, sink):
+    large = Checkpoint(path="/a.py", content=b"x" * (BATCH_BYTES // 4))
+    await sink.append([sink.prepare(large, "s") for _ in range(9)])
+    assert [position async for position in Replay(pool, LIVE, [VIEWS["checkpoints"]]).run(0)] == [4, 8, 9]
 
 
 async def test_a_newer_event_pauses_the_worker_before_it(pool, sink, start_projector):
