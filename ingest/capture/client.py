@@ -4,8 +4,9 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
+from string import punctuation
 from typing import Any, NamedTuple, Self, TypeVar
-from urllib.parse import SplitResult, urlencode, urljoin, urlsplit
+from urllib.parse import SplitResult, quote, urlencode, urljoin, urlsplit
 
 import msgspec
 
@@ -132,7 +133,8 @@ class Client:
         self.identity = derived_id(self.url, token or "", space or "")
         self._token = token
         self._prefix = address.path.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # A header cannot hold every character. Quoted, a mistyped token is refused like any unknown one.
+        self._headers = {"Authorization": f"Bearer {quote(token, punctuation)}"} if token else {}
         is_near = address.scheme == "http" and loopback_address(url)
         self._connection = (_Loopback if is_near else _Network)(address, patience)
 

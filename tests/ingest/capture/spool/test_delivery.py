@@ -145,12 +145,13 @@ def test_events_of_a_refused_token_wait_for_one_that_reaches_their_space(strande
     assert prompts(renewed) == ["stranded", "accepted"]
 
 
+@pytest.mark.parametrize("token", ["mistyped", "\u201cpasted with quotes\u201d"], ids=["ascii", "curly"])
 def test_events_of_a_token_that_never_worked_go_only_to_one_who_adopts_them(
-    team, repository, cli, monkeypatch
+    team, repository, cli, monkeypatch, token
 ):
     member = team.member()
     monkeypatch.setenv("BACKSTORY_URL", team.server.url)
-    monkeypatch.setenv("BACKSTORY_TOKEN", "mistyped")
+    monkeypatch.setenv("BACKSTORY_TOKEN", token)
     Agent(repository.root).prompt("whose")
     monkeypatch.delenv("BACKSTORY_TOKEN")
     assert "--adopt" in cli("login", team.server.url, stdin=member.token)
