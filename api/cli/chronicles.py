@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from api.cli.terminal import SHORT_ID, JsonFlag, local_time, one_line, plain, print_columns, print_json
 from api.client.connection import connect_in, whole_session_id
@@ -22,7 +22,7 @@ def chronicles(
     project: str | None = None,
     tag: Annotated[list[str] | None, Parameter(negative="")] = None,
     status: Literal["draft", "complete"] | None = None,
-    limit: int = 20,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=200))] = 20,
     json: JsonFlag = False,
 ) -> None:
     """List what sessions did and left unfinished, newest first, or show one chronicle.

@@ -90,7 +90,8 @@ def search(
         session: Only this session.
         limit: The most results to show.
     """
-    text = " ".join((query, *more))
+    if not (text := " ".join((query, *more))).strip():
+        raise BackstoryError("The search is blank; give some words, as in `backstory search timeout`.")
     with connect_in() as client:
         session = session and whole_session_id(client, session)
         reply = client.get_as(

@@ -61,10 +61,20 @@ def main() -> None:
         from api.cli.terminal import plain
 
         sys.exit(f"backstory: {plain(str(error))}")
+    except FileNotFoundError:
+        _require_current_folder()
+        raise
     except UnicodeEncodeError as error:  # a name of raw bytes, or a terminal that lacks a character
         sys.exit(
             f"backstory: {error.object[:200]!a} is not {error.encoding} text; use UTF-8 names and locale."
         )
+
+
+def _require_current_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        sys.exit("backstory: The current folder no longer exists; change to one that does.")
 
 
 def _load(typed: list[str]) -> Callable[[], object]:

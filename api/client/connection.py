@@ -10,6 +10,7 @@ from ingest.capture.clones.arrival import link_on_arrival
 from ingest.capture.hook.commits import spool_new_commits
 from ingest.capture.preferences import Destination, destination_of
 from ingest.capture.spool import deliver_spool
+from sql.errors import BackstoryError
 
 
 def connect(destination: Destination | None = None) -> Client:
@@ -32,6 +33,8 @@ def connect(destination: Destination | None = None) -> Client:
 
 def whole_session_id(client: Client, start: str) -> str:
     """The id that a person means by its start. One that no session has comes back as it is."""
+    if not start.strip():
+        raise BackstoryError("The session's id is empty; give one that `backstory sessions` lists.")
     try:
         return str(client.get("/api/v1/sessions/id", session_id=start.strip())["session_id"])
     except ServerRefusedError as error:

@@ -20,7 +20,7 @@ from ingest.capture.hook.reflog import last_look_file
 from ingest.capture.hook.session import has_reported
 from ingest.capture.preferences import is_installed, is_paused, pauses_at
 from ingest.capture.private_files import problems_since, random_id
-from ingest.capture.setup.agent_settings import AgentSettings, Launch, main_root, worktree_root
+from ingest.capture.setup.agent_settings import AgentSettings, Launch, Setup, main_root, worktree_root
 from ingest.capture.setup.git_hooks import NAMES
 from ingest.capture.setup.installation import git_hooks_of
 from ingest.capture.setup.scope import Scope
@@ -83,7 +83,7 @@ class Doctor:
             commands = settings.commands_in(file)
             if missing := [event for event in setup.events if event not in commands]:
                 failures.append(f"{file} has no hook for {', '.join(missing)}; run `backstory install`")
-            elif obstacle := setup.obstacle(self._launch, file):
+            elif obstacle := self._obstacle(setup, file):
                 failures.append(obstacle)
             elif not (check := self._probe(agent, list(set(commands.values())), payload)).ok:
                 failures.append(check.detail)
@@ -93,6 +93,12 @@ class Doctor:
                 return check
         unread = "started in this folder, it would not find its hooks; run `backstory install`"
         return Check(agent, False, failures[0] if failures else unread)
+
+    def _obstacle(self, setup: Setup, hooks_file: Path) -> str | None:
+        try:
+            return setup.obstacle(self._launch, hooks_file)
+        except (AttributeError, TypeError):  # the agent's own files can hold anything
+            return f"one of its settings in {setup.home} has a value of the wrong type; correct that"
 
     def _missed_session(self, agent: str, hooks_file: Path) -> str | None:
         """A complaint if the agent's latest session here since `install` never reached the hook."""

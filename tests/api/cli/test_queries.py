@@ -108,3 +108,21 @@ def test_forget_takes_the_start_of_a_session_id_unless_it_fits_none_or_several(s
     codes = [server.cli("forget", "--session", start, "--yes").returncode for start in ("x", "ab", "abc")]
     assert codes == [1, 1, 0]
     assert [log["session_id"] for log in server.api().get("/terminal-logs/list")["logs"]] == ["abd-2"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("mkdir gone; cd gone; rmdir ../gone; $0 sessions", "The current folder no longer exists"),
+        ("$0 search ' '", "The search is blank"),
+        ("$0 show a.bin --before ' '", "The session's id is empty"),
+        ("$0 chronicles --limit 500", "Must be <= 200"),
+    ],
+)
+def test_a_slip_gets_a_sentence_that_names_it(recorded, command, cause):
+    server, _ = recorded
+    done = subprocess.run(
+        ["sh", "-c", command, BACKSTORY], env=server.env, cwd=server.folder, capture_output=True, text=True
+    )
+    assert done.returncode
+    assert cause in " ".join(done.stderr.split())

@@ -28,6 +28,7 @@ def test_doctor_reads_an_event_back_through_each_hook_and_notices_one_that_is_br
         ("codex", ".codex/config.toml", "", "does not trust this project"),
         ("codex", ".codex/config.toml", '[projects."ROOT"]\ntrust_level = "trusted"', "until you trust them"),
         ("codex", ".codex/config.toml", "features.hooks = false", "switched off"),
+        ("copilot", ".copilot/config.json", '{"trustedFolders": null}', "of the wrong type"),
         (
             "gemini",
             ".gemini/trustedFolders.json",
