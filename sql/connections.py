@@ -76,7 +76,7 @@ async def fetch_planned(connection: Connection, statement: str, *arguments: obje
 
     A kept plan saves most of the time of a look-up by key, but for a range it can read a whole table.
     """
-    mode = "auto" if statement.startswith(KEEP_PLAN) else "force_custom_plan"
+    mode = "force_generic_plan" if statement.startswith(KEEP_PLAN) else "force_custom_plan"
     await cast(_Session, connection).use_plan_cache_mode(mode)
     return await connection.fetch(statement, *arguments)
 

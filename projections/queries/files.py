@@ -11,7 +11,7 @@ from ingest.events.fields import digest
 from ingest.refusals import InvalidError
 from projections.queries.repositories import checkouts_of
 from projections.queries.scope import Scope, queries_beside
-from projections.views.files import File, file_at, folded, repository_ids
+from projections.views.files import File, file_at, repository_ids
 
 SQL = queries_beside(__file__)
 _LISTED_MATCHES = 20
@@ -35,11 +35,6 @@ async def matching_files(scope: Scope, *wanted: str) -> list[File]:
         names = [digest(file_name(end)) for end in ends]
         files += (File(*row) for row in await scope.fetch(SQL["ending_in"], names=names, ends=ends))
     return files
-
-
-def pattern_holding(text: str) -> str:
-    """The LIKE pattern for a folded path that holds this text."""
-    return "%" + folded(text).replace("%", r"\%").replace("_", r"\_") + "%"
 
 
 async def matching_ids(scope: Scope, wanted: str | None) -> list[int] | None:

@@ -1,6 +1,6 @@
-"""What list queries share: a time window, newest-first pages, and the tier in the reply."""
+"""What list queries share: time windows, newest-first pages, and the spans in which counts are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
@@ -80,3 +80,26 @@ def _place_of(cursor: str) -> tuple[datetime, int]:
     microseconds, _, position = cursor.partition("_")
     age = min(cursor_position(microseconds) * _MICROSECOND, END - EARLIEST)
     return EARLIEST + age, cursor_position(position)
+
+
+def covering_spans(
+    start: datetime, end: datetime, spans: tuple[timedelta, ...]
+) -> Iterator[tuple[timedelta, datetime, datetime]]:
+    """Covers a stretch with as many of the longest span as fit, and its ends with the shorter ones."""
+    if start >= end:
+        return
+    first, last = ceiling_to(start, spans[0]), floor_to(end, spans[0])
+    if first < last:
+        yield spans[0], first, last
+        yield from covering_spans(start, first, spans[1:])
+        yield from covering_spans(last, end, spans[1:])
+    else:
+        yield from covering_spans(start, end, spans[1:])
+
+
+def floor_to(moment: datetime, span: timedelta) -> datetime:
+    return moment - (moment - EARLIEST) % span
+
+
+def ceiling_to(moment: datetime, span: timedelta) -> datetime:
+    return moment + (EARLIEST - moment) % span

@@ -158,7 +158,11 @@ async def _turns_leading_to(scope: Scope, prompts: Iterable[Prompt]) -> dict[int
     while wanted and most <= 2 * _MOST_PROMPTS_BACK:
         for by_terminal in set(wanted.values()):
             positions = [position for position in wanted if wanted[position] == by_terminal]
-            values = {"positions": positions, "by_terminal": by_terminal, "stops": [INTERRUPTION, ERROR]}
+            values = {
+                "positions": positions,
+                "by_terminal": by_terminal or None,
+                "stops": [INTERRUPTION, ERROR],
+            }
             for row in await scope.fetch(SQL["turns"], **values, most=most):
                 turns[row["position"]] = await _turn(scope, row)
         unsettled = (turns.get(_oldest_needed(turns, position)) for position in wanted)
@@ -238,7 +242,7 @@ async def _explanations(
     for by_terminal, rows in asked.items():
         names = "indexes", "sessions", "terminals", "agents", "sinces", "times", "positions"
         columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-        for index, body in await scope.fetch(SQL["explanations"], by_terminal=by_terminal, **columns):
+        for index, body in await scope.fetch(SQL["explanations"], by_terminal=by_terminal or None, **columns):
             found[index] = _text(body) or None
     return found
 

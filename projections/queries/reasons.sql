@@ -1,8 +1,8 @@
 -- name: same_conversation
 -- A terminal's daemon names no session, so its turns are joined by their terminal.
 (
-    (NOT :by_terminal AND l.session = turn.session)
-    OR (:by_terminal AND l.session IS NULL AND l.terminal = turn.terminal)
+    (:by_terminal::boolean IS NULL AND l.session = turn.session)
+    OR (:by_terminal::boolean IS NOT NULL AND l.session IS NULL AND l.terminal = turn.terminal)
 )
 
 -- name: earlier
@@ -18,6 +18,7 @@ WHERE @same_conversation AND speaker = 'assistant' AND agent_id IS NULL
 
 -- name: turns
 -- The prompts at these positions and the few before each, with what the agent said around them.
+/* keep plan */
 WITH wanted AS MATERIALIZED (
     SELECT DISTINCT ON (found.position) found.*
     FROM unnest(:positions::bigint[]) AS asked (position),
@@ -75,6 +76,7 @@ WHERE speaker = 'assistant' AND @same_conversation
 
 -- name: explanations
 -- A subagent that said nothing leaves it to the agent that started it.
+/* keep plan */
 SELECT index, coalesce(
     (@words_before_edit AND agent_id = turn.agent AND turn.agent IS NOT NULL ORDER BY at DESC, position DESC LIMIT 1),
     (@words_before_edit AND agent_id IS NULL ORDER BY at DESC, position DESC LIMIT 1)

@@ -17,7 +17,6 @@ from ingest.events.fields import FilePath, digest
 from ingest.refusals import InvalidError
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import latest_chronicles_of
-from projections.queries.files import pattern_holding
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
 from projections.queries.reasons import reasons_behind
@@ -35,7 +34,7 @@ _SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
 class PathSearch(NamedTuple):
     """A substring and the folders to look in, spelled as the statements compare them."""
 
-    patterns: list[str]  # for LIKE
+    texts: list[str]
     roots: list[str] | None
 
     @classmethod
@@ -46,7 +45,7 @@ class PathSearch(NamedTuple):
         folders = [folder for root in roots for folder in await spellings_of(scope, _folder(root))]
         # A Windows path has no letter case.
         prefixes = [(each if each.startswith("/") else folded(each)).rstrip("/") + "/" for each in folders]
-        return cls(list(map(pattern_holding, texts)), prefixes or None)
+        return cls(list(map(folded, texts)), prefixes or None)
 
 
 def _folder(root: str) -> str:

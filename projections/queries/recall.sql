@@ -2,12 +2,17 @@
 (:roots::text[] IS NULL OR (CASE WHEN path ^@ '/' THEN path ELSE folded END || '/') ^@ ANY (:roots))
 
 -- name: edited_files
+/* keep plan */
 SELECT array_agg(file) AS files, (array_agg(path))[1 : :most] AS paths
 FROM (
     SELECT file, path
-    FROM visible.files f,
-    LATERAL (SELECT at FROM visible.changes c WHERE c.file = f.file ORDER BY at DESC LIMIT 1) latest
-    WHERE folded LIKE ANY (:patterns) AND @in_roots
+    FROM (
+        SELECT DISTINCT file FROM unnest(:texts::text[]) text, visible.edited_paths p
+        WHERE state.trigrams(folded) @> state.trigrams(text) AND strpos(folded, text) > 0
+    ) matched,
+    LATERAL (SELECT path, folded FROM visible.files f WHERE f.file = matched.file LIMIT 1) f,
+    LATERAL (SELECT at FROM visible.changes c WHERE c.file = matched.file ORDER BY at DESC LIMIT 1) latest
+    WHERE @in_roots
     ORDER BY latest.at DESC, path
 ) found;
 
@@ -48,8 +53,8 @@ SELECT id, at, actor, body FROM visible.notes n
 WHERE position IN (
     @notes_of_files
     UNION ALL
-    SELECT position FROM visible.note_subjects s
-    WHERE folded LIKE ANY (:patterns) AND (@in_roots OR (path IS NULL AND cardinality(:files) > 0))
+    SELECT position FROM visible.note_subjects s, unnest(:texts::text[]) text
+    WHERE strpos(folded, text) > 0 AND (@in_roots OR (path IS NULL AND cardinality(:files) > 0))
 )
 ORDER BY position DESC
 LIMIT :most;

@@ -22,4 +22,7 @@ WHERE w.repository_id = ANY (:ids)
 GROUP BY 1, 2, 3;
 
 -- name: session_homes
-SELECT DISTINCT coalesce(folder, ''), coalesce(project, '') FROM visible.sessions s;
+-- A window hides the groups, which count all time.
+SELECT coalesce(folder, ''), coalesce(project, '') FROM visible.session_groups g
+UNION
+SELECT coalesce(folder, ''), coalesce(project, '') FROM visible.sessions s WHERE :horizon::timestamptz IS NOT NULL;

@@ -16,13 +16,13 @@ from ingest.content.paths import normal_path
 from ingest.events.files import Commit
 from ingest.refusals import InvalidError
 from projections.queries import logs
-from projections.queries.files import Identity, copies_of, identities, pattern_holding
+from projections.queries.files import Identity, copies_of, identities
 from projections.queries.logs import LogsQuestion, decode_log, log_entry, log_filters
 from projections.queries.replies import Found, FoundCommit, FoundLog, FoundSession
 from projections.queries.repositories import Home, checkouts_of, project_filter, project_names
 from projections.queries.scope import BEGINNING, Scope, queries_beside
 from projections.queries.search_query import SearchQuery
-from projections.views.files import File
+from projections.views.files import File, folded
 from projections.views.logs import day_word, text_of
 
 SQL = logs.SQL | queries_beside(__file__)
@@ -86,27 +86,26 @@ async def search_paths(
     A file stands once, however many clones it was edited in.
     """
     terms = [
-        (number, pattern_holding(term.typed), term.negated)
+        (number, folded(term.typed), term.negated)
         for number, terms in enumerate(query.alternatives)
         for term in terms
     ]
-    alternatives, patterns, negated = zip(*terms, strict=True) if terms else (None, None, None)
-    needed = [
-        next((pattern_holding(term.typed) for term in terms if not term.negated), "%")
+    values: dict[str, Any] = dict(
+        zip(("alternatives", "texts", "negated"), zip(*terms, strict=True), strict=False)
+    )
+    values["needed"] = [
+        max((folded(term.typed) for term in terms if not term.negated), key=len, default="")
         for terms in query.alternatives
     ]
-    values: dict[str, Any] = {
-        "alternatives": alternatives,
-        "patterns": patterns,
-        "negated": negated,
-        "needed": needed,
-    }
     values["roots"] = await _roots_of(scope, project) if project else None
     found: list[File] = []
     namesakes: dict[str, list[Identity]] = defaultdict(list)
     size = 2 * (offset + limit)
     for start in itertools.count(0, size):
-        files = [File(*row) for row in await scope.fetch(SQL["paths"], **values, limit=size, offset=start)]
+        rows = await scope.fetch(
+            SQL["matching_paths" if terms else "latest_paths"], **values, limit=size, offset=start
+        )
+        files = [File(*row[:2]) for row in rows]
         for file, identity in zip(files, await identities(scope, [file.path for file in files]), strict=True):
             if not any(map(identity.agrees_with, namesakes[identity.path])):
                 found.append(file)
@@ -138,9 +137,9 @@ async def _titled_sessions(scope: Scope, query: SearchQuery, values: dict[str, A
         [word for term in terms if not term.negated and term.typed.isascii() for word in term.words]
         for terms in query.alternatives
     )
-    needed = [pattern_holding(max(words, key=len, default="")) for words in plain_words]
+    needed = [folded(max(words, key=len, default="")) for words in plain_words]
     found = []
-    for session, title, started_at, *home in await scope.fetch(SQL["titles"], **values, needed=needed):
+    for session, title, started_at, *home, _ in await scope.fetch(SQL["titles"], **values, needed=needed):
         if query.matches(text := title.decode()):
             found.append((session, text, Home(*home), started_at))
             if len(found) == _MOST_TITLES:

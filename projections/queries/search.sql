@@ -1,20 +1,28 @@
--- name: paths
--- `needed` turns most files away cheaply. The inner OFFSET makes Postgres sort first, and look for edits only
--- until it has enough files.
-SELECT file, (SELECT path FROM visible.files f WHERE f.file = found.file)
-FROM (
-    SELECT file FROM visible.files f
-    WHERE (:roots::text[] IS NULL OR path ^@ ANY (:roots))
-      AND (:patterns::text[] IS NULL OR (folded LIKE ANY (:needed) AND EXISTS (
-        SELECT FROM unnest(:alternatives::integer[], :patterns::text[], :negated::boolean[])
-            AS term (alternative, pattern, negated)
-        GROUP BY alternative
-        HAVING bool_and((folded LIKE pattern) <> negated)
-    )))
-    ORDER BY dated DESC, file
-    OFFSET 0
-) found,
-LATERAL (SELECT FROM visible.changes c WHERE c.file = found.file LIMIT 1) edited
+-- name: has_visible_edit
+first_edit IS NOT NULL AND (:horizon::timestamptz IS NULL OR EXISTS (SELECT FROM visible.changes c WHERE c.file = f.file))
+
+-- name: within_roots
+(:roots::text[] IS NULL OR path ^@ ANY (:roots))
+
+-- name: latest_paths
+SELECT file, path FROM visible.files f
+WHERE @has_visible_edit AND @within_roots
+ORDER BY hour DESC, dated DESC, file
+LIMIT :limit OFFSET :offset;
+
+-- name: matching_paths
+-- The index finds the paths that hold one term of an alternative.
+/* keep plan */
+SELECT DISTINCT f.file, path, f.dated
+FROM unnest(:needed::text[]) needed, visible.edited_paths p,
+LATERAL (SELECT * FROM visible.files f WHERE f.file = p.file LIMIT 1) f
+WHERE state.trigrams(p.folded) @> state.trigrams(needed) AND strpos(p.folded, needed) > 0
+  AND @has_visible_edit AND @within_roots AND EXISTS (
+    SELECT FROM unnest(:alternatives::integer[], :texts::text[], :negated::boolean[]) AS term (alternative, text, negated)
+    GROUP BY alternative
+    HAVING bool_and((strpos(p.folded, text) > 0) <> negated)
+)
+ORDER BY f.dated DESC, f.file
 LIMIT :limit OFFSET :offset;
 
 -- name: edit_counts
@@ -24,10 +32,13 @@ JOIN visible.changes c USING (file)
 GROUP BY place
 ORDER BY place;
 
+-- name: lower_title
+lower(encode(title, 'escape') COLLATE "C")
+
 -- name: titles
-SELECT session, title, started_at, coalesce(folder, ''), coalesce(project, '')
-FROM visible.sessions s
-WHERE lower(encode(title, 'escape') COLLATE "C") LIKE ANY (:needed)
+SELECT DISTINCT session, title, started_at, coalesce(folder, ''), coalesce(project, ''), position
+FROM unnest(:needed::text[]) needed, visible.sessions s
+WHERE title IS NOT NULL AND state.trigrams(@lower_title) @> state.trigrams(needed) AND strpos(@lower_title, needed) > 0
   AND (:horizon::timestamptz IS NULL OR title_dated >= :horizon)
   AND greatest(active_at, ended_at) >= :since AND started_at <= :before
   AND (:session::text IS NULL OR session = :session)

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
 import asyncpg
@@ -12,10 +14,10 @@ from msgspec import Meta
 from ingest.events.conversation import decode_said
 from ingest.events.fields import Id, Label
 from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.listing import Hours, Limit, Listing, Question, TerminalId
+from projections.queries.listing import Hours, Limit, Listing, Question, TerminalId, covering_spans, floor_to
 from projections.queries.replies import Answer, Session, Sessions, SessionStatus
 from projections.queries.repositories import Home, project_filter, project_names
-from projections.queries.scope import END, Scope, queries_beside
+from projections.queries.scope import BEGINNING, END, Scope, queries_beside
 from projections.queries.terminal_turns import TerminalTurn, terminal_turns
 from projections.queries.wording import excerpt
 from projections.views.files import repository_name
@@ -24,6 +26,7 @@ from projections.views.sessions import canonical_tool
 SQL = queries_beside(__file__)
 ALIVE_FOR = timedelta(minutes=5)
 TITLE_CHARS = 100
+_SPANS = tuple(timedelta(minutes=minutes) for minutes in (1440, 240, 60, 15))  # those of `session_bounds`
 
 
 class SessionsQuestion(Listing, kw_only=True):
@@ -35,6 +38,10 @@ class SessionsQuestion(Listing, kw_only=True):
     project: Annotated[Label, Meta(description="The name of a repository or folder.")] | None = None
     actor: Annotated[Id, Meta(description="Who recorded the session.")] | None = None
     author: Annotated[Label, Meta(description="Whose work it is.")] | None = None
+
+    def is_about_all(self, scope: Scope) -> bool:
+        """Whether it counts every session of the space, as the view's stored counts do."""
+        return not scope.horizon and self == SessionsQuestion(hours_ago=0, limit=self.limit)
 
     async def filters(self, scope: Scope) -> dict[str, Any]:
         """Values for the `session_filters` clause."""
@@ -153,12 +160,34 @@ def _title(row: asyncpg.Record, turns: list[TerminalTurn]) -> str | None:
     return name
 
 
-class Facets(NamedTuple):
-    """How many sessions have each value. None counts those that have none."""
+class Project(NamedTuple):
+    name: str
+    sessions: int
+    authors: int
+    last_active_at: datetime
 
-    projects: Counter[str | None]
+
+class Facets(NamedTuple):
+    """What a space's sessions can be filtered by. In a count, None stands for those that have no value."""
+
+    projects: dict[str, Project]  # the last active first
     actors: Counter[str | None]  # by author
     ai_tools: Counter[str | None]
+
+
+async def session_facets(scope: Scope) -> Facets:
+    rows = await scope.fetch(SQL["groups"])
+    names = await project_names(scope, {Home(*row[:2]) for row in rows})
+    facets, by_name = Facets({}, Counter(), Counter()), defaultdict(list)
+    for folder, project, author, ai_tool, sessions, at in sorted(rows, key=itemgetter(-1), reverse=True):
+        facets.actors[author or None] += sessions
+        facets.ai_tools[ai_tool or None] += sessions
+        if name := names[Home(folder, project)]:
+            by_name[name].append((sessions, author, at))
+    for name, groups in by_name.items():
+        counts, authors, times = zip(*groups, strict=True)
+        facets.projects[name] = Project(name, sum(counts), len(set(authors)), times[0])
+    return facets
 
 
 class Extent(NamedTuple):
@@ -167,45 +196,9 @@ class Extent(NamedTuple):
     last_activity: datetime
 
 
-class Project(NamedTuple):
-    name: str
-    sessions: int
-    authors: int
-    last_active_at: datetime
-
-
-async def recent_projects(scope: Scope, most: int) -> list[Project]:
-    """The last active first."""
-    rows = await scope.fetch(SQL["facets"])
-    names = await project_names(scope, set(map(_home, rows)))
-    by_name = defaultdict(list)
-    for row in rows:
-        by_name[names[_home(row)]].append(row)
-    projects = [
-        Project(
-            name,
-            sum(row["count"] for row in own),
-            len({row["author"] for row in own}),
-            max(row["last_active_at"] for row in own),
-        )
-        for name, own in by_name.items()
-        if name
-    ]
-    return sorted(projects, key=lambda project: project.last_active_at, reverse=True)[:most]
-
-
-async def session_facets(scope: Scope) -> Facets:
-    facets = Facets(Counter(), Counter(), Counter())
-    rows = await scope.fetch(SQL["facets"])
-    projects = await project_names(scope, set(map(_home, rows)))
-    for row in rows:
-        for counter, value in zip(facets, (projects[_home(row)], row["author"], row["ai_tool"]), strict=True):
-            counter[value or None] += row["count"]
-    return facets
-
-
 async def session_extent(scope: Scope, question: SessionsQuestion) -> Extent | None:
-    [row] = await scope.fetch(SQL["extent"], **await question.filters(scope))
+    query = SQL["whole_extent" if question.is_about_all(scope) else "extent"]
+    [row] = await scope.fetch(query, **await question.filters(scope))
     return Extent(*row) if row["count"] else None
 
 
@@ -213,9 +206,18 @@ async def active_sessions(
     scope: Scope, question: SessionsQuestion, edges: Sequence[datetime]
 ) -> list[Counter[str | None]]:
     """Between each edge and the next, each agent's sessions that had started and had work still to do."""
-    periods: list[Counter[str | None]] = [Counter() for _ in edges[1:]]
-    for period, ai_tool, sessions in await scope.fetch(
-        SQL["active_per_period"], **await question.filters(scope), edges=edges
-    ):
-        periods[period - 1][ai_tool] = sessions
-    return periods
+    if question.is_about_all(scope) and all(edge == floor_to(edge, _SPANS[-1]) for edge in edges):
+        pieces = [
+            (period, span // timedelta(minutes=1), *stretch)
+            for period, (start, end) in enumerate(pairwise([BEGINNING, *edges]))
+            for span, *stretch in covering_spans(start, end, _SPANS)
+        ]
+        periods, spans, starts, ends = zip(*pieces, strict=True)
+        rows = await scope.fetch(SQL["whole_bounds"], periods=periods, spans=spans, starts=starts, ends=ends)
+    else:
+        rows = await scope.fetch(SQL["bounds"], **await question.filters(scope), edges=edges)
+    changes: defaultdict[int, Counter[str | None]] = defaultdict(Counter)
+    for period, ai_tool, started, stopped in rows:
+        changes[period][ai_tool] += started
+        changes[period + 1][ai_tool] -= stopped
+    return list(accumulate(changes[period] for period in range(len(edges))))[1:]

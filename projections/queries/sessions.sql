@@ -26,8 +26,14 @@ SELECT count(*), min(started_at), max(greatest(active_at, ended_at))
 FROM visible.sessions s
 WHERE @session_filters;
 
--- name: active_per_period
-SELECT period, ai_tool, sum(sessions)::bigint
+-- name: whole_extent
+/* keep plan */
+SELECT sum(sessions) AS count, (SELECT min(started_at) FROM visible.sessions s), max(last_active_at)
+FROM visible.session_groups g;
+
+-- name: bounds
+-- Period 0 is the time before the first edge.
+SELECT period, ai_tool, sum(started)::bigint, sum(stopped)::bigint
 FROM (
     SELECT width_bucket(started_at, :edges::timestamptz[]) AS first,
            width_bucket(greatest(active_at, ended_at), :edges::timestamptz[]) AS last,
@@ -35,13 +41,27 @@ FROM (
     FROM visible.sessions s
     WHERE @session_filters
     GROUP BY 1, 2, 3
-) spans, generate_series(greatest(first, 1), least(last, cardinality(:edges::timestamptz[]) - 1)) period
+) spans, LATERAL (VALUES (first, sessions, 0), (last, 0, sessions)) bound (period, started, stopped)
 GROUP BY period, ai_tool;
 
--- name: facets
-SELECT folder, project, coalesce(author, actor) AS author, ai_tool, count(*),
-       max(greatest(active_at, ended_at)) AS last_active_at
+-- name: whole_bounds
+/* keep plan */
+SELECT period, nullif(ai_tool, ''), sum(started), sum(stopped)
+FROM unnest(:periods::integer[], :spans::smallint[], :starts::timestamptz[], :ends::timestamptz[])
+    AS piece (period, span, start, until),
+LATERAL (SELECT * FROM visible.session_bounds b WHERE minutes = span AND dated >= start AND dated < until ORDER BY dated) own
+GROUP BY period, ai_tool;
+
+-- name: groups
+-- A window hides the stored groups, which count all time.
+/* keep plan */
+SELECT coalesce(folder, ''), coalesce(project, ''), author, ai_tool, sessions, last_active_at
+FROM visible.session_groups g
+UNION ALL
+SELECT coalesce(folder, ''), coalesce(project, ''), coalesce(author, actor), ai_tool, count(*),
+       max(greatest(active_at, ended_at))
 FROM visible.sessions s
+WHERE :horizon::timestamptz IS NOT NULL
 GROUP BY 1, 2, 3, 4;
 
 -- name: by_id

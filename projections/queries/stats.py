@@ -1,6 +1,5 @@
 """Sessions, prompts, tokens, cost and lines, by period, person, model, project or agent."""
 
-from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ from msgspec import Meta
 from ingest.events.fields import Id, Label
 from ingest.events.times import EARLIEST, LATEST, parse_time, parse_zone
 from ingest.refusals import InvalidError
-from projections.queries.listing import Question
+from projections.queries.listing import Question, ceiling_to, covering_spans, floor_to
 from projections.queries.replies import Grouping, Stats, StatsRow
 from projections.queries.repositories import session_projects
 from projections.queries.scope import Scope, queries_beside
@@ -55,6 +54,7 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
         folders=[home.folder for home in projects],
         projects=[home.project for home in projects],
         names=list(projects.values()),
+        together=together,
         by=question.by,
         person=question.person,
         model=question.model,
@@ -92,10 +92,10 @@ def _window(scope: Scope, question: StatsQuestion, zone: tzinfo) -> _Stretch:
     until = parse_time(question.until, "until", zone=zone, whole_day=True) if question.until else LATEST
     if question.since and until < since:
         raise InvalidError("`until` comes before `since`")
-    start = _floor(max(since, EARLIEST), _MINUTE)
+    start = floor_to(max(since, EARLIEST), _MINUTE)
     if scope.horizon:
-        start = max(start, _ceiling(scope.horizon, _MINUTE))
-    return start, _floor(min(until, LATEST), _MINUTE) + _MINUTE
+        start = max(start, ceiling_to(scope.horizon, _MINUTE))
+    return start, floor_to(min(until, LATEST), _MINUTE) + _MINUTE
 
 
 async def _periods(scope: Scope, by: Grouping, window: _Stretch, zone: tzinfo) -> dict[str, _Stretch]:
@@ -105,7 +105,7 @@ async def _periods(scope: Scope, by: Grouping, window: _Stretch, zone: tzinfo) -
     local_days = {moment.astimezone(zone).date() for day in days for moment in (day, day + _DAY - _MINUTE)}
 
     def midnight(day: date) -> datetime:
-        return _floor(datetime.combine(day, time.min, zone).astimezone(UTC), _MINUTE)
+        return floor_to(datetime.combine(day, time.min, zone).astimezone(UTC), _MINUTE)
 
     periods = (period_of(day, by) for day in local_days)
     return {key: (max(midnight(first), since), min(midnight(end), until)) for key, first, end in periods}
@@ -116,30 +116,7 @@ def _covering(periods: dict[str, _Stretch], *, together: bool) -> dict[str, Any]
     pieces = [
         (key, span // _MINUTE, together and span != _MINUTE, start, end)
         for key, stretch in periods.items()
-        for span, start, end in _pieces(*stretch, _SPANS_TOGETHER if together else _SPANS_OF_SESSIONS)
+        for span, start, end in covering_spans(*stretch, _SPANS_TOGETHER if together else _SPANS_OF_SESSIONS)
     ]
     names = "keys", "spans", "togethers", "starts", "ends"
     return {name: [piece[index] for piece in pieces] for index, name in enumerate(names)}
-
-
-def _pieces(
-    start: datetime, end: datetime, spans: tuple[timedelta, ...]
-) -> Iterator[tuple[timedelta, datetime, datetime]]:
-    """Covers a stretch with as many of the longest span as fit, and its ends with the shorter ones."""
-    if start >= end:
-        return
-    first, last = _ceiling(start, spans[0]), _floor(end, spans[0])
-    if first < last:
-        yield spans[0], first, last
-        yield from _pieces(start, first, spans[1:])
-        yield from _pieces(last, end, spans[1:])
-    else:
-        yield from _pieces(start, end, spans[1:])
-
-
-def _floor(moment: datetime, span: timedelta) -> datetime:
-    return moment - (moment - EARLIEST) % span
-
-
-def _ceiling(moment: datetime, span: timedelta) -> datetime:
-    return moment + (EARLIEST - moment) % span

@@ -32,7 +32,7 @@ WITH sums AS (
            coalesce(s.ai_tool, 'unknown') AS agent,
            -- Where a client reports a session's usage, its reports alone count.
            reported OR sums.session NOT IN (@reporting_sessions) AS counts
-    FROM sums LEFT JOIN visible.sessions s USING (session)
+    FROM sums LEFT JOIN visible.sessions s ON s.session = sums.session AND NOT :together
     LEFT JOIN unnest(:folders::text[], :projects::text[], :names::text[]) AS home (folder, project, name)
         ON (home.folder, home.project) = (coalesce(s.folder, ''), coalesce(s.project, ''))
 )

@@ -1,4 +1,4 @@
-"""Which chronicles exist, and what was written in them. The rest of a chronicle is derived when read."""
+"""Which chronicles exist, and what was written in them. The rest of a chronicle is its draft."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -93,4 +93,4 @@ def _fields(chronicle: str, recorded: Recorded[ChronicleText]) -> Iterator[tuple
             )
 
 
-VIEW = View("chronicles", __file__, version=2, kinds=(ChronicleEvent, Observation), project=project)
+VIEW = View("chronicles", __file__, version=3, kinds=(ChronicleEvent, Observation), project=project)

@@ -30,6 +30,7 @@ CREATE TABLE chronicle_fields (
 -- name: indexes
 CREATE INDEX chronicles_by_time ON chronicles (space, created_at, id);
 CREATE INDEX chronicles_by_session ON chronicles (space, session);
+CREATE INDEX chronicles_by_parent ON chronicles (space, parent) WHERE parent IS NOT NULL;
 
 -- name: write
 INSERT INTO chronicles AS old

@@ -77,7 +77,7 @@ def repository_title(place: Place) -> tuple[str, NameRank]:
 
 
 def project(events: Events) -> Iterator[Write]:
-    files: dict[tuple[str, File], tuple[datetime, int]] = {}
+    files: dict[tuple[str, File], tuple[datetime, int, int | None]] = {}
     places: dict[tuple[str, str, bool, Place], datetime] = {}
     verdicts: dict[tuple[str, int, int], tuple[bool, int]] = {}
     for recorded in events:
@@ -92,9 +92,11 @@ def project(events: Events) -> Iterator[Write]:
             place = event.place or _NOWHERE
             folder, is_root = place.root or place.cwd or "", place.root is not None
         if isinstance(event, Edit | Checkpoint):
-            last, loose = files.get(key := (space, file_at(event.path)), (dated, 0))
-            loose = recorded.position if isinstance(event, Edit) and not place.root_commit else loose
-            files[key] = max(last, dated), loose
+            last, loose, first_edit = files.get(key := (space, file_at(event.path)), (dated, 0, None))
+            if isinstance(event, Edit):
+                first_edit = first_edit or recorded.position
+                loose = loose if place.root_commit else recorded.position
+            files[key] = max(last, dated), loose, first_edit
         if folder:
             places[space, folder, is_root, place] = max(
                 dated, places.get((space, folder, is_root, place), dated)
@@ -112,4 +114,4 @@ def project(events: Events) -> Iterator[Write]:
 
 
 _KINDS = (Edit, Checkpoint, Commit, SessionDescribed, FolderLinked)
-VIEW = View("files", __file__, version=2, kinds=_KINDS, project=project)
+VIEW = View("files", __file__, version=3, kinds=_KINDS, project=project)

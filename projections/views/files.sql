@@ -4,11 +4,21 @@ CREATE TABLE files (
     name bigint NOT NULL,
     dated timestamptz NOT NULL,
     loose_position bigint NOT NULL,  -- of the last edit that named no root commit, or 0
+    first_edit bigint,  -- its position
     space text COLLATE "C" NOT NULL,
     path text NOT NULL,
     folded text COLLATE "C" NOT NULL,
+    hour timestamptz GENERATED ALWAYS AS (date_bin('1 hour', dated, '2000-01-01Z')) STORED,  -- seldom moves in its index
     PRIMARY KEY (space, file)
 ) WITH (fillfactor = 80);
+
+-- The edited files again. Their rows in `files` change too often for an index that is slow to write.
+CREATE TABLE edited_paths (
+    file bigint NOT NULL,
+    dated timestamptz NOT NULL DEFAULT 'infinity',  -- it only leads to `files`, which has the time
+    space text COLLATE "C" NOT NULL,
+    folded text COLLATE "C" NOT NULL
+);
 
 -- `is_root` is false where the sender knew only its working folder.
 CREATE TABLE worktrees (
@@ -37,16 +47,24 @@ CREATE TABLE verdicts (
 
 -- name: indexes
 CREATE INDEX files_by_name ON files (space, name);
+CREATE INDEX files_by_hour ON files (space, hour) WHERE first_edit IS NOT NULL;
+CREATE INDEX edited_paths_by_trigram ON edited_paths USING gin (state.trigrams(folded)) WITH (gin_pending_list_limit = 64);
 CREATE INDEX worktrees_by_repository ON worktrees (space, repository_id);
 
 -- name: write_files
-INSERT INTO files (space, file, name, path, folded, dated, loose_position)
-SELECT * FROM unnest(
-    $1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::bigint[]
+WITH written AS (
+    INSERT INTO files (space, file, name, path, folded, dated, loose_position, first_edit)
+    SELECT * FROM unnest(
+        $1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::bigint[], $8::bigint[]
+    )
+    ON CONFLICT (space, file) DO UPDATE
+    SET dated = greatest(files.dated, excluded.dated),
+        loose_position = greatest(files.loose_position, excluded.loose_position),
+        first_edit = least(files.first_edit, excluded.first_edit)
+    RETURNING space, file, folded, first_edit
 )
-ON CONFLICT (space, file) DO UPDATE
-SET dated = greatest(files.dated, excluded.dated),
-    loose_position = greatest(files.loose_position, excluded.loose_position);
+INSERT INTO edited_paths (space, file, folded)
+SELECT space, file, folded FROM written WHERE first_edit >= (SELECT min(position) FROM unnest($8) position);
 
 -- name: write_worktrees
 INSERT INTO worktrees (space, folder, path, repository_id, name, name_rank, is_root, dated)

@@ -1,4 +1,4 @@
-"""One row per session, with the last known value of each of its fields."""
+"""One row per session, with the last known value of each of its fields, and counts of the sessions."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -111,4 +111,4 @@ def project(events: Events) -> Iterator[Write]:
     yield Write("write", map(msgspec.structs.astuple, rows.values()))
 
 
-VIEW = View("sessions", __file__, version=3, kinds=(Observation,), project=project)
+VIEW = View("sessions", __file__, version=4, kinds=(Observation,), project=project)

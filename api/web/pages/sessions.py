@@ -18,7 +18,6 @@ from projections.queries.sessions import (
     SessionsQuestion,
     active_sessions,
     list_sessions,
-    recent_projects,
     session_extent,
     session_facets,
 )
@@ -70,16 +69,14 @@ async def sessions_page(request: AnyRequest) -> Page:
     extent = await session_extent(scope, question)
     chart = extent and await _activity(visit, filters, question, extent, facets.ai_tools)
     question.cursor = visit.cursor()
-    is_dated = filters.since or filters.until
+    is_dated, is_narrowed = filters.since or filters.until, visit.query.keys() - {"space", "zone"}
     return render(
         request,
         "sessions.html",
         filters=filters,
         # A date means different hours in each zone, so an address with one names its zone.
         address=visit.url_with(zone=visit.zone.key if is_dated else None),
-        projects=[]
-        if visit.query.keys() - {"space", "zone"}
-        else await recent_projects(scope, _SOME_PROJECTS),
+        projects=[] if is_narrowed else [*facets.projects.values()][:_SOME_PROJECTS],
         facets=facets,
         total=extent.sessions if extent else 0,
         chart=chart,
@@ -90,7 +87,7 @@ async def sessions_page(request: AnyRequest) -> Page:
 @get("/projects")
 async def projects_page(request: AnyRequest) -> Page:
     visit = await open_visit(request)
-    projects = await recent_projects(visit.scope, _MOST_PROJECTS + 1)
+    projects = [*(await session_facets(visit.scope)).projects.values()]
     return render(
         request, "projects.html", projects=projects[:_MOST_PROJECTS], has_more=len(projects) > _MOST_PROJECTS
     )

@@ -62,11 +62,12 @@ SELECT DISTINCT coalesce(repo, remote) FROM visible.sessions s WHERE coalesce(re
 
 -- name: continuing
 -- A deleted chronicle gives way to those that were reforged from it.
+/* keep plan */
 WITH RECURSIVE below AS (
     SELECT id, session, created_at, true AS is_passed FROM visible.chronicles c WHERE session = :session
     UNION
     SELECT c.id, c.session, c.created_at, c.deleted
-    FROM below JOIN visible.chronicles c ON c.parent = below.id
+    FROM below, LATERAL (SELECT * FROM visible.chronicles c WHERE c.parent = below.id ORDER BY id) c
     WHERE is_passed
 )
 SELECT session FROM below WHERE NOT is_passed GROUP BY session ORDER BY min(created_at);

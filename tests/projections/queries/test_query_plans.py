@@ -26,6 +26,7 @@ MOST_ROWS = {
     "changes": 300,
     "checkpoints": 150,
     "commits": 100,
+    "edited_paths": 50,
     "line_fingerprints": 1500,
 }
 
@@ -91,23 +92,15 @@ async def wasteful_cases(url, statements, dropped_index=None):
         found = set()
         for case in statements:
             for text, *arguments in statements[case]:
-                for plan in await likely_plans(connection, text, *arguments):
-                    found.update((case, table) for table in tables_overread(plan))
+                plan = (await explained(connection, text, *arguments))["Plan"]
+                found.update((case, table) for table in tables_overread(plan))
         await connection.execute("ROLLBACK")
     return found
 
 
-async def likely_plans(connection, *statement):
-    """From a statement's sixth run on, Postgres keeps a generic plan unless that looks dearer."""
-    custom = (await explained(connection, "force_custom_plan", *statement))["Plan"]
-    if not statement[0].startswith(KEEP_PLAN):
-        return [custom]
-    generic = (await explained(connection, "force_generic_plan", *statement))["Plan"]
-    return [custom, generic] if generic["Total Cost"] < 2 * custom["Total Cost"] + 50 else [custom]
-
-
-async def explained(connection, mode, text, *arguments):
+async def explained(connection, text, *arguments):
     """Only EXECUTE can show a generic plan, and it takes its arguments as literals."""
+    mode = "force_generic_plan" if text.startswith(KEEP_PLAN) else "force_custom_plan"
     await connection.execute(f"SET plan_cache_mode = {mode}; PREPARE asked AS {text}")
     kinds = await connection.fetchval(
         "SELECT parameter_types::text[] FROM pg_prepared_statements WHERE name = 'asked'"
@@ -156,7 +149,8 @@ async def test_no_hot_query_reads_much_of_a_table(loaded):
         "changes_by_file",
         "checkpoints_by_file",
         "commits_by_link",
+        "edited_paths_by_trigram",
     ],
 )
 async def test_a_lost_index_is_noticed(loaded, index):
-    assert index.partition("_")[0] in {table for _, table in await wasteful_cases(*loaded, index)}
+    assert index.partition("_by_")[0] in {table for _, table in await wasteful_cases(*loaded, index)}

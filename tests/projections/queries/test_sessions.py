@@ -1,7 +1,20 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
 from ingest.events.base import Place
 from ingest.events.conversation import SessionDescribed
+from projections.projector.replay import Replay
+from projections.projector.schemas import LIVE, VIEWS
+from projections.projector.verify import verify
+from projections.queries.freshness import Databases
+from projections.queries.repositories import session_projects
+from projections.queries.scope import Views
+from projections.queries.sessions import SessionsQuestion, active_sessions, session_extent, session_facets
 from tests.harness.history import Recording, ago
 from tests.harness.server import LOCAL_USER
+from tests.projections.projector.test_determinism import colliding_event
 
 
 def sessions(api, **params):
@@ -58,3 +71,25 @@ def test_sessions_are_filtered_by_project_and_person(api):
     recording.add(SessionDescribed, place=Place(cwd="/tmp", remotes=("git@example.com:team/shop.git",)))
     recording.send(api)
     assert set(sessions(api, project="shop")) == {"here", "there"}
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_stored_counts_of_sessions_agree_with_counting_them(pool, sink, seed):
+    chance, start = random.Random(seed), datetime(2026, 3, 27, tzinfo=UTC)
+    times = [start + timedelta(minutes=chance.randrange(4 * 1440)) for _ in range(150)]
+    await sink.append(
+        [sink.prepare(colliding_event(chance.choice), str(chance.randrange(40)), at) for at in times]
+    )
+    views = [VIEWS["sessions"], VIEWS["files"]]
+    async for _ in Replay(pool, LIVE, views, batch_events=7).run(0, len(times)):
+        pass
+    assert await verify(pool, views) == []
+    edges = sorted(start + timedelta(minutes=15 * quarter) for quarter in chance.sample(range(400), 12))
+    question, counts = SessionsQuestion(hours_ago=0), []
+    for horizon in (None, start):  # inside a window, sessions are counted one by one
+        scope = await Views(Databases(pool, pool), views).scope("space", "actor")
+        scope.horizon = horizon
+        extent, active = await session_extent(scope, question), await active_sessions(scope, question, edges)
+        counts.append((await session_facets(scope), extent, active, await session_projects(scope)))
+    assert counts[0] == counts[1]
+    assert max(period.total() for period in active) > 10
