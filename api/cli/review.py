@@ -25,7 +25,7 @@ from api.cli.terminal import (
 )
 from api.client.connection import connect_in, page_of_edit
 from api.client.revisions import required_worktree
-from api.review.assembly import Hunk, Review, ReviewedRequest, changed_files, line_count, review_of
+from api.review.assembly import Hunk, Rename, Review, ReviewedRequest, changed_files, line_count, review_of
 from api.review.diff import span_named
 from api.review.formats import agent_trace, markdown, totals
 from projections.queries.wording import agent_of
@@ -68,10 +68,10 @@ def _rows(found: Review) -> Iterator[str]:
         yield from quoted(request.request or NO_PROMPT)
         yield ""
         yield from (row for label, text in _facts(request) if text for row in labelled(label, text, 6))
-        yield from _diff(request.hunks, request.removed)
-    if found.unattributed or found.unattributed_removed:
+        yield from _diff(request.hunks, request.removed, request.renamed)
+    if found.unattributed or found.unattributed_removed or found.unattributed_renamed:
         yield from _heading("By no recorded agent", found.unattributed, found.unattributed_removed)
-        yield from _diff(found.unattributed, found.unattributed_removed)
+        yield from _diff(found.unattributed, found.unattributed_removed, found.unattributed_renamed)
     for index, name in enumerate(found.binary_files):
         yield "\n" * (index == 0) + f"{one_line(name, 300)} is a binary file, which has no lines to trace."
 
@@ -96,8 +96,11 @@ def _facts(request: ReviewedRequest) -> list[tuple[str, str | None]]:
     ]
 
 
-def _diff(added: Sequence[Hunk], removed: Sequence[Hunk]) -> Iterator[str]:
-    """For each file what went, numbered as in the base, and then what came."""
+def _diff(added: Sequence[Hunk], removed: Sequence[Hunk], renamed: Sequence[Rename]) -> Iterator[str]:
+    """The renames. Then for each file what went, numbered as in the base, and what came."""
+    for index, rename in enumerate(renamed):
+        names = one_line(f"{rename.old_file_path} → {rename.file_path}", 600)
+        yield "\n" * (index == 0) + f"  renamed {styled(names, CYAN)}"
     signed = [*(("-", RED, hunk) for hunk in removed), *(("+", GREEN, hunk) for hunk in added)]
     path = None
     for sign, colour, hunk in sorted(signed, key=lambda each: each[2].file_path):

@@ -14,6 +14,7 @@ class Revision(NamedTuple):
     worktree: Worktree
     hash: str
     made_at: datetime
+    authored_at: datetime  # a rebase or an amend leaves this time as it was
     parents: list[str]
 
     @property
@@ -44,8 +45,9 @@ def required_worktree(path: str) -> Worktree:
 def revision_named(worktree: Worktree, name: str) -> Revision:
     try:
         found = git(worktree.root, "rev-parse", "--verify", "--end-of-options", name).decode().strip()
-        facts = git(worktree.root, "rev-list", "--timestamp", "--parents", "-1", f"{found}^{{commit}}", "--")
-        time, commit, *parents = facts.decode().split()
+        facts = git(worktree.root, "rev-list", "--format=%ct %at %P", "-1", f"{found}^{{commit}}", "--")
+        _, commit, made, authored, *parents = facts.decode().split()
     except (GitError, ValueError):
         raise BackstoryError(f"This clone has no revision {name!r}; check the name, or fetch it.") from None
-    return Revision(worktree, commit, datetime.fromtimestamp(int(time), UTC), parents)
+    made_at, authored_at = (datetime.fromtimestamp(int(time), UTC) for time in (made, authored))
+    return Revision(worktree, commit, made_at, authored_at, parents)

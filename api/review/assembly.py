@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from api.client.working_file import copied_lines, read_file
+from api.client.working_file import copied_lines, masking_in, read_file
 from api.review.diff import FileDiff, Passage, Span, current_commit, file_diffs
 from ingest.capture.client import Client
 from ingest.capture.git import git
@@ -28,12 +28,18 @@ class Hunk(Struct):
     lines: list[str]  # empty for a file whose content is private
 
 
+class Rename(Struct):
+    old_file_path: str
+    file_path: str
+
+
 class ReviewedRequest(Request, kw_only=True):
     earlier: bool = False  # its work was in the base already, and some lines of it only moved
     added_lines: int = 0
     removed_lines: int = 0
     hunks: list[Hunk] = field(default_factory=list)
     removed: list[Hunk] = field(default_factory=list)  # numbered as in the base
+    renamed: list[Rename] = field(default_factory=list)
 
 
 class _ReviewedRequests(Struct):
@@ -50,6 +56,7 @@ class Review(Struct, kw_only=True):
     requests: list[ReviewedRequest]
     unattributed: list[Hunk]
     unattributed_removed: list[Hunk]
+    unattributed_renamed: list[Rename]
     binary_files: list[str]
 
 
@@ -58,7 +65,7 @@ def line_count(hunks: Sequence[Hunk]) -> int:
 
 
 def changed_files(worktree: Worktree, span: Span) -> list[FileDiff]:
-    if files := [file for file in file_diffs(worktree, span) if file.added or file.removed or file.is_binary]:
+    if files := file_diffs(worktree, span):
         return files
     base, head = (end.hash[:7] if end else "" for end in span)
     where = f"between {base or 'the start'} and {head}" if head else "on this branch or in the working tree"
@@ -66,21 +73,29 @@ def changed_files(worktree: Worktree, span: Span) -> list[FileDiff]:
 
 
 def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDiff]) -> Review:
-    paths = {file.name: os.path.join(worktree.root, file.name) for file in files}
+    names = [name for file in files for name in (file.name, file.old_name) if name]
+    paths = {name: os.path.join(worktree.root, name) for name in names}
     private = kept_private(list(paths.values())) | set(filter(is_secret_file, paths.values()))
+    private.update([paths[file.name] for file in files if file.old_name and paths[file.old_name] in private])
     asked = [file for file in files if paths[file.name] not in private and _can_be_traced(file)]
-    traces = dict(zip(map(id, asked), _traced(client, worktree, span, asked), strict=True))
+    answer = _traced(client, worktree, span, asked)
+    traces = dict(zip(map(id, asked), answer.files, strict=True))
     written = [line for trace in traces.values() for line in trace.added]
     recent = {line.change_id for line in written if not line.is_earlier}
     recent.update(edit for trace in traces.values() for passage in trace.removed for edit in passage if edit)
-    edits = recent | {line.change_id for line in written}
-    requests = client.post_as(
-        _ReviewedRequests, "/api/v1/review/requests", {"change_ids": list(edits)}
-    ).requests
-    number_of = {edit: number for number, request in enumerate(requests) for edit in request.change_ids}
+    recent.update(trace.renamed_by for trace in traces.values() if trace.renamed_by)
+    edits = (recent | {line.change_id for line in written}).difference(answer.command_ids)
+    question = {"change_ids": list(edits), "command_ids": answer.command_ids}
+    requests = client.post_as(_ReviewedRequests, "/api/v1/review/requests", question).requests
+    number_of = {
+        cause: number
+        for number, request in enumerate(requests)
+        for cause in request.change_ids + request.command_ids
+    }
 
     unattributed: list[Hunk] = []
     unattributed_removed: list[Hunk] = []
+    unattributed_renamed: list[Rename] = []
     for file in files:
         trace, is_shown = traces.get(id(file), TracedFile(file.name, [], [])), paths[file.name] not in private
         writers = {line.line: number_of.get(line.change_id) for line in trace.added}
@@ -93,9 +108,13 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
             (unattributed if number is None else requests[number].hunks).append(hunk)
         for number, hunk in _divided(file.name, file.removed, removers, is_shown):
             (unattributed_removed if number is None else requests[number].removed).append(hunk)
+        if file.old_name:
+            number = number_of.get(trace.renamed_by or "")
+            renames = unattributed_renamed if number is None else requests[number].renamed
+            renames.append(Rename(file.old_name, file.name))
     for request in requests:
         request.added_lines, request.removed_lines = line_count(request.hunks), line_count(request.removed)
-        if recent.isdisjoint(request.change_ids):  # its tests and its cost belong to another change
+        if recent.isdisjoint(request.change_ids + request.command_ids):  # its tests and cost lie elsewhere
             request.earlier, request.tests, request.unfinished = True, [], []
             request.tokens, request.cost = 0, None
     head = span.head or current_commit(worktree)
@@ -111,6 +130,7 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
         requests=sorted(requests, key=lambda request: request.earlier),
         unattributed=unattributed,
         unattributed_removed=unattributed_removed,
+        unattributed_renamed=unattributed_renamed,
         binary_files=[file.name for file in files if file.is_binary],
     )
 
@@ -119,20 +139,23 @@ def _can_be_traced(file: FileDiff) -> bool:
     return file.content is not None and not file.is_binary and file.content.count(b"\n") < MAX_BLAMED_LINES
 
 
-def _traced(client: Client, worktree: Worktree, span: Span, files: list[FileDiff]) -> Iterator[TracedFile]:
+def _traced(client: Client, worktree: Worktree, span: Span, files: list[FileDiff]) -> TracedDiff:
     question = {
         "place": place_fields(os.getcwd(), worktree),
-        "since": span.base.made_at if span.base else None,
+        "since": span.began_at,
         "as_of": span.head.made_by if span.head else None,
     }
     read = span.head.read if span.head else read_file
+    masked, answer = masking_in(worktree.root), TracedDiff(files=[], command_ids=[])
     for batch in _batches(files):
         asked = [
             ChangedFile(
                 file_path=os.path.join(worktree.root, file.name),
-                content_base64=file.content or b"",
+                old_file_path=file.old_name and os.path.join(worktree.root, file.old_name),
+                is_deleted=file.is_deleted,
+                content_base64=masked(file.content or b""),
                 added=[line for start, lines in file.added for line in range(start, start + len(lines))],
-                removed=[passage.lines for passage in file.removed],
+                removed=[masked("\n".join(lines).encode()).decode().split("\n") for _, lines in file.removed],
             )
             for file in batch
         ]
@@ -141,9 +164,10 @@ def _traced(client: Client, worktree: Worktree, span: Span, files: list[FileDiff
             copies: set[int] = set()
             for _, run in groupby(enumerate(trace.added), lambda each: each[1].line - each[0]):
                 copies |= copied_lines([line for _, line in run], file.content or b"", worktree.root, read)
-            yield TracedFile(
-                file.name, [line for line in trace.added if line.line not in copies], trace.removed
-            )
+            trace.added = [line for line in trace.added if line.line not in copies]
+        answer.files += reply.files
+        answer.command_ids += reply.command_ids
+    return answer
 
 
 def _batches(files: list[FileDiff]) -> Iterator[list[FileDiff]]:

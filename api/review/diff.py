@@ -2,15 +2,19 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from api.client.revisions import Revision, revision_named
-from api.client.working_file import is_binary, read_file
-from ingest.capture.git import fields, git, read_blobs
+from api.client.working_file import read_file
+from ingest.capture.git import fields, git, nul_ended, read_blobs
 from ingest.capture.worktree import Worktree
+from ingest.content.diffs import parse_hunks
 from ingest.content.paths import unquote_name
 from ingest.limits import MAX_FILE_BYTES
 from sql.errors import BackstoryError
@@ -20,8 +24,14 @@ _DIFF = (
     *("diff", "-U0", "--inter-hunk-context=0", "-M", "--full-index", "--no-color", "--no-ext-diff"),
     *("--no-textconv", "--no-relative", "--ignore-submodules", "--src-prefix=a/", "--dst-prefix=b/"),
 )
+_INTEND_TO_ADD = (
+    *("-c", "core.splitIndex=false", "--literal-pathspecs", "add", "--intent-to-add"),
+    *("--pathspec-from-file=-", "--pathspec-file-nul"),
+)
+_SECONDS = 120
 _SECTION = re.compile(rb"^diff --git ", re.MULTILINE)
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n", re.MULTILINE)
+_RENAME = re.compile(rb"^rename from (.*)\nrename to (.*)$", re.MULTILINE)
+_NO_FILE = b"/dev/null"
 _NAMES = re.compile(rb"^--- (.*?)\t?\n\+\+\+ (.*?)\t?$|^Binary files (.*) and (.*) differ$", re.MULTILINE)
 _NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
 
@@ -29,6 +39,14 @@ _NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
 class Span(NamedTuple):
     base: Revision | None  # None is the empty tree
     head: Revision | None  # None is the working tree
+
+    @property
+    def began_at(self) -> datetime | None:
+        """When work on it could begin. A rebase makes the base anew, later than the work that follows it."""
+        if not self.base:
+            return None
+        is_rebased = self.head and self.head.authored_at < self.base.made_at
+        return min(self.base.made_at, self.base.authored_at) if is_rebased else self.base.made_at
 
 
 class Passage(NamedTuple):
@@ -43,6 +61,8 @@ class FileDiff:
     removed: list[Passage] = field(default_factory=list)  # numbered as in the base
     content: bytes | None = b""  # after the change; None if it is too large or a link
     is_binary: bool = False
+    is_deleted: bool = False
+    old_name: str | None = None  # if it was renamed
 
 
 def span_named(worktree: Worktree, typed: str | None) -> Span:
@@ -110,38 +130,62 @@ def _merge_base(worktree: Worktree, head: Revision, others: list[str]) -> Revisi
 
 
 def file_diffs(worktree: Worktree, span: Span) -> list[FileDiff]:
-    """In the working tree, files that git does not track yet count as added."""
     root = worktree.root
     base = span.base.hash if span.base else git(root, "hash-object", "-t", "tree", "--stdin").decode().strip()
-    output = git(root, *_DIFF, base, *([span.head.hash] if span.head else []), "--", timeout=120)
+    if span.head:
+        output = git(root, *_DIFF, base, span.head.hash, "--", timeout=_SECONDS)
+    else:
+        with _index_with_new_files(worktree) as index:
+            output = git(root, *_DIFF, base, "--", index=index, timeout=_SECONDS)
     parsed = list(_parsed(output))
     blobs = read_blobs(root, [blob for _, blob in parsed if blob], MAX_FILE_BYTES) if span.head else {}
     for file, blob in parsed:
         if blob is not None:
             file.content = blobs.get(blob) if span.head else _on_disk(root, file.name)
-    files = [file for file, _ in parsed]
-    if not span.head:
-        untracked = fields(git(root, "ls-files", "-z", "--others", "--exclude-standard"))
-        files += (_as_added(name, _on_disk(root, name)) for name in untracked if not name.endswith("/"))
-    return sorted(files, key=lambda file: file.name)
+    return sorted((file for file, _ in parsed), key=lambda file: file.name)
+
+
+@contextmanager
+def _index_with_new_files(worktree: Worktree) -> Iterator[str]:
+    """A copy of the index that names the untracked files too, so that git shows them as added or renamed."""
+    root = worktree.root
+    untracked = fields(git(root, "ls-files", "-z", "--others", "--exclude-standard"))
+    names = [name for name in untracked if not name.endswith("/") and _on_disk(root, name)]
+    with TemporaryDirectory() as folder:
+        index = f"{folder}/index"
+        with suppress(FileNotFoundError):
+            shutil.copy2(f"{worktree.git_dir}/index", index)
+        if names:
+            git(root, *_INTEND_TO_ADD, stdin=nul_ended(names), index=index, timeout=_SECONDS)
+        yield index
 
 
 def _parsed(output: bytes) -> Iterator[tuple[FileDiff, str | None]]:
-    """Each file whose content changed, with its new blob, which is None if it was deleted."""
+    """Each file that changed or was renamed, with its new blob if it has one."""
     for section in _SECTION.split(output)[1:]:
-        header, *hunks = _HUNK.split(section)
-        if not (names := _NAMES.search(header)):
+        header, marker, body = section.partition(b"\n@@")
+        names, renamed = _NAMES.search(header), _RENAME.search(header)
+        if renamed:
+            file = FileDiff(_name(renamed[2]), old_name=_name(renamed[1]))
+        elif names:
+            old, new = (names[3], names[4]) if names[3] else (names[1], names[2])
+            file = FileDiff(_name(old if new == _NO_FILE else new)[2:], is_deleted=new == _NO_FILE)
+        else:
             continue
-        old, new = (names[3], names[4]) if names[3] else (names[1], names[2])
-        is_deleted = new == b"/dev/null"
-        name = unquote_name(os.fsdecode(old if is_deleted else new))[2:]
-        file = FileDiff(name, is_binary=bool(names[3]))
-        for old_start, new_start, body in zip(hunks[::3], hunks[1::3], hunks[2::3], strict=True):
-            for sign, start, passages in ((b"-", old_start, file.removed), (b"+", new_start, file.added)):
-                if lines := [_text(line[1:]) for line in body.split(b"\n") if line.startswith(sign)]:
-                    passages.append(Passage(int(start), lines))
+        file.is_binary = bool(names and names[3])
+        for hunk in parse_hunks((marker + body).decode(errors="replace")):
+            for sign, start, passages in (
+                ("-", hunk.old_start, file.removed),
+                ("+", hunk.new_start, file.added),
+            ):
+                if lines := [line.removesuffix("\r") for line in hunk.side(sign)]:
+                    passages.append(Passage(start, lines))
         blob = _NEW_BLOB.search(header)
-        yield file, blob[1].decode() if blob and not is_deleted else None
+        yield file, blob[1].decode() if blob and not file.is_deleted else None
+
+
+def _name(quoted: bytes) -> str:
+    return unquote_name(os.fsdecode(quoted))
 
 
 def _on_disk(root: str, name: str) -> bytes | None:
@@ -149,15 +193,3 @@ def _on_disk(root: str, name: str) -> bytes | None:
     with suppress(BackstoryError):
         return None if os.path.islink(path) else read_file(path)
     return None
-
-
-def _as_added(name: str, content: bytes | None) -> FileDiff:
-    if not content or is_binary(content):
-        return FileDiff(name, content=content, is_binary=bool(content))
-    return FileDiff(
-        name, [Passage(1, list(map(_text, content.removesuffix(b"\n").split(b"\n"))))], [], content
-    )
-
-
-def _text(line: bytes) -> str:
-    return line.decode(errors="replace").removesuffix("\r")

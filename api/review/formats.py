@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
-from api.review.assembly import Hunk, Review, ReviewedRequest, line_count
+from api.review.assembly import Hunk, Rename, Review, ReviewedRequest, line_count
 from projections.queries.wording import both_ends, code_span, counted
 
 _LISTED_REQUESTS = 12
@@ -43,6 +43,8 @@ def markdown(review: Review) -> str:
         parts.append(f"**Moved from earlier requests:** {_extent(moved, [])}")
     if review.unattributed or review.unattributed_removed:
         parts.append(f"**By no recorded agent:** {_extent(review.unattributed, review.unattributed_removed)}")
+    if review.unattributed_renamed:
+        parts.append(f"**Renamed by no recorded agent:** {_renames(review.unattributed_renamed)}")
     if review.binary_files:
         parts.append(f"**Binary files:** {_some(review.binary_files, 'file')}")
     return "\n\n".join(parts)
@@ -61,7 +63,8 @@ def _section(number: int, request: ReviewedRequest) -> str:
     rows = [
         f"Asked by {_literal(request.author)} of {agent}{cost}",
         f"Agreed to: {_literal(request.proposal, 200)}" if request.proposal else "",
-        f"Lines: {_extent(request.hunks, request.removed)}",
+        f"Lines: {_extent(request.hunks, request.removed)}" if request.hunks or request.removed else "",
+        f"Renamed: {_renames(request.renamed)}" if request.renamed else "",
         f"Tests: {', '.join(tests) or 'none on record'}",
         f"Unfinished: {_some(request.unfinished, 'item')}" if request.unfinished else "",
     ]
@@ -75,6 +78,10 @@ def _extent(added: Sequence[Hunk], removed: Sequence[Hunk]) -> str:
         sizes[hunk.file_path] += line_count([hunk])
     names = [name for name, _ in sizes.most_common()]
     return f"+{line_count(added):,} -{line_count(removed):,} in {_some(names, 'file')}"
+
+
+def _renames(renames: Sequence[Rename]) -> str:
+    return _some([f"{each.old_file_path} → {each.file_path}" for each in renames], "file")
 
 
 def _some(texts: Sequence[str], noun: str) -> str:
@@ -101,7 +108,7 @@ def agent_trace(review: Review, link_to: Callable[[str, str], str]) -> dict[str,
         for path, own in ranges.items():
             files.setdefault(path, []).append(conversation | {"ranges": own})
 
-    for request in review.requests:
+    for request in (request for request in review.requests if request.hunks):
         model = {"model_id": _model_id(request.model)} if request.model else {}
         url = {"url": link_to(request.session_id, request.change_ids[0])} if request.session_id else {}
         add(request.hunks, url | {"contributor": {"type": "ai", **model}})

@@ -6,16 +6,18 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from ingest.content.paths import normal_path, path_matches
+from ingest.content.paths import file_name, normal_path, path_matches
 from ingest.events.base import Place
 from ingest.events.fields import FilePath
 from ingest.refusals import InvalidError
 from projections.queries.authorship import authorless
+from projections.queries.blame.lines import is_imported
 from projections.queries.changes import StoredChange, change_of
 from projections.queries.files import Repository
 from projections.queries.listing import Limit, Question
 from projections.queries.reasons import Reason, reasons_behind
 from projections.queries.replies import TextChange, TextHistory
+from projections.queries.review.commands import deletions_after
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
 from projections.queries.wording import excerpt
@@ -23,6 +25,9 @@ from projections.views.sessions import canonical_tool
 
 SQL = queries_beside(__file__)
 _PAGE = 500
+
+# An edit, how much more often the text occurs after it, and a line that has the text.
+_Found = tuple[StoredChange, int, str]
 
 
 class TextQuestion(Question, kw_only=True):
@@ -39,7 +44,7 @@ async def find_text_changes(scope: Scope, question: TextQuestion) -> TextHistory
     text = question.text.replace("\r\n", "\n").encode()
     if not text.strip():
         raise InvalidError("`text` is blank")
-    found: list[tuple[StoredChange, int, str]] = []
+    found: list[_Found] = []
     async for change in _candidates(scope, question, max(text.split(b"\n"), key=len)):
         # A text can reach past the lines that changed, so their neighbours are counted on both sides.
         after, before = change.sides(scope, with_neighbours=True)
@@ -48,6 +53,8 @@ async def find_text_changes(scope: Scope, question: TextQuestion) -> TextHistory
             found[-2:] = [] if _is_rename(*found[-2:]) else found[-2:]
         if len(found) > question.limit + 1:
             break
+    found += await _deletions(scope, found)
+    found.sort(key=lambda each: (each[0].at, each[0].position), reverse=True)
     changes = [change for change, _, _ in found[: question.limit]]
     sessions = await sessions_by_id(scope, (change.session for change in changes))
     no_agents = await authorless(scope, changes)
@@ -90,7 +97,19 @@ async def _candidates(scope: Scope, question: TextQuestion, line: bytes) -> Asyn
         before, position = changes[-1].at, changes[-1].position
 
 
-def _is_rename(*edits: tuple[StoredChange, int, str]) -> bool:
+async def _deletions(scope: Scope, found: list[_Found]) -> list[_Found]:
+    """The imported commands that deleted a file which had just gained the text. They left no edit."""
+    newest = {each[0].file.path: each for each in reversed(found)}
+    gains = [each for each in newest.values() if each[1] > 0 and is_imported(each[0])]
+    deletions = await deletions_after(scope, [change for change, _, _ in gains])
+    losses = [
+        (deletions[change.id], -growth, line) for change, growth, line in gains if change.id in deletions
+    ]
+    # Copies of one file in several clones have one deletion.
+    return list({(each[0].id, file_name(each[0].file.path)): each for each in losses}.values())
+
+
+def _is_rename(*edits: _Found) -> bool:
     """A rename is recorded as a deletion and an addition, between which the text only changes its file."""
     (one, growth, _), (other, others_growth, _) = edits[0], edits[-1]
     is_one_call = one.edit.tool_use_id == other.edit.tool_use_id

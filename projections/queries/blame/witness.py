@@ -22,7 +22,7 @@ from projections.queries.blame.pacing import paced, pause
 from projections.queries.changes import StoredChange, changes_by_id
 from projections.queries.files import Repository
 from projections.queries.replies import CommittedLines
-from projections.queries.scope import Scope, queries_beside
+from projections.queries.scope import END, Scope, queries_beside
 from projections.views.files import file_at
 from projections.views.provenance import key_of
 
@@ -39,12 +39,12 @@ class _Commit(NamedTuple):
         return change.session in self.sessions and change.at <= self.at
 
 
-class _Doubt(NamedTuple):
-    """The lines of one commit whose author is unknown, or is not among its sessions."""
+class Doubt(NamedTuple):
+    """Lines whose author is in doubt, and the edits of their file that may have written them."""
 
-    commit: _Commit
-    name: str  # of the file, in that commit
     places: list[int]
+    edits: list[StoredChange]
+    committed_by: datetime = END
 
 
 class _Addition(NamedTuple):
@@ -59,33 +59,35 @@ async def settle_by_commits(
     scope: Scope, repository: Repository, lines: list[Line], committed: Sequence[CommittedLines]
 ) -> dict[str, str]:
     """Changes `lines` in place. Gives the name in the repository of each path whose edits it used."""
-    if not (doubts := await _doubts(scope, lines, committed)):
-        return {}
-    names = await repository.copies(scope, {doubt.name for doubt in doubts})
-    sessions = [*{session for doubt in doubts for session in doubt.commit.sessions}]
-    rows = await scope.fetch(SQL["edits"], files=[file_at(path).id for path in names], sessions=sessions)
-    changes = await changes_by_id(scope, [row["id"] for row in rows])
-    edits: dict[str, list[StoredChange]] = defaultdict(list)
-    for change in filter(is_imported, changes.values()):
-        edits[names[change.file.path]].append(change)
-    await paced(_settle, lines, doubts, edits)
-    return names
-
-
-async def _doubts(scope: Scope, lines: list[Line], committed: Sequence[CommittedLines]) -> list[_Doubt]:
-    rows = await scope.fetch(SQL["commits"], hashes=[each.commit for each in committed]) if committed else ()
-    commits = {
-        event.hash: _Commit(row["at"], frozenset(event.contributing_sessions))
-        for row in rows
-        if (event := _decode(row["body"])).source == "git"  # an import compared its lines with the edits
-    }
-    doubts = []
+    commits = await _commits_on_record(scope, [each.commit for each in committed]) if committed else {}
+    doubted = []
     for each in committed:
         if commit := commits.get(each.commit):
             places = [number - 1 for number in each.lines if 0 < number <= len(lines)]
             if places := [place for place in places if _is_in_doubt(lines[place], commit)]:
-                doubts.append(_Doubt(commit, each.file_path, places))
-    return doubts
+                doubted.append((places, each.file_path, commit))
+    if not doubted:
+        return {}
+    names = await repository.copies(scope, {name for _, name, _ in doubted})
+    sessions = [*{session for _, _, commit in doubted for session in commit.sessions}]
+    rows = await scope.fetch(SQL["edits"], files=[file_at(path).id for path in names], sessions=sessions)
+    edits: dict[str, list[StoredChange]] = defaultdict(list)
+    for change in (await changes_by_id(scope, [row["id"] for row in rows])).values():
+        edits[names[change.file.path]].append(change)
+    doubts = [
+        Doubt(places, [*filter(commit.may_hold, edits[name])], commit.at) for places, name, commit in doubted
+    ]
+    await paced(settle, lines, doubts)
+    return names
+
+
+async def _commits_on_record(scope: Scope, hashes: list[str]) -> dict[str, _Commit]:
+    """Those whose lines an import has compared with the edits."""
+    return {
+        event.hash: _Commit(row["at"], frozenset(event.contributing_sessions))
+        for row in await scope.fetch(SQL["commits"], hashes=hashes)
+        if (event := _decode(row["body"])).source == "git"
+    }
 
 
 def _is_in_doubt(line: Line, commit: _Commit) -> bool:
@@ -99,12 +101,13 @@ def _is_in_doubt(line: Line, commit: _Commit) -> bool:
     return line.action == "written" or author.at > commit.at
 
 
-def _settle(lines: list[Line], doubts: list[_Doubt], edits: dict[str, list[StoredChange]]) -> None:
+def settle(lines: list[Line], doubts: list[Doubt]) -> None:
+    """Gives each line in doubt to an imported edit that added its text, if one fits. Changes `lines`."""
     file = _File(lines.copy())
     additions: dict[str, _Addition] = {}
-    for commit, name, places in doubts:
+    for places, edits, committed_by in doubts:
         adding: dict[bytes, list[_Addition]] = defaultdict(list)
-        for change in filter(commit.may_hold, edits[name]):
+        for change in filter(is_imported, edits):
             pause()
             addition = additions[change.id] = additions.get(change.id) or _addition(change)
             for wording in addition.times:
@@ -113,7 +116,7 @@ def _settle(lines: list[Line], doubts: list[_Doubt], edits: dict[str, list[Store
             pause()
             line = lines[place]
             author = file.likeliest(place, adding[_wording(line.text)])
-            was_there_before = line.author and line.author.at > commit.at + _CLOCK_SKEW
+            was_there_before = line.author and line.author.at - _CLOCK_SKEW > committed_by
             if author or (was_there_before and len(line.key) >= DISTINCTIVE):
                 lines[place] = replace(
                     line, author=author, by=author, exact=False, action="written", earlier=()

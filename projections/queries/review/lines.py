@@ -8,18 +8,22 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from ingest.content.patches import count_lines
+from ingest.content.paths import normal_path
 from ingest.events.base import Place
 from ingest.events.files import UNDO_TOOLS
 from ingest.events.times import in_utc
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import TooLargeError
 from projections.queries.authorship import authorless
-from projections.queries.blame.lines import DISTINCTIVE, Line
+from projections.queries.blame.lines import DISTINCTIVE, Line, is_imported
+from projections.queries.blame.pacing import paced
 from projections.queries.blame.tracing import Traced, trace
+from projections.queries.blame.witness import Doubt, settle
 from projections.queries.changes import StoredChange
 from projections.queries.listing import Question
+from projections.queries.review.commands import Gap, credit_commands
 from projections.queries.review.replies import ChangedFile, TracedDiff, TracedFile, WrittenLine
-from projections.queries.scope import BEGINNING, Scope
+from projections.queries.scope import BEGINNING, END, Scope
 from projections.views.provenance import key_of, turn_of
 
 _Test = Callable[[StoredChange], bool]
@@ -54,17 +58,21 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
         """A rebase or a squash leaves a diff's own edits older than its base, so age alone does not tell."""
         return change.at >= since or turn_of(change.session, change.edit) in turns
 
-    answers = []
-    for file, found in files:
-        edits = await _edits_of(scope, found)
-        answers.append(
-            TracedFile(
-                file.file_path,
-                _written(file, found, edits, is_recent),
-                _removers(file, found, edits, is_recent),
-            )
-        )
-    return TracedDiff(files=answers)
+    gaps, recent = [], []
+    for file, traced in files:
+        edits = await _edits_of(scope, file, traced)
+        own = [edit.change for edit in edits if is_recent(edit.change)]
+        lost = [number - 1 for number, line in _added_lines(file, traced).items() if not line.author]
+        if lost and any(map(is_imported, own)):
+            await paced(settle, traced.lines, [Doubt(lost, own)])
+        renames = [change.id for change in own if change.edit.moved_from and file.old_file_path]
+        written, removed = _written(file, traced, edits, is_recent), _removers(file, traced, edits, is_recent)
+        answer = TracedFile(file.file_path, written, removed, renames[-1] if renames else None)
+        gaps.append(Gap(file, traced.record.repository, answer))
+        recent += own
+    until = in_utc(question.as_of) if question.as_of else END
+    command_ids = await credit_commands(scope, gaps, recent, since, until)
+    return TracedDiff(files=[gap.answer for gap in gaps], command_ids=command_ids)
 
 
 def _added_lines(file: ChangedFile, traced: Traced) -> dict[int, Line]:
@@ -83,7 +91,9 @@ def _turns_with_new_lines(files: list[tuple[ChangedFile, Traced]]) -> set[str]:
         merged = {change.id for change in _edits_in_base(file, traced)}
         for line in added.values():
             is_new = line.key and line.key not in kept and line.key not in removed
-            if is_new and line.author and line.author.id not in merged:
+            # One edit's lines may have gone into two commits.
+            is_rest = line.action == "written" and len(line.key) >= DISTINCTIVE
+            if is_new and line.author and (is_rest or line.author.id not in merged):
                 turns.add(turn_of(line.author.session, line.author.edit))
     return turns
 
@@ -95,10 +105,15 @@ def _edits_in_base(file: ChangedFile, traced: Traced) -> list[StoredChange]:
     return [line.author for line in kept if line.author and len(line.key) >= DISTINCTIVE]
 
 
-async def _edits_of(scope: Scope, traced: Traced) -> list[_Edit]:
+async def _edits_of(scope: Scope, file: ChangedFile, traced: Traced) -> list[_Edit]:
     """The agents' edits of the file itself, under any of its names, oldest first."""
     record = traced.record
     names = {record.files[traced.path], *(name.name for name in traced.earlier_names)}
+    if file.old_file_path:
+        old_path = normal_path(file.old_file_path)
+        names.add(old_name := record.repository.name_of(old_path))
+        if old_name not in record.files.values():
+            await record.add({old_path: old_name})
     changes = [
         change
         for change in record.changes
@@ -143,7 +158,24 @@ def _removers(
         if is_recent(change) or (change.at > merged_until and taken <= gone and taken & gone_for_good):
             for text in taken:
                 takers.setdefault(text, []).append(change)
-    return [_passages_removers(passage, takers) for passage in file.removed]
+    found = [_passages_removers(passage, takers) for passage in file.removed]
+    last = next((edit for edit in reversed(edits) if _replaces_unseen(edit.change)), None)
+    if not (last and is_recent(last.change)):
+        return found
+    return [
+        [
+            each or (None if text.strip() in last.added else last.change.id)
+            for text, each in zip(*pair, strict=True)
+        ]
+        for pair in zip(file.removed, found, strict=True)
+    ]
+
+
+def _replaces_unseen(change: StoredChange) -> bool:
+    """Whether the edit deleted or overwrote a file without showing what it held."""
+    edit = change.edit
+    is_whole = edit.change_type == "deleted" or (is_imported(change) and edit.after is not None)
+    return is_whole and edit.before is None and not edit.lines_removed
 
 
 def _passages_removers(passage: list[str], takers: dict[str, list[StoredChange]]) -> list[str | None]:

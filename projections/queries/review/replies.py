@@ -11,6 +11,8 @@ from projections.queries.replies import Answer, Reply
 
 class ChangedFile(Struct, kw_only=True):
     file_path: FilePath
+    old_file_path: FilePath | None = None  # if it was renamed
+    is_deleted: bool = False
     content_base64: bytes = b""  # after the change
     added: list[int] = []  # line numbers
     removed: list[list[str]] = []  # the lines of each passage
@@ -26,11 +28,13 @@ class WrittenLine(Struct):
 class TracedFile(Struct):
     file_path: str
     added: list[WrittenLine]  # those that an agent wrote
-    removed: list[list[str | None]]  # for each removed line, an edit's id
+    removed: list[list[str | None]]  # for each removed line, the id of an edit or of a command
+    renamed_by: str | None = None  # likewise
 
 
 class TracedDiff(Answer, kw_only=True):
     files: list[TracedFile]
+    command_ids: list[str]  # those of its ids that are no edit's
 
 
 class RunOfTests(Struct, kw_only=True):
@@ -53,6 +57,7 @@ class Request(Struct, kw_only=True):
     model: str | None
     timestamp: datetime
     change_ids: list[str]
+    command_ids: list[str]  # of imported commands that removed lines or renamed a file
     tests: list[RunOfTests]
     tokens: int
     cost: str | None

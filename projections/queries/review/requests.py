@@ -18,6 +18,7 @@ from projections.queries.listing import Question
 from projections.queries.logs import decode_log
 from projections.queries.reasons import Reason, reasons_behind
 from projections.queries.replies import Session
+from projections.queries.review.commands import runs_as_changes
 from projections.queries.review.replies import Request, Requests, RunOfTests
 from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
@@ -28,10 +29,12 @@ SQL = queries_beside(__file__)
 
 _TEXT_CHARS = 2000
 _MOST_TESTS = 5
+_CommandId = Annotated[str, Meta(pattern=r"^[0-9]{1,18}@[^\0]{1,256}$")]
 
 
 class EditsQuestion(Question, kw_only=True):
     change_ids: Annotated[list[ChangeId], Meta(max_length=100_000)]
+    command_ids: Annotated[list[_CommandId], Meta(max_length=100_000)] = []  # noqa: RUF012
 
 
 @dataclass
@@ -69,6 +72,7 @@ class _Work:
 async def describe_requests(scope: Scope, question: EditsQuestion) -> Requests:
     """Group edits by the requests that they served, with each one's tests, cost and unfinished work."""
     changes = list((await changes_by_id(scope, question.change_ids)).values())
+    changes += await runs_as_changes(scope, question.command_ids) if question.command_ids else ()
     changes.sort(key=lambda change: (change.at, change.position))
     grouped: defaultdict[tuple[str | None, int | None], _Work] = defaultdict(_Work)
     for change, reason in zip(changes, await reasons_behind(scope, changes), strict=True):
@@ -148,7 +152,8 @@ def _request(work: _Work, session: Session | None, record: _Session) -> Request:
         ai_tool=canonical_tool(last.edit.ai_tool) or (session.ai_tool if session else None),
         model=last.edit.model or (session.model if session else None),
         timestamp=work.start,
-        change_ids=[change.id for change, _ in work.edits],
+        change_ids=[change.id for change, _ in work.edits if change.edit.path],
+        command_ids=[change.id for change, _ in work.edits if not change.edit.path],
         tests=tests,
         tokens=work.tokens,
         cost=dollars(sum(filter(None, work.costs), Decimal())) if is_priced else None,

@@ -1,6 +1,7 @@
 """`backstory log -S`."""
 
 from ingest.events.base import Place
+from ingest.events.conversation import Command
 from ingest.events.files import Edit
 from tests.harness.history import Recording
 from tests.harness.project import Project
@@ -29,6 +30,24 @@ def test_a_text_is_followed_to_the_deletion_of_its_file(server, tmp_path):
     assert found(project, "with_retries", "other.py") == []
     assert "+ def with_retries(action):" in project.cli("log", "-S", "retries(action", "net.py").stdout
     assert project.cli("log", "-S", "--nothing").stdout == "No recorded edit added or removed '--nothing'.\n"
+
+
+def test_an_imported_command_that_deleted_the_file_removed_its_text(api):
+    work = Recording(source="transcript", place=Place(cwd="/shop"))
+    work.prompt("Limit the orders")
+    work.edit("/shop/src/a.py", None, b"limit = 1\n")
+    for request, command in {
+        "Look at it": "cat src/a.py; rm a.py",
+        "Lift the limit": "git rm src/a.py",
+    }.items():
+        work.prompt(request)
+        work.add(Command, command=command, exit_code=0)
+    work.send(api)
+    changes = api.post("/code-changes/search", text="limit = 1")["changes"]
+    assert [(each["action"], each["file_path"], each["request"]) for each in changes] == [
+        ("removed", "/shop/src/a.py", "Lift the limit"),
+        ("added", "/shop/src/a.py", "Limit the orders"),
+    ]
 
 
 def test_a_fragment_is_searched_too(api):

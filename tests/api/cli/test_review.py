@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 
 from ingest.events.base import Place
 from ingest.events.conversation import Command, Todo, TodoList, Usage
-from tests.harness.history import Recording
-from tests.harness.project import RETRY, Project
+from tests.harness.history import Recording, long_ago
+from tests.harness.project import RETRY, START, Project
 from tests.harness.simulation import GIT_NAMES
 
 KEY = "ghp_" + "k" * 36
@@ -143,6 +143,70 @@ def test_older_code_goes_to_the_request_that_moved_it_or_is_marked_as_earlier(se
     other.run("GIT_COMMITTER_DATE='2099-01-01 00:00' git commit -qam retry")
     other.run("tail -4 net.py > moved.py && head -2 net.py > kept && mv kept net.py")
     assert [(each["earlier"], each["added_lines"]) for each in review(other)["requests"]] == [(True, 4)]
+
+
+def test_a_rename_is_shown_as_one_with_its_request_however_far_it_is_committed(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run(
+        "echo 'Calls are retried.' > notes && git add . && git commit -qm retry && git checkout -qb work"
+    )
+    project.agent.prompt("Name the module")
+    project.agent.shell("mv net.py 'nët work.py'")
+    project.agent.prompt("Try harder")
+    project.agent.edit("nët work.py", "range(3)", "range(5)")
+    project.run("mv notes README")
+    for step in ("true", "git add .", "git commit -qm renamed"):
+        project.run(step)
+        status = project.run("git status --short")
+        found = review(project)
+        assert shape(found) == (
+            1,
+            1,
+            [("Name the m", [], []), ("Try harder", [("nët work.py", 6, 6)], [("nët work.py", 6, 6)])],
+            [],
+        )
+        assert found["requests"][0]["renamed"] == [{"old_file_path": "net.py", "file_path": "nët work.py"}]
+        assert found["unattributed_renamed"] == [{"old_file_path": "notes", "file_path": "README"}]
+        assert project.run("git status --short") == status
+    assert "renamed net.py → nët work.py" in project.cli("review").stdout
+    assert "Renamed: `net.py → nët work.py`" in project.cli("review", "--format", "markdown").stdout
+
+
+def test_imported_commands_get_what_they_deleted_renamed_or_cut_out(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("mkdir old && for name in a b old/c; do echo the file $name > $name.txt; done")
+    project.run("git add . && git commit -qm files")
+    work = Recording(source="transcript", start=long_ago(), place=Place(cwd=str(project.folder)))
+    script = "python3 - <<'EOF'\nopen('net.py', 'w').write(cut('def with_retries(action):'))\nEOF"
+    for request, command in {
+        "Drop the old notes": "cd old && rm -f *.txt",
+        "Rename the first note": "git mv a.txt first.txt",
+        "Clean up": "rm /elsewhere/b.txt; git clean -fd; grep -r 'def with_retries(action):' net.py",
+        "Stop retrying": script,
+    }.items():
+        work.prompt(request)
+        work.add(Command, command=command, exit_code=0)
+    work.edit(f"{project.folder}/net.py", START.encode(), START.encode() + b"fetch(HOME)\n")
+    work.send(server.api())
+    project.run("rm old/c.txt b.txt && git mv a.txt first.txt")
+    (project.folder / "net.py").write_text(START + "fetch(HOME)\n")
+
+    found = review(project)
+    assert [
+        (each["request"], ranges(each["removed"]), len(each["renamed"])) for each in found["requests"]
+    ] == [
+        ("Drop the old notes", [("old/c.txt", 1, 1)], 0),
+        ("Rename the first note", [], 1),
+        ("Stop retrying", [("net.py", 3, 8)], 0),
+    ]
+    assert ranges(found["unattributed_removed"]) == [("b.txt", 1, 1)]
+
+
+def test_work_that_was_committed_in_two_parts_is_new_in_both(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("cp net.py ../whole && head -5 ../whole > net.py")
+    project.run("GIT_COMMITTER_DATE='2099-01-01 00:00' git commit -qam half && cp ../whole net.py")
+    assert [(each["earlier"], each["added_lines"]) for each in review(project)["requests"]] == [(False, 3)]
 
 
 def test_a_readers_token_reviews_a_fresh_clone_as_in_ci(team, tmp_path):

@@ -3,6 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
+from api.cli.review import review
 from api.cli.stats import stats
 from api.cli.why import blame
 from ingest.capture.client import Client
@@ -158,7 +159,9 @@ def test_an_ignore_file_is_obeyed_as_windows_saves_it(repository, encoding):
     assert kept_private(paths) == set(paths[:2])
 
 
-@pytest.mark.parametrize("ask", [lambda: blame("app.py"), lambda: stats(code=True)], ids=["blame", "stats"])
+@pytest.mark.parametrize(
+    "ask", [lambda: blame("app.py"), lambda: stats(code=True), review], ids=["blame", "stats", "review"]
+)
 def test_a_question_about_files_sends_a_team_server_no_known_secret(repository, live, monkeypatch, ask):
     put(repository.root, ".env", f"DB_PASSWORD={VALUE}\n")
     put(repository.root, "app.py", f"connect('app', '{VALUE}')\n")
