@@ -106,7 +106,8 @@ class _Turn:
             return share >= 1 / 3
         # A remark on the task shows in its edits too, so a queued prompt needs more to be a task of its own.
         is_told_in_full = len(subjects_of(text)) >= _SUBJECTS_OF_A_QUEUED_TASK and share >= 1 / 2
-        return is_told_in_full or PurePosixPath(change.file.path).name in text
+        name = PurePosixPath(change.file.path).name
+        return is_told_in_full or bool(name and name in text)
 
 
 async def reasons_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Reason]:
