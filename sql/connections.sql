@@ -1,3 +1,6 @@
+-- name: backend
+SELECT pg_backend_pid();
+
 -- name: prepare_session
 SET jit = off;
 SET default_transaction_isolation = 'read committed';

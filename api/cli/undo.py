@@ -22,7 +22,7 @@ from api.cli.terminal import (
     styled,
 )
 from api.undo import engine
-from api.undo.report import ConflictReport, FileReport, LeftAloneReport, Report
+from api.undo.engine import ConflictReport, FileReport, LeftAloneReport, Report
 from projections.queries.wording import counted, follow_up
 from sql.errors import BackstoryError
 

@@ -1,2 +1,0 @@
--- name: backend
-SELECT pg_backend_pid();
