@@ -1,9 +1,9 @@
 -- name: owners
 SELECT known.space, wanted.session, known.position, known.actor
-FROM unnest($1::text[], $2::text[]) AS wanted (space, session),
+FROM unnest($1::text[], $2::text[]) AS wanted (space, session), log.session_hash(wanted.session) AS hashed,
 LATERAL (
     SELECT * FROM state.session_owners
-    WHERE space = wanted.space COLLATE "C" AND session_hash = log.session_hash(wanted.session)
+    WHERE space = wanted.space COLLATE "C" AND session_hash = hashed
     LIMIT 1
 ) known;
 

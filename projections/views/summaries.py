@@ -11,6 +11,7 @@ from datetime import datetime
 from ingest.events.base import Observation
 from ingest.events.chronicles import ChronicleEvent
 from ingest.events.conversation import Log
+from ingest.events.fields import digest
 from ingest.events.files import Commit
 from projections.views import Events, View, Write
 from projections.views.commits import SHORT_HASH, link
@@ -19,7 +20,7 @@ from projections.views.logs import terminal_of
 
 def commit_link(space: str, commit: Commit) -> int:
     """The same for a commit's short and full hash."""
-    return link(space, "commit", commit.hash[:SHORT_HASH].lower())
+    return digest(f"{space}\0commit\0{commit.hash[:SHORT_HASH].lower()}")
 
 
 def project(events: Events) -> Iterator[Write]:
