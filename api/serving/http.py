@@ -1,6 +1,5 @@
 import gc
 import socket
-import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -12,13 +11,10 @@ from api.serving.plan import BACKLOG, DRAIN_SECONDS
 from api.settings import load_settings
 
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
-# The longest that a request waits, at each of its steps, for a thread that computes. The default is 5 ms.
-_SWITCH_SECONDS = 0.0001
 
 
 async def serve_http(listener: socket.socket, database_url: str, on_ready: Callable[[], None]) -> None:
     """Serve until SIGTERM, and then finish the requests that are under way."""
-    sys.setswitchinterval(_SWITCH_SECONDS)
     app = create_app(load_settings(), database_url)
     config = uvicorn.Config(
         app,

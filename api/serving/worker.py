@@ -24,6 +24,8 @@ from sql.connections import DATABASE_AWAY, open_pool
 from sql.errors import BackstoryError
 
 YOUNG_OBJECTS = 20_000  # a batch makes thousands of objects and no cycles, so collecting often finds nothing
+# The longest that the event loop waits, at each of its steps, for a thread that replays. The default is 5 ms.
+_SWITCH_SECONDS = 0.0001
 
 Work = Callable[[str, Callable[[], None]], Awaitable[None]]
 
@@ -70,6 +72,7 @@ def main(channel: socket.socket, listener: socket.socket | None = None) -> None:
 
     configure_logging()
     gc.set_threshold(YOUNG_OBJECTS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     work: Work = project
     if listener:
         from api.serving.http import serve_http  # the projector has no use for the web stack's memory

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from projections.projector import schemas
+from projections.projector.file_versions import count_wrong_versions
 from projections.projector.rebuild import OnProgress, outdated_views, replay_to, sole_replay, unwatched
-from projections.projector.schemas import ASIDE, LIVE, VIEWS
+from projections.projector.schemas import ASIDE, LIVE
 from projections.projector.summarizer import count_wrong_summaries
 from projections.views import View
 from sql.connections import Connection, Pool
@@ -14,6 +15,8 @@ from sql.errors import BackstoryError
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
+# For each view that is filled later: how many rows it has, and how many of them are wrong.
+_CHECKS = {"summaries": count_wrong_summaries, "file_versions": count_wrong_versions}
 
 
 class Difference(Struct):
@@ -35,13 +38,13 @@ async def verify(pool: Pool, views: Sequence[View], on_progress: OnProgress = un
             await schemas.create_tables(connection, ASIDE, views)
         await replay_to(pool, views, goals, on_progress)
         replayed = await _fingerprints(connection, ASIDE, views)
-        stored, wrong = await count_wrong_summaries(pool) if VIEWS["summaries"] in views else (0, 0)
+        checked = {view.name: await _CHECKS[view.name](pool) for view in views if view.filled_later}
     differences = [
         Difference(*name, live[name][0], replayed[name][0]) for name in live if live[name] != replayed[name]
     ]
-    if wrong:
-        differences.append(Difference("summaries", "summaries", stored, stored - wrong))
-    return differences
+    return differences + [
+        Difference(name, name, stored, stored - wrong) for name, (stored, wrong) in checked.items() if wrong
+    ]
 
 
 async def _fingerprints(

@@ -9,6 +9,7 @@ from time import monotonic
 import structlog
 
 from ingest.log.reader import NewerEventError
+from projections.projector.file_versions import keep_file_versions
 from projections.projector.purge import finish_interrupted_erasures
 from projections.projector.rebuild import drop_abandoned_tables, rebuild_outdated
 from projections.projector.replay import OvertakenError, Replay
@@ -36,6 +37,7 @@ async def run_projector(database_url: str, stop: asyncio.Event) -> None:
         jobs = (
             Projector(pool).run(),
             keep_summaries(database_url),
+            keep_file_versions(database_url),
             rebuild_outdated(pool),
             drop_abandoned_tables(pool),
             finish_interrupted_erasures(pool),

@@ -31,13 +31,16 @@ def is_bystander(edit: Edit) -> bool:
     return edit.evidence == "none"
 
 
+def is_unjudged(edit: Edit) -> bool:
+    return edit.inferred and edit.evidence is None and edit.source == "hook"
+
+
 async def judge(scope: Scope, changes: Iterable[StoredChange]) -> None:
     """Fills in what the first release's hook did not record of its edits, from their commands and output."""
     calls: dict[tuple[str | None, str | None], list[StoredChange]] = defaultdict(list)
     for change in changes:
-        edit = change.edit
-        if edit.inferred and edit.evidence is None and edit.source == "hook":
-            calls[change.session, edit.tool_use_id].append(change)
+        if is_unjudged(change.edit):
+            calls[change.session, change.edit.tool_use_id].append(change)
     if not calls:
         return
     sessions, ids = zip(*calls, strict=True)

@@ -59,6 +59,7 @@ async def count_surviving_lines(scope: Scope, question: SurvivalQuestion) -> Sur
         own = {path: content for path, content in contents.items() if repository.name_of(path) in names}
         record = Record(scope, repository, None)
         await record.add({f"{repository.root}/{name}": name for name in names})
+        await record.load()
         tally.add_written(scope, record, {name for name in names if f"{name}/".startswith(within)})
         starts = await record.contents_before(record.changes) if own else {}
         for path, lines in (await paced(_replayed, record, starts, own)).items():

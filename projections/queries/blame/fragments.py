@@ -49,7 +49,7 @@ def _piece(hunk: ReportedHunk) -> Piece:
     return Piece(old, new, max(0, hunk.new_start - bool(new)) if hunk.is_placed else None)
 
 
-class _Claim(Struct, eq=False):
+class Claim(Struct, eq=False):
     """One piece of a fragment, and what of it has not been found yet."""
 
     change: StoredChange
@@ -74,7 +74,7 @@ class _Claim(Struct, eq=False):
         return sum(len(self.lines[index].key) for index in indexes)
 
 
-def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> _Claim:
+def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> Claim:
     old = written(piece.old, None)
     version = Version(written(piece.new, change), set(range(len(piece.new))), change)
     gone = align(old, range(len(old)), version, range(len(piece.new)), trusting=True)
@@ -83,14 +83,14 @@ def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> _Claim:
     for start, end in gone:
         removed[places.get(old[start - 1].serial, -1) + 1 if start else 0] += old[start:end]
     keys = frozenset(version.lines[place].key for place in version.untraced) - {b""}
-    return _Claim(change, turn, piece, version.lines, version.untraced, removed, keys)
+    return Claim(change, turn, piece, version.lines, version.untraced, removed, keys)
 
 
 class Claims:
     """What the fragments of one file say that they added, until a whole version shows where."""
 
     def __init__(self) -> None:
-        self._waiting: list[_Claim] = []
+        self._waiting: list[Claim] = []
 
     def copy(self) -> "Claims":
         """Claims that can be settled without using these up."""
@@ -174,7 +174,7 @@ class _Rewound:
         self._is_changed = False
         self.new_keys = {self._keys[place] for place in version.untraced}
 
-    def take_back(self, claim: _Claim, twins: int, is_author: bool) -> bool:
+    def take_back(self, claim: Claim, twins: int, is_author: bool) -> bool:
         """`twins` counts the pieces of its edit that read the same, and so may fill as many places."""
         pairs = self._fit(claim, twins)
         pairs += self._parts(claim, pairs)
@@ -192,7 +192,7 @@ class _Rewound:
         self._rewind(claim, found, gone, is_bare_removal)
         return True
 
-    def _rewind(self, claim: _Claim, found: dict[int, int], gone: set[int], is_bare_removal: bool) -> None:
+    def _rewind(self, claim: Claim, found: dict[int, int], gone: set[int], is_bare_removal: bool) -> None:
         """Takes out the lines at `gone`, and puts back those that the claim removed."""
         put_back: dict[int, list[Line]] = defaultdict(list)
         for index in list(claim.removed):
@@ -228,13 +228,13 @@ class _Rewound:
                     Version(version.lines, own, change), Passages(self._cuts[turn]).holding, None, None, set()
                 )
 
-    def _note_cuts(self, claim: _Claim, cuts: Iterable[list[Line]]) -> None:
+    def _note_cuts(self, claim: Claim, cuts: Iterable[list[Line]]) -> None:
         self._cuts[claim.turn] += (Passage(lines, range(len(lines)), None, None) for lines in cuts)
 
     def _is_new(self, at: int) -> bool:
         return (place := self._places[at]) is None or place in self._version.untraced
 
-    def _attribute(self, claim: _Claim, indexes: list[int], positions: list[int]) -> None:
+    def _attribute(self, claim: Claim, indexes: list[int], positions: list[int]) -> None:
         claim.added.difference_update(indexes)
         lines, here = [claim.lines[index] for index in indexes], [self._lines[at] for at in positions]
         if len(lines) == len(here) == 1:  # a fragment may lack its indentation, or the rest of its line
@@ -249,7 +249,7 @@ class _Rewound:
                 self._version.untraced.discard(place)
                 self._taken[claim.turn].add(place)
 
-    def _fit(self, claim: _Claim, twins: int) -> list[Pair]:
+    def _fit(self, claim: Claim, twins: int) -> list[Pair]:
         """Where the claim's lines stand: its heaviest run, then others that do not overlap it."""
         runs = sorted(self._runs(claim))  # and so a heap
         repeats = Counter((run.lightness, run.at) for run in runs)
@@ -280,7 +280,7 @@ class _Rewound:
                 break
         return self._with_gaps_filled(claim, sorted(chosen))
 
-    def _runs(self, claim: _Claim) -> Iterator[_Run]:
+    def _runs(self, claim: Claim) -> Iterator[_Run]:
         wanted = {line.key for line in claim.lines} - {b""}
         found: dict[bytes, list[int]] = defaultdict(list)
         for at in compress(count(), map(wanted.__contains__, self._keys)):
@@ -304,7 +304,7 @@ class _Rewound:
                         covered.update(each[0][0] for each in pairs if -run.lightness >= 2 * _CONVINCING)
                         yield run
 
-    def _may_be_own(self, claim: _Claim, run: _Run) -> bool:
+    def _may_be_own(self, claim: Claim, run: _Run) -> bool:
         """Whether most of what the claim added there is new in this version."""
         weights = {True: 0, False: 0}
         for indexes, places in run.pairs:
@@ -312,7 +312,7 @@ class _Rewound:
                 weights[self._is_new(places[0])] += len(claim.lines[indexes[0]].key)
         return weights[True] >= weights[False] or (not claim.piece.old and weights[True] > 0)
 
-    def _with_gaps_filled(self, claim: _Claim, pairs: list[Pair]) -> list[Pair]:
+    def _with_gaps_filled(self, claim: Claim, pairs: list[Pair]) -> list[Pair]:
         """Adds common lines, such as `}`, that stand between two runs both in the claim and in the file."""
         filled, used = pairs.copy(), {at for _, places in pairs for at in places}
         for (indexes, places), (next_indexes, next_places) in pairwise(pairs):
@@ -328,7 +328,7 @@ class _Rewound:
                 used.update(range(at, next_places[0]))
         return filled
 
-    def _parts(self, claim: _Claim, pairs: list[Pair]) -> list[Pair]:
+    def _parts(self, claim: Claim, pairs: list[Pair]) -> list[Pair]:
         """The first and last line of a replacement, which may begin and end in the middle of a line."""
         if claim.piece.start is not None or not claim.piece.old:
             return []
@@ -351,6 +351,6 @@ def _gap_before(index: int, found: dict[int, int], gone: set[int]) -> int | None
     return above + 1 if above is not None and above in gone else None
 
 
-def _run(claim: _Claim, pairs: list[Pair]) -> _Run:
+def _run(claim: Claim, pairs: list[Pair]) -> _Run:
     weight = claim.weight(index for indexes, _ in pairs for index in indexes)
     return _Run(-weight, pairs[0][0][0], pairs[0][1][0], pairs)

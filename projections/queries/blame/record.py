@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ingest.content.paths import normal_path
 from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
-from projections.queries.authorship import authorless
+from projections.queries.authorship import authorless, is_unjudged
 from projections.queries.blame.lines import Line, first_form
 from projections.queries.blame.moves import begins_definition, shortest_move
 from projections.queries.blame.pacing import paced, pause
@@ -78,40 +78,64 @@ def _by_file(rows: list[asyncpg.Record]) -> dict[int, list[StoredChange]]:
 class Record:
     def __init__(self, scope: Scope, repository: Repository, until: tuple[datetime, int] | None) -> None:
         """Edits after the time and position `until` are left out."""
-        self._scope, self.repository, self._until = scope, repository, until
+        self._scope, self.repository, self.until = scope, repository, until
         self.files: dict[str, str] = {}  # for each path, the one within the repository
+        self.recorded: dict[str, str] = {}  # the same, without the path of a clone that only asks
         self.changes: list[StoredChange] = []  # oldest first
+        self.is_cut_short = False  # by `until`
         self.checkpoints: list[StoredCheckpoint] = []
+        self.senders: set[str] = set()  # of the edits and checkpoints
         self.starts: dict[str, StoredCheckpoint] = {}  # by hash, the versions that no recorded edit led to
+        self.lacking: set[str] = set()  # hashes of such versions that have no checkpoint
         self.revisited: set[str | None] = set()  # hashes of versions that a file leaves and returns to
         self.renamed_away: set[tuple[str | None, str]] = set()  # the tool call and old path of each rename
         self.authorless: set[str] = set()  # the ids of edits that only happened while a command ran
+        self.rests_on_commands = False  # whether that had to be judged from the commands' logs
         self.sought: dict[str, frozenset[bytes]] = {}  # in each source file, the keys that matter
-        self.edit_bytes = 0
+        self._loaded: set[str] = set()
         self._contents: dict[str, bytes] = {}
 
-    @property
-    def senders(self) -> set[str]:
-        return {change.actor for change in self.changes} | {each.actor for each in self.checkpoints}
-
     async def add(self, files: dict[str, str]) -> None:
-        """Loads the files, with their copies and the files that they were renamed from."""
+        """Names the files and their copies. `load` reads them."""
+        copies = await self.repository.copies(self._scope, set(files.values()))
+        self.files, self.recorded = files | copies | self.files, copies | self.recorded
+
+    async def load(self) -> None:
+        """Reads the files that were added, and those that they were renamed from."""
         for _ in range(_MOST_RENAMES):
-            files |= await self.repository.copies(self._scope, set(files.values()))
-            ids = [file_at(path).id for path in files if path not in self.files]
-            self.files = files | self.files
-            changes = list(chain(*(await _changes_of(self._scope, ids)).values()))
-            if until := self._until:
-                changes = [each for each in changes if (each.at, each.position) <= until]
-            changes.sort(key=_WHEN)
+            ids = [file_at(path).id for path in self.files if path not in self._loaded]
+            self._loaded.update(self.files)
+            changes = self._in_time(list(chain(*(await _changes_of(self._scope, ids)).values())))
             self.changes += changes
+            self.rests_on_commands |= any(is_unjudged(change.edit) for change in changes)
             self.authorless |= await authorless(self._scope, changes)
             self.checkpoints += await find_checkpoints(self._scope, files=ids)
             sources = {normal_path(each.edit.moved_from) for each in changes if each.edit.moved_from}
             if not (sources := sources - self.files.keys()):
                 break
-            files = {path: path for path in sources} | await self.repository.names(self._scope, sources)
+            await self.add(
+                {path: path for path in sources} | await self.repository.names(self._scope, sources)
+            )
         await paced(self._arrange)
+
+    async def tail(self, after: tuple[datetime, int]) -> "Record":
+        """A record of just the edits after this time and position."""
+        ids = [file_at(path).id for path in self.files]
+        rows = await change_rows(self._scope, "oldest_first", files=ids, since=after[0])
+        tail = Record(self._scope, self.repository, self.until)
+        tail.files, tail.recorded = self.files, self.recorded
+        tail.changes = tail._in_time(
+            [StoredChange.of(row) for row in rows if (row["at"], row["position"]) > after]
+        )
+        tail.senders = {change.actor for change in tail.changes}
+        return tail
+
+    def _in_time(self, changes: list[StoredChange]) -> list[StoredChange]:
+        """Those up to `until`, oldest first."""
+        changes.sort(key=_WHEN)
+        end = bisect_right(changes, self.until, key=_WHEN) if self.until else len(changes)
+        self.is_cut_short |= end < len(changes)
+        return changes[:end]
 
     async def contents_before(self, changes: Iterable[StoredChange]) -> dict[str, bytes]:
         """By hash, those of `starts` that these edits begin with, among others."""
@@ -121,7 +145,8 @@ class Record:
 
     def _arrange(self) -> None:
         """Puts the edits in order, and notes what a replay must know before it begins."""
-        self.changes, self.starts, self.revisited = _in_order(self.changes), {}, set()
+        self.changes, self.starts, self.revisited, self.lacking = _in_order(self.changes), {}, set(), set()
+        self.senders = {change.actor for change in self.changes} | {each.actor for each in self.checkpoints}
         checkpoints = {checkpoint.hash: checkpoint for checkpoint in self.checkpoints}
         reached: set[tuple[str, str | None]] = set()
         left: dict[str, str | None] = {}
@@ -136,6 +161,7 @@ class Record:
             left[edit.path] = edit.after
             if (file, edit.before) not in reached and edit.before != ABSENT:
                 if not edit.before or edit.before not in checkpoints:
+                    self.lacking.add(edit.before or ABSENT)
                     continue
                 self.starts[edit.before] = checkpoints[edit.before]
             if edit.patch is not None:
@@ -178,8 +204,8 @@ class Sources:
         self._scope, self._record = scope, record
         self._asked: set[int] = set()
 
-    async def add_for(self, lines: list[Line]) -> bool:
-        """Adds the likeliest of those files to the record. False if there is none."""
+    async def find(self, lines: list[Line]) -> tuple[dict[str, str], frozenset[bytes]]:
+        """The likeliest of those files that the record lacks, and the keys to look for in them."""
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
         clues = await paced(_clues, firsts)
@@ -187,15 +213,22 @@ class Sources:
         pasted = await self._fingerprints_if_cut(firsts, known)
         clues |= {fingerprint: [cut] for fingerprint in pasted}
         if not (fingerprints := sorted(clues.keys() - self._asked)):
-            return False
+            return {}, frozenset()
         self._asked.update(fingerprints)
         rows = await self._scope.fetch(SQL["holders"], fingerprints=fingerprints, known=known)
         hits = [(clue, holders) for fingerprint, holders in rows for clue in clues[fingerprint]]
-        if files := await self._likeliest(hits):
-            before = set(self._record.files.values())
-            await self._record.add(files)
-            keys = frozenset([*pasted.values(), *(line.key for line in firsts if not line.by)])
-            self._record.sought |= dict.fromkeys(set(self._record.files.values()) - before, keys)
+        keys = frozenset([*pasted.values(), *(line.key for line in firsts if not line.by)])
+        return await self._likeliest(hits), keys
+
+    async def add_for(self, lines: list[Line]) -> bool:
+        """Loads those files into the record. False if there is none."""
+        record = self._record
+        files, keys = await self.find(lines)
+        if files:
+            before = set(record.files.values())
+            await record.add(files)
+            await record.load()
+            record.sought |= dict.fromkeys(set(record.files.values()) - before, keys)
         return bool(files)
 
     async def _likeliest(self, hits: list[tuple[_Clue, list[tuple[str, datetime]]]]) -> dict[str, str]:

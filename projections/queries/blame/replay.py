@@ -25,6 +25,7 @@ from projections.views.files import file_at
 from projections.views.provenance import key_of, turn_of
 
 _MOST_COPIES = 12
+_TURNS_LEFT_OPEN = 3
 _key, _text = attrgetter("key"), attrgetter("text")
 
 
@@ -40,8 +41,8 @@ class Replay:
 
     def __init__(self, record: Record) -> None:
         self.played: list[StoredChange] = []
-        self.new_lines = 0  # how many it has met that no edit holds
-        self._files, self._sought = record.files.copy(), record.sought.copy()
+        self._files = record.files.copy()
+        self._recorded, self._sought = record.recorded.copy(), record.sought.copy()
         self._starts: set[str] = set()
         self._authorless: set[str] = set()
         self._renamed_away = record.renamed_away.copy()
@@ -54,13 +55,14 @@ class Replay:
         self._passed: set[str | None] = set()  # those of all the versions that it has met
         self._passages = Passages()
         self._turns: dict[Hashable, Turn] = {}
+        self._forgotten_turns: set[Hashable] = set()
         self._claims: dict[Hashable, Claims] = defaultdict(Claims)
         self._turn = Turn(self._passages)
         self._now = BEGINNING
 
     def can_go_on(self, record: Record, wanted: str | None) -> bool:
         """Whether playing the rest of the record gives what playing all of it would."""
-        is_same = (self._files, self._sought) == (record.files, record.sought)
+        is_same = (self._recorded, self._sought) == (record.recorded, record.sought)
         if not is_same or self.played != record.changes[: len(self.played)]:
             return False
         at_hand = {
@@ -71,13 +73,40 @@ class Replay:
         }
         return (
             self._renamed_away == record.renamed_away
+            and (self._authorless ^ record.authorless).isdisjoint(change.id for change in self.played)
             and self._starts == record.starts.keys() & {change.edit.before for change in self.played}
             and self._passed.isdisjoint((record.revisited | {wanted}) - at_hand)
         )
 
+    def without_past(self, record: Record) -> "Replay":
+        """The latest versions and the last few turns. It goes on with a record's `tail`."""
+        rest = Replay(record)
+        rest._latest, rest._now = self._latest, self._now
+        for change in reversed(self.played):
+            if len(rest._turns) == _TURNS_LEFT_OPEN:
+                break
+            turn = turn_of(change.session, change.edit)
+            rest._turns[turn] = self._turns[turn].with_history(rest._passages)
+        rest._forgotten_turns = self._turns.keys() - rest._turns.keys()
+        return rest
+
+    def needs_no_past(self, tail: Record, wanted: str | None) -> bool:
+        """Whether exact edits alone lead from the latest versions to the wanted one."""
+        left = {path: content_hash for path, (content_hash, _) in self._latest.items()}
+        for change in tail.changes:
+            edit, path = change.edit, change.file.path
+            is_plain = edit.patch is not None and not (may_restore(edit) or edit.moved_from)
+            if not (is_plain and edit.before and edit.before == left.pop(path, None)):
+                return False
+            if turn_of(change.session, edit) in self._forgotten_turns:
+                return False
+            left[path] = edit.after
+        return wanted == next(reversed(left.values()), None)
+
     def play(self, record: Record, contents: Mapping[str, bytes], wanted: str | None) -> None:
         """Plays the remaining edits. `wanted` is the hash of the content that will be asked about."""
-        self._starts, self._authorless = set(record.starts), record.authorless
+        self._files, self._starts = record.files.copy(), set(record.starts)
+        self._authorless = record.authorless.copy()
         self._revisited |= record.revisited | {wanted}
         for path, (content_hash, lines) in self._latest.items():
             self._keep(path, content_hash, lines)
@@ -226,7 +255,6 @@ class Replay:
         version.adopt_parentheses()
         for place in version.untraced:
             version.lines[place].first_seen = at
-        self.new_lines += len(version.untraced)
         return version.lines
 
     def _starting_point(self, path: str, texts: Sequence[bytes]) -> list[Line]:

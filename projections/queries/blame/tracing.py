@@ -1,6 +1,6 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -15,15 +15,26 @@ from projections.queries.blame.pacing import paced
 from projections.queries.blame.partial import rebuilt_content
 from projections.queries.blame.record import Record, Sources
 from projections.queries.blame.replay import Replay, Replayed
+from projections.queries.blame.stored import FEWEST_EDITS, ask_to_store, stored_latest, stored_replay
 from projections.queries.changes import StoredChange, change_by_id, change_rows
 from projections.queries.files import Repository, matching_files, one_file
 from projections.queries.replies import EarlierName
-from projections.queries.scope import Scope
+from projections.queries.scope import END, Scope
+from projections.views.files import File, file_at
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
-_MOST_CACHED = 16
-_CACHE_BYTES = 48 * 1024 * 1024
-_BYTES_PER_EDIT_BYTE, _BYTES_PER_LINE = 4, 400
+_WORTH_STORING = 32  # edits that had to be played
+
+# Called after each round, with the number of edits that it had to play.
+OnRound = Callable[[Record, Replay, int], Awaitable[None]]
+
+
+class Subject(NamedTuple):
+    """The version of a file that is asked about."""
+
+    path: str
+    hash: str | None
+    content: bytes | None  # None for a recorded version
 
 
 class Traced(NamedTuple):
@@ -53,23 +64,74 @@ async def trace(
     change_id: str | None,
     as_of: datetime | None = None,
     only: Container[int] | None = None,
+    *,
+    with_past: bool = True,
 ) -> Traced:
-    """With `only`, other files are searched just for the lines that have these numbers."""
-    record, path, version = await _recorded(scope, wanted, content, place, change_id, as_of)
-    is_whole, is_recorded = True, content is None
+    """With `only`, other files are searched just for the lines that have these numbers.
+
+    Without `with_past`, the lines may lack the forms that they replaced, and the record its older edits.
+    """
+    record, subject = await _located(scope, wanted, content, place, change_id, as_of)
+    if not with_past and (traced := await trace_from_latest(scope, record, subject)):
+        is_slow = len(traced.record.changes) >= _WORTH_STORING
+    else:
+        is_slow = False
+
+        async def note(record: Record, replay: Replay, played: int) -> None:
+            nonlocal is_slow
+            # The projector knows no other content, so it would look for other lines in the source files.
+            if len(record.changes) >= FEWEST_EDITS and (content is None or not record.sought):
+                is_slow |= played >= (_WORTH_STORING if with_past else 1)
+
+        traced = await trace_in_rounds(scope, record, subject, only, note)
+    if is_slow and only is None and not traced.record.is_cut_short:
+        await ask_to_store(scope, record.repository, subject.path)
+    return traced
+
+
+async def trace_from_latest(scope: Scope, record: Record, subject: Subject) -> Traced | None:
+    """Goes on from the file's last stored version. None if the answer needs more of the past."""
+    if not (stored := await stored_latest(scope, record, subject.path)):
+        return None
+    replay, tail = stored
+    if not replay.needs_no_past(tail, subject.hash):
+        return None
+    result = await paced(_finished, replay, tail, {}, subject._replace(content=None))
+    if result.lines is None or (await Sources(scope, tail).find(result.lines))[0]:
+        return None
+    return Traced(subject.path, result.lines, tail, True, result.standing, result.earlier_names)
+
+
+async def trace_in_rounds(
+    scope: Scope,
+    record: Record,
+    subject: Subject,
+    only: Container[int] | None = None,
+    on_round: OnRound | None = None,
+    *,
+    afresh: bool = False,
+) -> Traced:
+    """Replays the record, and again whenever its lines lead to more files. `afresh` goes on from nothing."""
+    await record.load()
+    is_whole, is_recorded = True, subject.content is None
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
-        result = await _replayed(record, path, version, content)
+        replay = Replay(record) if afresh else await _begun(scope, record, subject)
+        unplayed = record.changes[len(replay.played) :]
+        result = await paced(_finished, replay, record, await record.contents_before(unplayed), subject)
         if result.lines is None:
-            content, is_whole = await rebuilt_content(scope, record, path, result.last_seen)
+            content, is_whole = await rebuilt_content(scope, record, subject.path, result.last_seen)
             if not content:
-                raise NotFoundError(f"the record holds only fragments of {path}; send its `content`")
-            result = await _replayed(record, path, version := None, content)
+                raise NotFoundError(f"the record holds only fragments of {subject.path}; send its `content`")
+            result = await paced(replay.answer, *(subject := Subject(subject.path, None, content)))
+        if on_round:
+            await on_round(record, replay, len(unplayed))
+        scope.memo(_Replays).put_by(record, replay)
         lines = result.lines or []
         asked = [line for number, line in enumerate(lines, 1) if only is None or number in only]
         if not rounds_left or not await sources.add_for(asked):
             break
-    traced = Traced(path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
+    traced = Traced(subject.path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
     for index, line in enumerate(lines if is_recorded and result.standing else ()):
         if line.serial in result.standing and traced.seen_in(line):
@@ -77,72 +139,73 @@ async def trace(
     return traced
 
 
-async def _recorded(
+class _Replays(dict[frozenset[str], Replay]):
+    """A request's last replays, by their files. A page traces a file for its names, then for its lines."""
+
+    def put_by(self, record: Record, replay: Replay) -> None:
+        self[frozenset(record.files)] = replay
+        if len(self) > _ROUNDS:
+            del self[next(iter(self))]
+
+
+async def _begun(scope: Scope, record: Record, subject: Subject) -> Replay:
+    """A replay that has played as many of the record's edits as can be had."""
+    replay = scope.memo(_Replays).pop(frozenset(record.files), None)
+    replay = replay or await stored_replay(scope, record, subject.path)
+    can_go_on = replay is not None and await paced(replay.can_go_on, record, subject.hash)
+    return replay if replay and can_go_on else Replay(record)
+
+
+def _finished(replay: Replay, record: Record, contents: Mapping[str, bytes], subject: Subject) -> Replayed:
+    replay.play(record, contents, subject.hash)
+    return replay.answer(*subject)
+
+
+async def _located(
     scope: Scope,
     wanted: str,
     content: bytes | None,
     place: Place | None,
     change_id: str | None,
     as_of: datetime | None,
-) -> tuple[Record, str, str | None]:
-    """The file's own record, its path, and the hash of the version that is asked about."""
+) -> tuple[Record, Subject]:
     until = await change_by_id(scope, change_id) if change_id else None
     if until and not path_matches(until.file.path, normal_path(wanted)):
         raise NotFoundError(f"that change is to {until.edit.path}, not to {wanted}")
-    latest = until or await _latest_change(scope, wanted)
+    is_located = content is not None and place is not None and is_absolute(normal_path(wanted))
+    latest = until or (None if is_located else await _latest_change(scope, await _files_named(scope, wanted)))
     path = latest.file.path if latest else normal_path(wanted)
     repository = await Repository.around(scope, path, place or (latest.edit.place if latest else None))
     cut_off = (until.at, until.position) if until else (in_utc(as_of), 0) if as_of else None
     record = Record(scope, repository, cut_off)
     await record.add({path: repository.name_of(path)})
-    if content is None and not latest:
-        copies = [each for each in record.changes if record.files[each.file.path] == record.files[path]]
-        if not copies:
-            raise NotFoundError(f"no edit to {wanted} is recorded; send its `content` to trace a moved file")
-        latest, path = copies[-1], copies[-1].file.path
-    version = latest.edit.after if latest and content is None else content_hash(content)
-    if version == ABSENT:
-        raise NotFoundError(f"{path} was deleted; give the `change_id` of an earlier edit")
-    return record, path, version
+    if content is not None:
+        return record, Subject(path, content_hash(content), content)
+    return record, await recorded_subject(scope, record, wanted, latest)
 
 
-async def _latest_change(scope: Scope, wanted: str) -> StoredChange | None:
+async def recorded_subject(
+    scope: Scope, record: Record, wanted: str, latest: StoredChange | None = None
+) -> Subject:
+    """The version that the edit `latest` left, or else the last edit of any copy."""
+    before = record.until or (END, 0)
+    if not (latest := latest or await _latest_change(scope, map(file_at, record.files), before)):
+        raise NotFoundError(f"no edit to {wanted} is recorded; send its `content` to trace a moved file")
+    if latest.edit.after == ABSENT:
+        raise NotFoundError(f"{latest.file.path} was deleted; give the `change_id` of an earlier edit")
+    return Subject(latest.file.path, latest.edit.after, None)
+
+
+async def _files_named(scope: Scope, wanted: str) -> list[File]:
     files = await matching_files(scope, wanted)
-    if not is_absolute(normal_path(wanted)):
-        files = await one_file(scope, wanted, files)
-    rows = await change_rows(scope, "newest_first", files=[file.id for file in files], limit=1)
-    return StoredChange.of(rows[0]) if rows else None
+    return files if is_absolute(normal_path(wanted)) else await one_file(scope, wanted, files)
 
 
-class _CachedReplay(NamedTuple):
-    replay: Replay
-    size: int  # roughly, in bytes
-
-
-_replay_cache: dict[Hashable, _CachedReplay] = {}  # the last used last
-
-
-async def _replayed(record: Record, path: str, version: str | None, content: bytes | None) -> Replayed:
-    """Goes on from the last replay of these files, where the record has only grown since.
-
-    All that the replay has read is compared with the record, so nothing stale or erased reaches a reader.
-    """
-    key = frozenset(record.files)
-    cached = _replay_cache.pop(key, None)  # while it is in use, nobody else may have it
-    can_go_on = cached is not None and await paced(cached.replay.can_go_on, record, version)
-    replay = cached.replay if cached and can_go_on else Replay(record)
-    contents = await record.contents_before(record.changes[len(replay.played) :])
-
-    def finish() -> Replayed:
-        replay.play(record, contents, version)
-        return replay.answer(path, version, content)
-
-    result = await paced(finish)
-    _replay_cache[key] = _CachedReplay(
-        replay, _BYTES_PER_EDIT_BYTE * record.edit_bytes + _BYTES_PER_LINE * replay.new_lines
+async def _latest_change(
+    scope: Scope, files: Iterable[File], before: tuple[datetime, int] = (END, 0)
+) -> StoredChange | None:
+    ids = [file.id for file in files]
+    rows = await change_rows(
+        scope, "newest_first", files=ids, before=before[0], before_position=before[1], limit=1
     )
-    while (
-        len(_replay_cache) > _MOST_CACHED or sum(each.size for each in _replay_cache.values()) > _CACHE_BYTES
-    ):
-        del _replay_cache[next(iter(_replay_cache))]
-    return result
+    return StoredChange.of(rows[0]) if rows else None

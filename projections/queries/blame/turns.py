@@ -33,6 +33,11 @@ class Turn:
         self._own: set[str] = set()  # the ids of its edits
         self._token = object()  # passages are not garbage-collected, so they must not refer to their turn
 
+    def with_history(self, history: Passages) -> "Turn":
+        twin = Turn(history)
+        vars(twin).update(vars(self), _history=history)
+        return twin
+
     def wrote(self, line: Line) -> bool:
         return line.author is not None and line.author.id in self._own
 

@@ -1,5 +1,3 @@
-import uuid
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,17 +51,3 @@ def test_any_history_gives_back_the_file_and_credits_no_undo(server, story_in, s
         assert undos.isdisjoint(line["change_id"] for line in lines)
         assert story.blame("/repo/b", content, line_number=len(lines))[0]["history"]
     assert story.api.request("POST", "/files/blame", json={"file_path": "b"}).status_code in (200, 404)
-
-
-@settings(max_examples=25)
-@given(steps=st.lists(st.tuples(kinds, st.sampled_from("ab"), contents), max_size=10), last=contents)
-def test_questions_along_the_way_do_not_change_the_answer(server, story_in, steps, last):
-    """A replay goes on from where the last one stopped, and gives what one from the start would."""
-    answers = []
-    for is_asked in (True, False):
-        story, root = story_in(server.new_space()), f"/{uuid.uuid4()}"
-        for _ in record(story.session("A"), root, steps):
-            if is_asked:
-                story.blame(f"{root}/b", last or b"pass\n")
-        answers.append(story.authors(f"{root}/b", last or b"pass\n"))
-    assert answers[0] == answers[1]

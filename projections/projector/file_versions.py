@@ -1,0 +1,137 @@
+"""Fills the `file_versions` view for the files whose blame was slow, and checks what it holds."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+import structlog
+
+from ingest.refusals import NotFoundError
+from projections.projector.schemas import VIEWS
+from projections.queries.blame.lines import first_form
+from projections.queries.blame.pacing import paced
+from projections.queries.blame.record import Record
+from projections.queries.blame.replay import Replay
+from projections.queries.blame.stored import CHANNEL, FEWEST_EDITS, StoreRequest, columns_of, key_of
+from projections.queries.blame.tracing import (
+    Subject,
+    Traced,
+    recorded_subject,
+    trace_from_latest,
+    trace_in_rounds,
+)
+from projections.queries.freshness import Databases
+from projections.queries.scope import Scope, Views, queries_beside
+from projections.views.files import file_at
+from sql.connections import DATABASE_AWAY, Pool, lone_connection, standing_pool
+
+SQL = queries_beside(__file__)
+log = structlog.get_logger()
+
+_MOST_WAITING = 100  # a request that is dropped comes again with the next slow blame
+_WATCH_SECONDS = 5
+_TRIES = 3
+_decode = msgspec.json.Decoder(StoreRequest).decode
+
+
+async def keep_file_versions(database_url: str) -> None:
+    # Queries set their own way of planning on a connection, so these are not the projector's.
+    async with standing_pool(database_url, size=2) as pool:
+        while True:
+            try:
+                await _serve_requests(pool)
+            except Exception as error:
+                log.info("file versions put off", error=type(error).__name__)
+                await asyncio.sleep(1)
+
+
+async def _serve_requests(pool: Pool) -> None:
+    waiting: dict[str, None] = {}  # each request once, the oldest first
+    arrived = asyncio.Event()
+
+    def note(_connection: object, _sender: int, _channel: str, request: object) -> None:
+        if len(waiting) < _MOST_WAITING:
+            waiting[str(request)] = None
+            arrived.set()
+
+    async with lone_connection(pool) as listener:
+        await listener.add_listener(CHANNEL, note)
+        while not listener.is_closed():
+            while waiting:
+                del waiting[request := next(iter(waiting))]
+                await store_versions(pool, _decode(request))
+            arrived.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(arrived.wait(), _WATCH_SECONDS)
+
+
+async def store_versions(pool: Pool, request: StoreRequest) -> None:
+    """Blames the file's last recorded version, and stores each replay that this took."""
+    scope = await _scope_of(pool, request)
+    [(table,)] = await scope.store(SQL["table"])
+    in_use: list[int] = []
+
+    async def store(record: Record, replay: Replay, played: int) -> None:
+        key = key_of(record, subject.path)
+        in_use.append(key["inputs"])
+        if played and len(record.changes) >= FEWEST_EDITS:
+            [(dated,)] = await scope.fetch(SQL["oldest"], files=[file_at(path).id for path in record.files])
+            row = {"file": min(key["files"]), "dated": dated, "asked": msgspec.json.encode(request)}
+            await scope.store(
+                SQL["store"], **key, **row, **await paced(columns_of, record, replay), table=table
+            )
+
+    with suppress(NotFoundError):
+        record, subject = await _latest_of(scope, request)
+        await trace_in_rounds(scope, record, subject, on_round=store)
+        await scope.store(SQL["drop_others"], files=key_of(record, subject.path)["files"], in_use=in_use)
+
+
+async def count_wrong_versions(pool: Pool) -> tuple[int, int]:
+    """How many rows are stored, and how many belong to a file whose blame they change."""
+    rows = await pool.fetch(*SQL["requests"].statement.bound({}))
+    wrong = [count for request, count in rows if not await _is_sound(pool, request)]
+    return sum(count for _, count in rows), sum(wrong)
+
+
+async def _is_sound(pool: Pool, asked: bytes) -> bool:
+    try:
+        request = _decode(asked)
+        for _ in range(_TRIES):  # an edit that arrives meanwhile makes a difference too, but only once
+            fresh, *others = await _blames(pool, request)
+            if all(_summary(other) == _summary(fresh) for other in others if other):
+                return True
+    except NotFoundError:  # the file has since been deleted, or has left the window
+        return True
+    except DATABASE_AWAY:
+        raise
+    except Exception as error:
+        log.info("unreadable file version", error=type(error).__name__)
+    return False
+
+
+async def _blames(pool: Pool, request: StoreRequest) -> list[Traced | None]:
+    """From the file's first edit, from the stored replay, and from the stored latest version."""
+    blames = []
+    for trace in (partial(trace_in_rounds, afresh=True), trace_in_rounds, trace_from_latest):
+        scope = await _scope_of(pool, request)
+        blames.append(await trace(scope, *await _latest_of(scope, request)))
+    return blames
+
+
+def _summary(traced: Traced | None) -> list[tuple[Any, ...]]:
+    lines = traced.lines if traced else ()
+    return [(line.text, line.author, line.exact, line.action, line.by, first_form(line).by) for line in lines]
+
+
+async def _scope_of(pool: Pool, request: StoreRequest) -> Scope:
+    views = Views(Databases(pool, pool), list(VIEWS.values()), request.tier)
+    return await views.scope(request.space, reader="", eventual=True)
+
+
+async def _latest_of(scope: Scope, request: StoreRequest) -> tuple[Record, Subject]:
+    record = Record(scope, request.repository, None)
+    await record.add({request.path: request.repository.name_of(request.path)})
+    return record, await recorded_subject(scope, record, request.path)

@@ -1,0 +1,20 @@
+-- name: tables
+CREATE TABLE file_versions (
+    file bigint NOT NULL,  -- one of the file's copies
+    inputs bigint NOT NULL,  -- a digest of the files that were replayed with it, and of the lines sought in them
+    rules bigint NOT NULL,  -- a digest of the code that replayed them
+    edits bigint NOT NULL,  -- how many were replayed
+    position_sum numeric NOT NULL,  -- of those edits, so that one which arrived late or was replaced shows
+    last_at timestamptz NOT NULL,
+    last_position bigint NOT NULL,
+    dated timestamptz NOT NULL,  -- of the oldest event that it rests on, so a window shows it whole or not at all
+    space text COLLATE "C" NOT NULL,
+    lacking text[] NOT NULL,  -- the hashes of versions that a late checkpoint could still supply
+    asked bytea NOT NULL,  -- the request that it was made for, which `verify` repeats
+    latest bytea,  -- the file's last version alone, where that is enough to go on from
+    replay bytea NOT NULL,
+    PRIMARY KEY (space, file, inputs)
+);
+ALTER TABLE file_versions
+    ALTER latest SET STORAGE EXTERNAL, ALTER replay SET STORAGE EXTERNAL,  -- they are compressed already
+    ALTER latest SET STATISTICS 0, ALTER replay SET STATISTICS 0;
