@@ -9,6 +9,8 @@ from msgspec import Struct
 from ingest.content.patches import PatchMismatchError, apply_patch, make_patch, split_lines, unified_diff
 from ingest.events.files import Hunk
 
+# Tools that publish transcripts write this over whatever looks like a secret.
+_REDACTION_MARK = "REDACTED"
 _HEADER = re.compile(r"^@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?.*\n?", re.MULTILINE)
 _FILE_HEADER = re.compile(r"(?:\A|^diff --git .*\n(?:[a-z].*\n)*)--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
 _SEPARATOR = re.compile(r"^---\r?$", re.MULTILINE)  # some hooks put it between the parts of a MultiEdit
@@ -30,6 +32,11 @@ class ReportedHunk(Struct, rename="camel"):
     def side(self, sign: str) -> list[str]:
         """The lines before the change for "-", and after it for "+"."""
         return [line[1:] for line in self.lines if line[:1] in (" ", sign)]
+
+
+def is_faithful(text: str) -> bool:
+    """Whether a transcript's text can be a file's own. U+FFFD stands for bytes that were not UTF-8."""
+    return _REDACTION_MARK not in text and "\ufffd" not in text
 
 
 def parse_hunks(diff: str) -> list[ReportedHunk]:

@@ -77,6 +77,7 @@ class Edit(Observation, tag="edit", kw_only=True):
     unseen: Label | None = None  # why a part of this command's effects is not in the record
     inputs: tuple[Input, ...] = ()  # the command's, on one of its edits
     prompt_lost: bool = False  # its prompt was not recorded, so the one before must not stand in
+    follows: Id | None = None  # of a fragment: the call whose result it found, as nothing wrote in between
     from_git: bool = False  # a transcript gave only a fragment, and a clone proved the rest
     withheld: bool = False  # the content was left out: a secret file, or erased
 

@@ -21,7 +21,18 @@ from ingest.masking.credentials import mask_event
 
 # The fields whose change is worth a second event.
 _CORRECTABLE: dict[type, tuple[str, ...]] = {
-    Edit: ("change_type", "before", "after", "patch", "diff", "moved_from", "prompt_id", "agent_id", "model"),
+    Edit: (
+        "change_type",
+        "before",
+        "after",
+        "patch",
+        "diff",
+        "moved_from",
+        "follows",
+        "prompt_id",
+        "agent_id",
+        "model",
+    ),
     Log: ("event_type", "content", "queued", "prompt_id", "agent_id"),
     Command: ("command", "output", "exit_code", "background"),
     Usage: ("model", "cost", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),

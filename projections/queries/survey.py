@@ -1,5 +1,6 @@
 """Recorded work, for a clone that looks for its own among it and completes it from git."""
 
+import re
 from collections import defaultdict
 from itertools import pairwise
 from typing import Annotated
@@ -9,8 +10,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ingest.capture.clones.survey import MOST_PATHS, LooseFile, RecordedEdit, RecordedWork, Survey
-from ingest.content.paths import normal_path
+from ingest.content.paths import file_name, normal_path
 from ingest.events.base import Place
+from ingest.events.conversation import Command
 from ingest.events.fields import FilePath
 from ingest.events.files import Commit
 from projections.queries.changes import StoredChange
@@ -24,6 +26,8 @@ from projections.views.files import repository_ids
 
 SQL = queries_beside(__file__)
 _decode_commit = msgspec.msgpack.Decoder(Commit).decode
+_decode_command = msgspec.msgpack.Decoder(Command).decode
+_SHOWN_BLOB = re.compile(r"^diff --git a/.+ b/(.+)\n(?:\w+ .*mode \d+\n)*index \w+\.\.(\w{7,})", re.MULTILINE)
 
 
 class SurveyQuestion(Question, kw_only=True):
@@ -82,6 +86,8 @@ async def recorded_edits(scope: Scope, question: EditsQuestion) -> RecordedWork:
         path: [_recorded(scope, change, contents.get(change.id)) for change in changes]
         for path, changes in by_path.items()
     }
+    if not question.latest:
+        await _add_blobs_shown(scope, edits)
     return RecordedWork(edits=edits, commits=commits)
 
 
@@ -92,6 +98,27 @@ def _recorded(scope: Scope, change: StoredChange, content: bytes | None) -> Reco
     return RecordedEdit(
         edit=edit, session_id=change.session, timestamp=change.at, is_own=is_own, content=content
     )
+
+
+async def _add_blobs_shown(scope: Scope, edits: dict[str, list[RecordedEdit]]) -> None:
+    """Adds the ids that git showed a fragment's session for its file, until the file's next edit."""
+    fragments = [
+        (path, recorded, following.timestamp if following else END)
+        for path, own in edits.items()
+        for recorded, following in zip(own, [*own[1:], None], strict=True)
+        if recorded.edit.patch is None and recorded.is_own
+    ]
+    sessions = list({recorded.session_id for _, recorded, _ in fragments})
+    shown = defaultdict(list)
+    for session, at, body in await scope.fetch(SQL["git_diffs"], sessions=sessions):
+        for name, blob in _SHOWN_BLOB.findall(_decode_command(body).output):
+            shown[session, file_name(name)].append((at, name, blob))
+    for path, recorded, end in fragments:
+        recorded.blobs_shown = [
+            blob
+            for at, name, blob in shown[recorded.session_id, file_name(path)]
+            if recorded.timestamp <= at < end and path.endswith(f"/{name}")
+        ]
 
 
 async def count_within(scope: Scope, folder: str) -> tuple[int, int]:

@@ -14,6 +14,11 @@ FROM unnest(:files::bigint[]) AS wanted (file), LATERAL (
 ) found
 ORDER BY at, position;
 
+-- name: git_diffs
+-- The commands that printed the line of a git diff that names its blobs.
+SELECT session, at, body FROM visible.logs l
+WHERE session = ANY (:sessions::text[]) AND event_type = 'command' AND position(E'\nindex '::bytea IN body) > 0;
+
 -- name: count_within
 SELECT (SELECT count(*) FROM visible.files f WHERE path ^@ (:folder || '/')),
        (SELECT count(*) FROM visible.sessions s WHERE replace(folder, '\', '/') || '/' ^@ (:folder || '/'));

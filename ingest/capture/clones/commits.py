@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ingest.capture.clones.clone import FileChange, GitCommit
-from ingest.capture.clones.history import CLOCK_SKEW, History
+from ingest.capture.clones.history import CLOCK_SKEW, TICK, History
 from ingest.capture.clones.survey import RecordedEdit
 from ingest.capture.git import fields
 from ingest.capture.ignoring import kept_private
@@ -16,7 +16,6 @@ from ingest.events.fields import derived_id
 from ingest.events.files import Commit
 
 _LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
-_TICK = timedelta(seconds=1)
 _COMMITS_TRIED = 30  # to its file, after an edit
 _MOST_FILES = 5000
 
@@ -50,7 +49,7 @@ class HeldWork:
                 number
                 for number, (recorded, lines) in enumerate(waiting)
                 if later_commits[number] < _COMMITS_TRIED
-                and recorded.timestamp <= commit.committed + (_TICK if _WHOLE_FILE in lines else CLOCK_SKEW)
+                and recorded.timestamp <= commit.committed + (TICK if _WHOLE_FILE in lines else CLOCK_SKEW)
             ]
             later_commits.update(earlier)
             changed = _lines_changed(self._history, change) if earlier else set()

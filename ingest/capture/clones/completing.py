@@ -107,6 +107,7 @@ def _made_exact(history: History, name: str, edits: Sequence[RecordedEdit]) -> I
             after=content_hash(after),
             patch=patch,
             diff=None,
+            follows=None,
             from_git=True,
             lines_added=added,
             lines_removed=removed,

@@ -1,36 +1,46 @@
 """Working out the whole file before and after an edit that is recorded only as a fragment.
 
 That a fragment fits a committed version proves nothing, because the working file may have held other
-changes too. So a run of edits is accepted only if both of its ends are witnessed. It starts from a version
-that existed at the time, each edit fits where it says, and the result is a version that git, the disk or
-a later edit knows.
+changes too. So a run of edits starts from a version that existed at the time, each edit must fit where it
+says, and one of these must hold:
+
+- The result is a version that git, the disk or a later edit knows.
+- The next commit differs from the result only in lines that an edit still showed unchanged. That proves
+  the run up to that edit, because whatever changed those lines came later.
+- The edit follows a proven one, and its transcript has nothing between them that could write to the file.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ingest.capture.clones.clone import FileChange, GitCommit
-from ingest.capture.clones.history import CLOCK_SKEW, History
+from ingest.capture.clones.commits import holds
+from ingest.capture.clones.history import CLOCK_SKEW, TICK, History
 from ingest.capture.clones.survey import RecordedEdit
-from ingest.content.diffs import fitted_patch
-from ingest.content.patches import PatchMismatchError, apply_patch, content_hash, split_lines
+from ingest.content.diffs import fitted_patch, is_faithful
+from ingest.content.patches import (
+    PatchMismatchError,
+    apply_patch,
+    content_hash,
+    count_lines,
+    make_patch,
+    split_lines,
+)
+from ingest.events.files import Hunk
 
 _VERSIONS_TRIED = 16
+_COMMITS_COMPARED = 4
 _LONGEST_RUN = 200
 _PROMPTLY = timedelta(hours=1)
 _TIME_TO_COMMIT = timedelta(minutes=2)  # from a commit's author date, for its hooks and its message
 
 
 class Step(NamedTuple):
-    before: bytes
-    after: bytes
-
-
-class Creation(NamedTuple):
-    before: None
+    before: bytes | None  # None if the edit created the file
     after: bytes
 
 
@@ -39,10 +49,19 @@ class _Start(NamedTuple):
 
     content: bytes
     existed: bool  # at the time of that edit, as far as the clone shows
-    is_sure: bool  # the edit before left it, or no other version that existed fits
+    is_sure: bool  # an edit before left it, or no other version that existed fits
 
 
-def proven_steps(history: History, name: str, edits: Sequence[RecordedEdit]) -> Mapping[int, Step | Creation]:
+class _Applied(NamedTuple):
+    """One edit of a run. The hunks of its patch include the unchanged lines that its diff shows."""
+
+    number: int
+    patch: list[Hunk]
+    before: bytes
+    after: bytes
+
+
+def proven_steps(history: History, name: str, edits: Sequence[RecordedEdit]) -> Mapping[int, Step]:
     """By their index, the fragments whose content is proven. The edits are one file's, oldest first."""
     return _Proof(history, name, edits).steps()
 
@@ -50,89 +69,118 @@ def proven_steps(history: History, name: str, edits: Sequence[RecordedEdit]) -> 
 class _Proof:
     def __init__(self, history: History, name: str, edits: Sequence[RecordedEdit]) -> None:
         self._history, self._name, self._edits = history, name, edits
+        self._changes, self._content = history.changes_ever.get(name, []), history.content
         self._hunks = cache(lambda index: edits[index].hunks())
-        self._content = history.content
-        self._bare_content = lru_cache(_VERSIONS_TRIED)(
-            lambda blob: _without_spaces(self._content(blob) or b"")
-        )
+        self._taken_by = cache(self._first_commit_with)
         self._lines = lru_cache(2 * _VERSIONS_TRIED)(split_lines)
         self._on_disk = history.on_disk(name)
-        self._proven: dict[int, Step | Creation] = {}
+        self._proven: dict[int, Step] = {}
 
-    def steps(self) -> Mapping[int, Step | Creation]:
+    def steps(self) -> Mapping[int, Step]:
         edits, proven = self._edits, self._proven
         if edits[0].edit.patch is None and edits[0].content is not None and self._is_new_file():
-            proven[0] = Creation(None, edits[0].content)
+            proven[0] = Step(None, edits[0].content)
         for index, recorded in enumerate(edits):
             if recorded.edit.patch is None and index not in proven:
-                proven.update(enumerate(self._proven_run(index), index))
+                run = self._witnessed_run(index) or self._continuation(index)
+                proven.update((each.number, Step(each.before, each.after)) for each in run)
         return proven
 
     def _is_new_file(self) -> bool:
         """Whether the repository first had the file after its first edit, and with that edit's lines."""
-        first, changes = self._edits[0], self._history.changes.get(self._name)
+        first, changes = self._edits[0], self._changes
         if not changes or first.edit.before or changes[0][1].old or not changes[0][0].parents:
             return False
         written, committed = (
             set(split_lines(each or b"")) for each in (first.content, self._content(changes[0][1].new))
         )
-        return changes[0][0].authored + CLOCK_SKEW >= first.timestamp and 2 * len(written & committed) > len(
-            written
-        )
+        is_later = changes[0][0].authored + CLOCK_SKEW >= first.timestamp
+        return is_later and 2 * len(written & committed) > len(written)
 
-    def _proven_run(self, first: int) -> list[Step]:
-        """The proven steps that begin with an edit."""
-        previous = self._proven.get(first - 1)
-        left = previous.after if previous else self._edits[first - 1].content if first else None
+    def _witnessed_run(self, first: int) -> list[_Applied]:
+        """The steps from an edit on that a later version of the file proves."""
         unwitnessed = []
-        for start in self._starts(first, left):
-            steps: list[Step] = []
-            for last, step in enumerate(self._run(first, start.content), first):
-                steps.append(step)
-                if self._is_witnessed(start, last, step.after):
-                    return steps
-            unwitnessed.append((start, steps))
-        formatted = (
-            self._before_formatting(start, first, steps) for start, steps in unwitnessed if start.existed
-        )
-        return next(filter(None, formatted), [])
+        for start in self._starts(first):
+            run: list[_Applied] = []
+            for step in self._run(first, start.content):
+                run.append(step)
+                if self._is_witnessed(start, run):
+                    return run
+            unwitnessed.append((start, run))
+        parts = (self._before_other_changes(start, run) for start, run in unwitnessed if start.existed)
+        return next(filter(None, parts), [])
 
-    def _starts(self, index: int, left: bytes | None) -> Iterator[_Start]:
+    def _continuation(self, index: int) -> list[_Applied]:
+        """The edit alone, if it must have found what the one before left. Nothing checks its result."""
+        follows, left = self._edits[index].edit.follows, self._left_by(index - 1)
+        if left is None or not follows or follows != self._edits[index - 1].edit.tool_use_id:
+            return []
+        is_plain = all(hunk.is_placed for hunk in self._hunks(index)) and self._is_faithful(index)
+        step = self._applied(index, left) if is_plain else None
+        return [step] if step else []
+
+    def _starts(self, index: int) -> Iterator[_Start]:
         """The versions that an edit fits, likeliest first."""
-        continued = self._fitting(index, [left])
-        yield from (_Start(content, existed=True, is_sure=True) for content in continued)
-        earlier = [
-            content for content in self._fitting(index, self._versions_before(index)) if content != left
-        ]
-        is_sure = len(continued + earlier) == 1
+        session = self._edits[index].session_id
+        own = next((at for at in reversed(range(index)) if self._edits[at].session_id == session), -1)
+        left = self._fitting(index, map(self._left_by, (own, index - 1)))
+        yield from (_Start(content, existed=True, is_sure=True) for content in left)
+        if own >= 0 and self._was_uncommitted(own, self._edits[index]):
+            return
+        earlier = [each for each in self._fitting(index, self._versions_before(index)) if each not in left]
+        is_sure = len(left + earlier) == 1
         yield from (_Start(content, existed=True, is_sure=is_sure) for content in earlier)
         later = self._fitting(index, (self._content(change.old) for _, change in self._commits_after(index)))
         yield from (
-            _Start(each, existed=False, is_sure=False) for each in later if each not in continued + earlier
+            _Start(each, existed=False, is_sure=False) for each in later if each not in left + earlier
         )
 
-    def _fitting(self, index: int, versions: Iterable[bytes | None]) -> list[bytes]:
-        known = dict.fromkeys(content for content in versions if content is not None)
-        return [content for content in known if self._applied(index, content) is not None]
+    def _left_by(self, index: int) -> bytes | None:
+        if index in self._proven:
+            return self._proven[index].after
+        return self._edits[index].content if index >= 0 else None
+
+    def _was_uncommitted(self, index: int, later: RecordedEdit) -> bool:
+        """Whether an edit still awaited its commit at a later one, which then found no committed version."""
+        if later.edit.follows:
+            return True
+        taken = self._taken_by(index) if self._edits[index].edit.branch == later.edit.branch else None
+        return bool(taken and taken[0].authored > later.timestamp)
 
     def _versions_before(self, index: int) -> Iterator[bytes | None]:
         """The committed versions that the file can have had before an edit, newest first."""
-        changes, moment = self._history.changes.get(self._name, []), self._edits[index].timestamp
+        changes, moment = self._changes, self._edits[index].timestamp
         oldest = changes[0][1].old if changes else self._history.head.get(self._name)
         blobs = [change.new for commit, change in reversed(changes) if commit.committed <= moment]
         if not blobs and not oldest:  # the commit that added the file has since been rewritten
             blobs = [change.new for _, change in changes]
         return map(self._content, list(dict.fromkeys([*blobs, oldest]))[:_VERSIONS_TRIED])
 
-    def _run(self, first: int, content: bytes) -> Iterator[Step]:
+    def _commits_after(self, index: int) -> Iterator[tuple[GitCommit, FileChange]]:
+        earliest = self._edits[index].timestamp - CLOCK_SKEW
+        return islice((each for each in self._changes if each[0].committed >= earliest), _VERSIONS_TRIED)
+
+    def _first_commit_with(self, index: int) -> tuple[GitCommit, FileChange] | None:
+        """Later commits can hold an edit too, after a rebase or a squash."""
+        recorded = self._edits[index]
+        in_order = sorted(
+            self._commits_after(index), key=lambda each: max(each[0].authored, recorded.timestamp)
+        )
+        return next((each for each in in_order if holds(self._history, each[1], [recorded])), None)
+
+    def _fitting(self, index: int, versions: Iterable[bytes | None]) -> list[bytes]:
+        known = dict.fromkeys(content for content in versions if content is not None)
+        return [content for content in known if self._applied(index, content)]
+
+    def _run(self, first: int, content: bytes) -> Iterator[_Applied]:
         """The edits from that one on, for as long as they fit."""
         for index in range(first, min(first + _LONGEST_RUN, len(self._edits))):
-            if (after := self._applied(index, content)) is None:
+            if not (step := self._applied(index, content)):
                 return
-            yield Step(content, after)
-            content = after
+            yield step
+            content = step.after
 
-    def _applied(self, index: int, before: bytes) -> bytes | None:
+    def _applied(self, index: int, before: bytes) -> _Applied | None:
         edit = self._edits[index].edit
         if edit.patch is not None or edit.withheld or edit.moved_from or edit.change_type != "modified":
             return None
@@ -145,54 +193,94 @@ class _Proof:
         except PatchMismatchError:
             return None
         after = b"".join(lines)
-        return after if edit.after in (None, edit.after and content_hash(after)) else None
+        is_as_stated = edit.after in (None, edit.after and content_hash(after))
+        return _Applied(index, patch, before, after) if is_as_stated else None
 
-    def _is_witnessed(self, start: _Start, last: int, result: bytes) -> bool:
-        """Whether the next edit found the result, a commit holds it, or it is on disk."""
+    def _is_faithful(self, index: int) -> bool:
+        return is_faithful((self._edits[index].edit.diff or b"").decode(errors="replace"))
+
+    def _is_witnessed(self, start: _Start, run: list[_Applied]) -> bool:
+        """Whether the next edit found the result, git showed or committed it, or it is on disk."""
+        last, result = run[-1].number, run[-1].after
         following = [each.edit for each in self._edits[last + 1 : last + 2] if not each.edit.from_git]
         if any(edit.before and edit.before == content_hash(result) for edit in following):
             return True
         if result == start.content:  # edits that cancel out would do so in any version
             return False
+        if start.existed and any(_has_blob_id(result, shown) for shown in self._edits[last].blobs_shown):
+            return self._agrees_with_commits(run, until=self._edits[last].timestamp)
         commits = [each for each in self._commits_after(last) if self._content(each[1].new) == result]
         if not commits:
             return start.is_sure and result == self._on_disk
-        return any(self._was_made_on(start, last, commit, change) for commit, change in commits)
+        return any(self._was_made_on(start, run, commit, change) for commit, change in commits)
 
-    def _was_made_on(self, start: _Start, last: int, commit: GitCommit, change: FileChange) -> bool:
-        """A commit that was made much later may have been rebased or squashed onto another version."""
-        if self._content(change.old) != start.content and any(
-            self._content(other.new) == start.content for _, other in self._history.changes[self._name]
-        ):
+    def _was_made_on(self, start: _Start, run: list[_Applied], commit: GitCommit, change: FileChange) -> bool:
+        """Whether a commit took the run as it stood. A rebase or a squash puts it on another version."""
+        began = self._edits[run[0].number].timestamp
+        makers = [each for each, other in self._changes if self._content(other.new) == start.content]
+        if makers and start.content not in self._bases(change, began):
             return False
-        is_prompt = commit.committed - self._edits[last].timestamp < _PROMPTLY
-        is_original = commit.committed - commit.authored < _TIME_TO_COMMIT
-        return start.is_sure or is_prompt + is_original + start.existed >= 2
+        if makers and not start.existed and all(each.authored > began for each in makers):
+            return False
+        is_prompt = commit.committed - self._edits[run[-1].number].timestamp < _PROMPTLY
+        is_trusted = start.is_sure or (_is_original(commit) and (is_prompt or start.existed))
+        return is_trusted and self._agrees_with_commits(run, until=commit.committed)
 
-    def _before_formatting(self, start: _Start, first: int, steps: list[Step]) -> list[Step]:
-        """Where a commit differs from a run only in white space, the steps that no formatter came before.
+    def _bases(self, change: FileChange, since: datetime) -> Iterator[bytes | None]:
+        """The version that a commit changed, and those that led to it by commits written since a time."""
+        blob = change.old
+        yield self._content(blob)
+        for commit, earlier in reversed(self._changes):
+            if earlier.new == blob and commit.authored > since:
+                yield self._content(blob := earlier.old)
 
-        Nothing says when the formatter ran, but it was idle until an edit wrote a line that it changed.
-        """
-        for last, step in enumerate(steps, first):
-            result = _without_spaces(step.after)
-            for commit, change in self._commits_after(last):
-                is_tidied = (
-                    self._content(change.old) == start.content and self._bare_content(change.new) == result
-                )
-                if is_tidied and self._was_made_on(start, last, commit, change):
-                    changed = set(split_lines(step.after)) - set(
-                        split_lines(self._content(change.new) or b"")
-                    )
-                    is_clean = [
-                        bool(changed) and changed.isdisjoint(split_lines(each.before)) for each in steps
-                    ]
-                    return steps[: min([*is_clean[1:], False].index(False), last - first) + 1]
+    def _agrees_with_commits(self, run: list[_Applied], until: datetime) -> bool:
+        """Whether each commit that took an edit of the run before a time holds one of the run's versions."""
+        versions = {step.after for step in run}
+        return all(
+            self._content(change.new) in versions
+            for commit, change in filter(None, (self._taken_by(step.number) for step in run))
+            if commit.authored < until and _is_original(commit)
+        )
+
+    def _before_other_changes(self, start: _Start, run: list[_Applied]) -> list[_Applied]:
+        """The steps that came before whatever else changed the file on its way into a commit."""
+        for commit, change in islice(self._commits_after(run[0].number), _COMMITS_COMPARED):
+            taken = [step for step in run if self._edits[step.number].timestamp <= commit.authored + TICK]
+            committed = self._content(change.new)
+            if taken and committed and self._was_made_on(start, taken, commit, change):
+                earlier = taken[: _steps_before_changes(taken, committed)]
+                proven = list(takewhile(lambda step: self._is_faithful(step.number), earlier))
+                if holds(self._history, change, [self._edits[step.number] for step in proven]):
+                    return proven
         return []
 
-    def _commits_after(self, index: int) -> Iterator[tuple[GitCommit, FileChange]]:
-        return islice(self._history.changes_since(self._name, self._edits[index].timestamp), _VERSIONS_TRIED)
+
+def _steps_before_changes(run: list[_Applied], committed: bytes) -> int:
+    """How many steps came before every difference between the run's result and the committed file."""
+    shown = [0] * count_lines(run[0].before)  # for each line, the last step that showed it, counted from 1
+    for count, step in enumerate(run, 1):
+        for hunk in reversed(step.patch):
+            shown[hunk.line : hunk.line + count_lines(hunk.removed)] = [count] * count_lines(hunk.added)
+    counts = []
+    for hunk in make_patch(run[-1].after, committed):
+        end = hunk.line + count_lines(hunk.removed)
+        around = shown[hunk.line : end] or shown[max(hunk.line - 1, 0) : end + 1] or [0]
+        # A formatter changes a block at once, and may change blocks that no edit showed.
+        counts.append(max(around) if _differ_in_layout(hunk.removed, hunk.added) else min(around))
+    return min(filter(None, counts) if _differ_in_layout(run[-1].after, committed) else counts, default=0)
 
 
-def _without_spaces(content: bytes) -> bytes:
-    return content.translate(None, b" \t\r\n")
+def _differ_in_layout(one: bytes, other: bytes) -> bool:
+    """Whether white space is all that tells the two apart."""
+    return one.translate(None, b" \t\r\n") == other.translate(None, b" \t\r\n")
+
+
+def _is_original(commit: GitCommit) -> bool:
+    return commit.committed - commit.authored < _TIME_TO_COMMIT
+
+
+def _has_blob_id(content: bytes, start: str) -> bool:
+    """Whether git's name for the content begins so, in a repository of either kind of hash."""
+    blob = b"blob %d\0%b" % (len(content), content)
+    return any(hashlib.new(kind, blob).hexdigest().startswith(start) for kind in ("sha1", "sha256"))

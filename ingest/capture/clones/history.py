@@ -14,11 +14,14 @@ from ingest.capture.git import fields
 from ingest.limits import MAX_FILE_BYTES
 
 # Git keeps whole seconds, and two machines' clocks differ.
+TICK = timedelta(seconds=1)
 CLOCK_SKEW = timedelta(seconds=60)
 SHORTEST_HASH = 7
 _CACHED_BYTES = 2 * MAX_FILE_BYTES
 _LEAD = timedelta(days=2)
 _NOT_CODE = ("refs/stash", "refs/notes/", "refs/entire/", "refs/jj/", "refs/replace/")
+
+Changes = dict[str, list[tuple[GitCommit, FileChange]]]  # by file, oldest first
 
 
 class History:
@@ -30,14 +33,10 @@ class History:
         self.content = cached(LRUCache(_CACHED_BYTES, lambda content: len(content or b"") + 1))(self._read)
         refs = [ref for ref in clone.refs() if not (is_entire_ref(ref) or ref.startswith(_NOT_CODE))]
         start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
-        revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
-        found = clone.log(revisions, "--date-order", f"--max-age={start}", f"--max-count={most}")
-        # Oldest first. The commit at which a shallow clone is cut seems to add every file.
-        self.commits = [commit for commit in reversed(found) if commit.parents or not clone.is_shallow]
-        self.changes: dict[str, list[tuple[GitCommit, FileChange]]] = defaultdict(list)
-        for commit in self.commits:
-            for change in commit.changes:
-                self.changes[change.name].append((commit, change))
+        self._revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
+        self._limits = ("--date-order", f"--max-age={start}", f"--max-count={most}")
+        self.commits = self._log(self._revisions)
+        self.changes = _by_file(self.commits)
         entries = (entry.partition("\t") for entry in fields(clone.ask("ls-tree", "-r", "-z", "HEAD")))
         self.head = {name: details.split()[2] for details, _, name in entries if details.startswith("100")}
 
@@ -54,6 +53,17 @@ class History:
     def changes_since(self, name: str, moment: datetime) -> Iterator[tuple[GitCommit, FileChange]]:
         """The commits to a file that could hold an edit made at that moment, oldest first."""
         return (each for each in self.changes.get(name, ()) if each[0].committed + CLOCK_SKEW >= moment)
+
+    @cached_property
+    def changes_ever(self) -> Changes:
+        """With those of commits that were amended, rebased or dropped here, which the reflog remembers."""
+        visited = self.clone.ask("rev-list", "--walk-reflogs", "HEAD", "--").decode().split()
+        return _by_file(self._log([*self._revisions, *set(visited)])) if len(visited) > 1 else self.changes
+
+    def _log(self, revisions: list[str]) -> list[GitCommit]:
+        """Oldest first. The commit at which a shallow clone is cut seems to add every file."""
+        found = self.clone.log(revisions, *self._limits)
+        return [commit for commit in reversed(found) if commit.parents or not self.clone.is_shallow]
 
     def _read(self, blob: str | None) -> bytes | None:
         """None if the blob is absent, or larger than Backstory records."""
@@ -73,3 +83,11 @@ class History:
         for commit in self.commits:
             commits[commit.hash[:SHORTEST_HASH]].append(commit)
         return commits
+
+
+def _by_file(commits: list[GitCommit]) -> Changes:
+    changes: Changes = defaultdict(list)
+    for commit in commits:
+        for change in commit.changes:
+            changes[change.name].append((commit, change))
+    return changes

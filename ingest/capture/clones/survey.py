@@ -40,6 +40,7 @@ class RecordedEdit(Struct, kw_only=True, omit_defaults=True):
     timestamp: datetime
     is_own: bool
     content: bytes | None = None  # the file after it, if that is known and it or the next is a fragment
+    blobs_shown: list[str] = []  # the starts of the ids that `git diff` gave the file just after it
 
     def hunks(self) -> list[ReportedHunk]:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)

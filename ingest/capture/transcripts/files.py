@@ -5,7 +5,7 @@ import posixpath
 from msgspec import Struct
 
 from ingest.capture.transcripts.recorder import Recorder
-from ingest.content.diffs import diff_without_positions
+from ingest.content.diffs import diff_without_positions, is_faithful
 from ingest.content.patches import content_hash, count_lines, lines_changed, make_patch, unified_diff
 from ingest.events.conversation import Command
 from ingest.events.files import ABSENT, Checkpoint, Edit, change_id_of
@@ -13,8 +13,6 @@ from ingest.limits import MAX_FILE_BYTES
 from ingest.shell.programs import only_reads
 from ingest.shell.writes import Write, plain_writes
 
-# Tools that publish transcripts write this over whatever looks like a secret.
-_REDACTION_MARK = "REDACTED"
 _SCRATCH_FOLDERS = ("/tmp/", "/var/", "/private/", "/dev/", "/proc/")
 _MAX_CARRIED_CHARS = 8 * 1024 * 1024
 _MAX_REMEMBERED_FILES = 10_000
@@ -39,6 +37,7 @@ class Files:
         self._patched_to: dict[str, str] = {}  # hashes of content that the server can rebuild
         self._carried: dict[str, str] = {}
         self._carried_chars = 0
+        self._last_calls: dict[str, str] = {}  # by path, while nothing else could have changed the file
 
     def carried(self, path: str) -> str | None:
         """What the last edit left in the file, if nothing since could have changed it."""
@@ -47,10 +46,11 @@ class Files:
     def forget_contents(self) -> None:
         """A person or a program had the chance to change any file."""
         self._carried.clear()
+        self._last_calls.clear()
         self._carried_chars = 0
 
     def ran(self, command: str) -> None:
-        if self._carried and not only_reads(command):
+        if self._last_calls and not only_reads(command):
             self.forget_contents()
 
     def finished(self, call_id: str, command: Command) -> None:
@@ -66,6 +66,7 @@ class Files:
                 if write.path.startswith(f"{cwd}/") or not write.path.startswith(_SCRATCH_FOLDERS):
                     changes[write.path] = self._written(write, changes.get(write.path))
         for change in changes.values():
+            self._last_calls.pop(change.path, None)  # an earlier part of the command may have changed it
             self.record(call_id, "shell", change)
         self.ran(command.command)
 
@@ -113,26 +114,28 @@ class Files:
             edit.lines_added, edit.lines_removed = lines_changed(edit.patch)
         else:
             _describe_by_fragment(edit, change)
-        self._remember(edit, change.after)
+            edit.follows = self._last_calls.get(path)
+        self._remember(call_id, edit, change.after)
         self._recorder.add(delivery_id, edit.admitted())
 
-    def _remember(self, edit: Edit, text: str | None) -> None:
+    def _remember(self, call_id: str, edit: Edit, text: str | None) -> None:
         if len(self._patched_to) > _MAX_REMEMBERED_FILES:
             self._patched_to.clear()
-        if self._carried_chars > _MAX_CARRIED_CHARS:
+        if self._carried_chars > _MAX_CARRIED_CHARS or len(self._last_calls) > _MAX_REMEMBERED_FILES:
             self.forget_contents()
         if edit.after:
             self._patched_to[edit.path] = edit.after
         for path in (edit.path, edit.moved_from or edit.path):
             self._carried_chars -= len(self._carried.pop(path, ""))
+            self._last_calls.pop(path, None)
+        self._last_calls[edit.path] = call_id
         if text is not None and edit.after not in (None, ABSENT):
             self._carried[edit.path] = text
             self._carried_chars += len(text)
 
 
 def _exact(text: str | None) -> bytes | None:
-    # U+FFFD stands where the agent met bytes that were not UTF-8.
-    if text is None or _REDACTION_MARK in text or "\ufffd" in text:
+    if text is None or not is_faithful(text):
         return None
     content = text.encode()
     return content if len(content) <= MAX_FILE_BYTES else None

@@ -87,6 +87,7 @@ def test_fragments_between_two_commits_become_exact_once(story, imported, api):
 
 def test_work_that_is_committed_after_an_import_is_completed_by_the_next(story, imported, api):
     story.commit(first := story.edit(START, 3))
+    story.session.user("now the other one")
     second = story.edit(first, 30)
     imported()
     assert contents(api) == [first, None]
@@ -110,13 +111,75 @@ def test_a_commit_rebased_onto_a_teammates_work_does_not_give_the_start(story, i
     assert (imported().commits, contents(api)) == (1, [None])
 
 
-def test_edits_up_to_the_one_that_a_formatter_tidied_are_exact(story, imported, api):
+def test_the_reflog_gives_a_commit_as_it_was_before_its_rebase(story, imported, api):
+    story.commit(after := story.edit(START, 3))
+    story.repository.run("git reset -q --hard HEAD~")
+    story.commit(upstream := START.replace("rate39", "theirs"), minutes=-30)
+    rebased = story.commit(changed(upstream, 3), rewritten_after=300)
+    imported()
+    assert contents(api) == [after]
+    assert [each["id"] for each in api.get("/git-commits/list", hours_ago=0)["commits"]] == [rebased]
+
+
+@pytest.mark.parametrize(("command", "is_third_exact"), [("make format", False), ("grep -n rate *.go", True)])
+def test_edits_before_a_formatter_can_have_run_are_exact(story, imported, api, command, is_third_exact):
     first = story.edit(START, 3)
+    story.session.bash("make test")
     second = story.edit(first, 20)
+    story.session.bash(command)
     third = story.edit(second, 30)
     story.commit(third.replace("(region, 20)", "(region,20)"))
     imported()
+    assert contents(api) == [first, second, third if is_third_exact else None]
+
+
+def test_edits_are_exact_up_to_the_last_that_showed_a_line_which_a_script_changed(story, imported, api):
+    first = story.edit(START, 3)
+    story.session.bash("make test")
+    second = story.edit(first, 20)
+    story.session.bash("python rename.py")
+    third = story.edit(second, 30)
+    story.commit(third.replace("rate21", "renamed"))
+    imported()
     assert contents(api) == [first, second, None]
+
+
+def test_a_redacted_line_is_not_taken_for_one_that_changed_later(story, imported, api):
+    published = START.replace("(region, 3)", '("REDACTED", 3)').replace("rate4 ", "rateFour ")
+    story.session.edit("region", "REDACTED", None, reported(START, published), path=PATH)
+    story.commit(published.replace("REDACTED", "eu-west"))
+    assert (imported().commits, contents(api)) == (1, [None])
+
+
+def test_the_blob_id_in_a_git_diff_proves_work_that_was_never_committed(story, imported, api):
+    story.commit(kept := story.edit(START, 3))
+    story.session.user("try the other one")
+    story.repository.write({"rates.go": (discarded := story.edit(kept, 30))})
+    story.session.bash("git diff", story.repository.run("git diff"))
+    story.repository.run("git checkout -q .")
+    imported()
+    assert contents(api) == [kept, discarded]
+
+
+def test_a_commit_of_part_of_the_work_is_not_taken_for_the_working_file(story, imported, api):
+    first = story.edit(START, 3)
+    story.session.bash("make test")
+    both = story.edit(first, 30)
+    story.commit(changed(START, 30), minutes=1)
+    story.commit(both, minutes=2)
+    imported()
+    assert changed(START, 30) not in contents(api)
+
+
+def test_an_edit_that_was_committed_on_its_branch_is_not_proven_by_its_twin_on_another(story, imported, api):
+    unpublished = START.replace("rate39", "onTheBranch")
+    story.edit(unpublished, 3)
+    story.repository.run("git checkout -qb branch")
+    story.commit(changed(unpublished, 3), minutes=1)
+    story.repository.run("git checkout -q main")
+    story.commit(changed(START, 3), minutes=120)
+    imported()
+    assert contents(api) == [None]
 
 
 def test_a_quiet_commit_and_its_squash_name_the_session_and_their_files(story, imported, api):
