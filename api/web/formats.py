@@ -63,9 +63,11 @@ class Clock:
 
     def tag(self, moment: datetime, form: Literal["day", "time", "both"] = "both") -> Markup:
         """Nothing in it needs escaping."""
-        exact = f"{self.local(moment):%Y-%m-%d %H:%M:%S %Z}"
+        local = self.local(moment)
+        day, exact = day_name(local), local.isoformat(" ")[:19]
+        shown = day if form == "day" else exact[11:16] if form == "time" else f"{day}, {exact[11:16]}"
         return Markup(
-            f'<time datetime="{moment.isoformat()}" title="{exact}">{getattr(self, form)(moment)}</time>'
+            f'<time datetime="{moment.isoformat()}" title="{exact} {local.tzname()}">{shown}</time>'
         )
 
 

@@ -33,7 +33,7 @@ PAUSE_SECONDS = 2
 QUIET_SECONDS = 10  # since the last event of a session that has not ended
 BUSY_EVENTS = 200  # with more in one pause, the writers have better use for the processor
 SESSIONS_AT_ONCE = 10
-MOST_LOGS = 10_000  # a longer session would hold up the projector
+MOST_STEPS = 20_000  # a longer session would hold up the projector
 
 
 class Summary(NamedTuple):
@@ -124,7 +124,7 @@ async def _summaries_or_blanks(scope: Scope, sessions: list[str]) -> list[Summar
 
 async def _summaries(scope: Scope, names: list[str]) -> list[Summary]:
     rows = await scope.fetch(
-        QUERIES["fit_to_store"], sessions=names, most=MOST_LOGS, briefing=BRIEFING_OPENING.encode()
+        QUERIES["fit_to_store"], sessions=names, most=MOST_STEPS, briefing=BRIEFING_OPENING.encode()
     )
     traits = {row["session"]: row for row in rows}
     sessions = await sessions_by_id(scope, traits)

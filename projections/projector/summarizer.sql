@@ -56,4 +56,9 @@ SELECT session,
        ) AS has_terminal_turns
 FROM visible.sessions s
 WHERE session = ANY (:sessions)
-  AND (SELECT true FROM visible.logs l WHERE l.session = s.session OFFSET :most LIMIT 1) IS NULL;
+  AND (
+      SELECT true FROM visible.logs l WHERE l.session = s.session
+      UNION ALL SELECT true FROM visible.changes c WHERE c.session = s.session
+      UNION ALL SELECT true FROM visible.marks m WHERE m.session = s.session
+      OFFSET :most LIMIT 1
+  ) IS NULL;

@@ -85,8 +85,19 @@ async def spellings_of(scope: Scope, path: str) -> list[str]:
     return list(dict.fromkeys([path, *others]))
 
 
+class _Names(dict[Home, str | None]):
+    """Of the homes that a request has asked about."""
+
+
 async def project_names(scope: Scope, homes: Collection[Home]) -> dict[Home, str | None]:
     """One name for all the sessions of a repository, whatever their folders and remotes were called."""
+    known = scope.memo(_Names)
+    if unread := [home for home in homes if home not in known]:
+        known |= await _read_names(scope, unread)
+    return {home: known[home] for home in homes}
+
+
+async def _read_names(scope: Scope, homes: list[Home]) -> dict[Home, str | None]:
     checkouts = await checkouts_of(scope, {normal_path(home.folder) for home in homes if home.folder})
     # One folder can hold two repositories in turn, as /workspace does in containers.
     ids = {

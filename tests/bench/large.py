@@ -39,6 +39,7 @@ def large_history(stage):
             "Write then read during a bulk load, p99", statistics.quantiles(waits, n=100)[98], 1000, "ms"
         )
         _report_memory(stage, "Memory of server and projector during the load", memory)
+        _report_summaries(stage, server)
         with stage.server() as smaller:
             load(smaller.url, tenth, stage.events)
             _report_reads(stage, *_read_times([smaller, server], rounds))
@@ -54,11 +55,25 @@ def large_history(stage):
         _report_idle(stage, server)
 
 
+def _seconds_until_summaries_are_filled(server):
+    began = time.monotonic()
+    seconds_until_views_catch_up(server)
+    while fetch(server.database_url, "SELECT FROM views.summaries WHERE filled_at IS NULL LIMIT 1"):
+        time.sleep(0.5)
+    return time.monotonic() - began
+
+
+def _report_summaries(stage, server):
+    seconds = _seconds_until_summaries_are_filled(server)
+    [(sessions,)] = fetch(server.database_url, "SELECT count(timeline) FROM views.summaries")
+    stage.report("Timelines and drafts stored after the load", f"{seconds:.0f} s", f"{sessions:,} sessions")
+
+
 def _read_times(servers, rounds):
     """For each server, the times of each case. They take turns, so that they share any drift."""
     times = {server: defaultdict(list) for server in servers}
     for server in servers:
-        seconds_until_views_catch_up(server)
+        _seconds_until_summaries_are_filled(server)
     samples = {server: reads.draw_samples(server, 3000) for server in servers}
     chance = random.Random(3)
     for _ in range(rounds):
@@ -132,6 +147,7 @@ def _report_rebuild(stage, server):
         with memory_samples(server.process.pid, process.pid) as memory:
             assert process.wait() == 0
         ours = time.monotonic() - began
+        _seconds_until_summaries_are_filled(server)  # or that work would slow the yardstick down
         fetch(server.database_url, "CHECKPOINT")
         theirs += recorders.seconds_to_process(count)
     stage.compare("Rebuild of every view", stage.events / ours, 2 * count / theirs, 20)
