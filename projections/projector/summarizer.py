@@ -67,14 +67,12 @@ async def fill_some(pool: Pool, quiet_seconds: float) -> bool:
     versions = [f"{view.name} {view.version}" for view in VIEWS.values()]
     if not (checkpoints := await pool.fetchval(SQL["checkpoints_in_step"], versions)):
         return False
-    is_stored = False
-    for space, sessions in _by_space(await pool.fetch(SQL["empty"], quiet_seconds, SESSIONS_AT_ONCE)).items():
-        rows = await _summaries_or_blanks(await _whole_space(pool, space), sessions)
-        async with pool.acquire() as connection, connection.transaction():
-            if not (is_stored := await connection.fetchval(SQL["hold_checkpoints"]) == checkpoints):
-                break
-            await connection.executemany(SQL["fill"], [(space, *row) for row in rows])
-    return is_stored
+    empty = await pool.fetch(SQL["empty"], quiet_seconds, SESSIONS_AT_ONCE)
+    for space, sessions in _by_space(empty).items():
+        for summary in await _summaries_or_blanks(await _whole_space(pool, space), sessions):
+            if not await pool.fetch(SQL["fill"], versions, checkpoints, space, *summary):
+                return False
+    return bool(empty)
 
 
 async def count_wrong_summaries(pool: Pool) -> tuple[int, int]:

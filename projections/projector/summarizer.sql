@@ -5,15 +5,12 @@ SELECT log.head();
 -- Changes whenever a view takes a batch, or a rebuild replaces it.
 string_agg(concat_ws(' ', position, extract(epoch FROM advanced_at)), ' ' ORDER BY view)
 
--- name: checkpoints_in_step
--- Null unless all views are at one position, each in the version that $1 gives.
-SELECT @checkpoints FROM state.progress
-WHERE schema_name = 'views'
-HAVING min(position) = max(position) AND bool_and(view || ' ' || version = ANY ($1));
+-- name: known_views
+-- $1 has the name and the version of each.
+FROM state.progress WHERE schema_name = 'views' AND view || ' ' || version = ANY ($1)
 
--- name: hold_checkpoints
--- A row that is locked is about to change, so there is no use in waiting for it.
-SELECT @checkpoints FROM (SELECT * FROM state.progress WHERE schema_name = 'views' FOR SHARE SKIP LOCKED) held;
+-- name: checkpoints_in_step
+SELECT @checkpoints @known_views HAVING count(*) = cardinality($1::text[]) AND min(position) = max(position);
 
 -- name: empty
 SELECT space, session FROM views.summaries m
@@ -26,11 +23,13 @@ ORDER BY dated DESC
 LIMIT $2;
 
 -- name: fill
+-- Only while the checkpoints are still $2. One that is locked is about to change, so there is no use in waiting.
 -- A git hook's report of a commit can stand in for the session's own, and may be older.
 UPDATE views.summaries
-SET (filled_at, until, edits, draft, timeline, links) = (clock_timestamp(), $3, $4, $5, $6, $7),
-    dated = least(dated, (SELECT min(dated) FROM views.commits WHERE space = $1 AND NOT partial AND hash = ANY ($8)))
-WHERE space = $1 AND session = $2;
+SET (filled_at, until, edits, draft, timeline, links) = (clock_timestamp(), $5, $6, $7, $8, $9),
+    dated = least(dated, (SELECT min(dated) FROM views.commits WHERE space = $3 AND NOT partial AND hash = ANY ($10)))
+WHERE space = $3 AND session = $4 AND $2 = (SELECT @checkpoints FROM (SELECT * @known_views FOR SHARE SKIP LOCKED) held)
+RETURNING set_config('synchronous_commit', 'off', true);  -- what a crash loses is filled again
 
 -- name: filled
 SELECT space, session, filled_at, until, edits, draft, timeline FROM views.summaries

@@ -4,6 +4,8 @@ import json
 import re
 from collections import Counter
 
+from tests.harness.postgres import fetch
+from tests.harness.server import wait_until
 from tests.harness.volundr import Volundr
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -49,6 +51,10 @@ def test_real_sessions_have_true_timelines_and_chronicles_that_survive_a_rebuild
         assert all(draft[name] for name in ("project", "model", "summary", "cost", "duration_seconds"))
     counted = sum(draft["token_usage"] for draft in drafts if draft["ai_tool"] == "claude-code")
     assert counted == claude_tokens(shared / "transcripts" / "claude-code")
+
+    stored = "SELECT FROM views.summaries WHERE draft IS NOT NULL"
+    wait_until(lambda: len(fetch(server.database_url, stored)) == sessions)
+    assert volundr.get("/chronicles") == drafts
 
     volundr.edit(drafts[0]["id"], summary="Mine", tags=["kept"], status="complete")
     child = volundr.reforge(drafts[0]["id"])["chronicle_id"]
