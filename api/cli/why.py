@@ -178,6 +178,8 @@ def _story(line: LineOnDisk) -> list[str]:
     if line.commit_is_older:
         facts["commit"] += " (older than this edit, which wrote the line again)"
     said = [row for label, text in said_after_request(line) for row in labelled(label, text, 8)]
+    if line.earlier_request:
+        said[:0] = labelled("earlier", line.earlier_request, 8)
     return [
         *quoted(line.request or NO_PROMPT),
         *(["", *said] if said else []),

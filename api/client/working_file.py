@@ -223,7 +223,7 @@ def _disown(line: LineOnDisk) -> None:
     for name in Cause.__struct_fields__:
         setattr(line, name, None)
     line.evidence = "none"
-    line.commit_subject = line.commit_is_older = line.seen_in = UNSET
+    line.commit_subject = line.commit_is_older = line.seen_in = line.earlier_request = UNSET
     if line.history:
         line.history = line.history[:1]
         line.history[0].action = "written"

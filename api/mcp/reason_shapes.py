@@ -83,8 +83,8 @@ def _ranges(lines: Iterable[Json]) -> str:
 
 def line_story(line: Json, chars: int) -> Json:
     """One blamed line. Each of its forms gives only the facts in which it differs from the form above."""
-    texts = ("text", "prompt", "request", "proposal", "explanation")
-    story = line | {name: without_middle(line[name], chars * 4) for name in texts if line[name]}
+    texts = ("text", "prompt", "request", "earlier_request", "proposal", "explanation")
+    story = line | {name: without_middle(line[name], chars * 4) for name in texts if line.get(name)}
     if history := line.get("history"):
         story["history"] = [
             {"text": shortened(form["text"], chars), "action": form["action"]}

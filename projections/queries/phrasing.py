@@ -20,6 +20,7 @@ _STEM_CHARS = 5
 _CHARS_READ = 4000
 _LONGEST_ANSWER = 300
 _SHORTEST_OFFER = 40
+_LONG_REPLY = 200
 
 
 def _folded(text: str) -> str:
@@ -68,6 +69,7 @@ _SMALL_TALK = _listed(
     how is are was were be been am have has had did does doing im id ill we us our you your me my way option
     options changes follow where left commit commits committed push pushed pr branch open meaningful
     individual separate draft ship exit quit bye stop clear compact q wq b c d
+    when after before only implementing
     bitte danke das es gut passt und genauso merci ça le la les et bien très parfait daccord sil te vous
     plaît gracias por favor eso lo el perfecto obrigado obrigada isso beleza grazie va bene perfetto
     спасибо пожалуйста хорошо это и ок 감사합니다 ありがとう 了解 します ください 谢谢 请 吧 了 就 这样 这么
@@ -88,7 +90,17 @@ _DO_THAT = re.compile(
     r"\b(?:do|implement|try|go with) (?:(?:that|this|it|both|so)\s*(?:[,.!]|$|and\b|then\b|please\b)|#?\d)",
     re.IGNORECASE,
 )
-_CHOICE = re.compile(r"(?<![\w.-])(\d{1,2}|[B-F]|(?<=option )[a-fA]|^[a-fA](?=\W*$))(?![\w-]|\.\d)", re.ASCII)
+_DO_THEM = re.compile(
+    r"\b(?:add|address|apply|do|fix|implement) (?:them|those|these|all (?:of th|\d))[^:\n]*$", re.IGNORECASE
+)
+_LET_US = re.compile(r"\blet(?:'?s|\u2019s| us)\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.?!:]\s")
+_POINTS_BACK = re.compile(
+    r"\b(?:this|that|these|those|them|it|here|same|again|too|also|both)\b", re.IGNORECASE
+)
+_CHOICE = re.compile(
+    r"(?<![\w.-])(?<!all )(?<!top )(\d{1,2}|[B-F]|(?<=option )[a-fA]|^[a-fA](?=\W*$))(?![\w-]|\.\d)", re.ASCII
+)
 _OPTION = re.compile(r"^[\s*#>|(-]*(?:option |#)?(\d{1,2}|[a-f])\**\s*[.):|]", re.MULTILINE | re.IGNORECASE)
 
 
@@ -96,7 +108,8 @@ class Phrasing(NamedTuple):
     subjects: frozenset[str]  # the stems of the words that are no filler
     is_empty: bool  # it only agrees, urges on or ends the session
     is_one_word: bool
-    says_yes: bool
+    opens_with_yes: bool
+    says_yes: bool  # or probably does
     says_go_on: bool
     is_mostly_filler: bool
     is_listed: bool  # its language is one of those above, so its other words mean something
@@ -114,6 +127,7 @@ def _phrasing(prompt: str) -> Phrasing:
         subjects=_stems([word for word in words if word not in _FILLER or word in _TELLING]),
         is_empty=_EMPTY.issuperset(words),
         is_one_word=len(words) == 1,
+        opens_with_yes=not _YES.isdisjoint(words[:1]),
         says_yes=says_yes,
         says_go_on=not (_GO_ON.isdisjoint(words[:4]) or _AUXILIARY.search(prompt)),
         is_mostly_filler=2 * filler >= len(words),
@@ -151,6 +165,8 @@ def accepts(prompt: str, before: str) -> bool:
     if not before or _COMMAND.match(prompt):
         return False
     said = _phrasing(prompt[:_CHARS_READ])
+    if said.opens_with_yes and len(before) >= _LONG_REPLY:  # its offer need not be a question
+        return True
     if said.says_yes and (_asks(before) or share_mentioned(prompt, before) >= 1 / 2):
         return True
     if _DO_THAT.search(prompt[:40]) and said.says_go_on:
@@ -159,7 +175,21 @@ def accepts(prompt: str, before: str) -> bool:
         return False
     if chosen_part(prompt, before):
         return said.says_go_on or said.is_mostly_filler or bool(_CHOICE.match(prompt))
-    return said.says_go_on and not _CODE.search(prompt) and share_mentioned(prompt, before) >= 2 / 3
+    if (found := _DO_THEM.search(prompt)) and found.start() < 40:
+        return True
+    is_urging = said.says_go_on or bool(_LET_US.search(prompt[:20]))
+    return is_urging and not _CODE.search(prompt) and share_mentioned(prompt, before) >= 2 / 3
+
+
+def points_back(request: str) -> bool:
+    """Whether a request needs an earlier one to be understood, as "add tests for this" does."""
+    said = _phrasing(request[:_CHARS_READ])
+    if said.opens_with_yes or (len(request) <= _LONGEST_ANSWER and _CHOICE.match(request)):
+        return True
+    first_sentence = _SENTENCE_END.split(request[:_LONGEST_ANSWER])[0]
+    if _POINTS_BACK.search(first_sentence):
+        return len(said.subjects) <= 7
+    return said.subjects <= _stems([*_TELLING])  # as in "can we add a test?"
 
 
 def chosen_part(prompt: str, reply: str) -> str | None:

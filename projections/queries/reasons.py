@@ -23,7 +23,14 @@ from ingest.events.conversation import (
     question_and_answer,
 )
 from projections.queries.changes import StoredChange
-from projections.queries.phrasing import accepts, chosen_part, share_mentioned, stands_alone, subjects_of
+from projections.queries.phrasing import (
+    accepts,
+    chosen_part,
+    points_back,
+    share_mentioned,
+    stands_alone,
+    subjects_of,
+)
 from projections.queries.prompts import Prompt, prompts_behind
 from projections.queries.replies import Reply
 from projections.queries.scope import Scope, queries_beside
@@ -36,6 +43,7 @@ BRIEFING_OPENING = "# Briefing from Backstory"
 _BRIEFED_SESSION = re.compile(r"^## The last session \([\d-]+, id (.+)\)$", re.MULTILINE)
 
 _MOST_PROMPTS_BACK = 200
+_MOST_REQUESTS_BACK = 6
 _MOST_ANSWERS = 8
 _SUBJECTS_OF_A_TASK = 25  # a prompt that names this many things is no aside
 _SUBJECTS_OF_A_QUEUED_TASK = 6
@@ -126,6 +134,25 @@ async def requests_behind(scope: Scope, prompts: Sequence[Prompt]) -> list[Promp
     """For each prompt, the request that it makes or goes on with."""
     turns = await _turns_leading_to(scope, prompts)
     return [_traced(turns, prompt).request or prompt for prompt in prompts]
+
+
+async def earlier_request(scope: Scope, change: StoredChange) -> Prompt | None:
+    """If the edit's request only points back, as "add tests for this" does, the nearest that says more."""
+    [reason] = await reasons_behind(scope, [change])
+    request, passed = reason.request, list[Prompt]()
+    while request and points_back(request.text):
+        if len(passed) == _MOST_REQUESTS_BACK or not (request := await _request_before(scope, request)):
+            return max(passed, key=lambda each: len(subjects_of(each.text)), default=None)
+        passed.append(request)
+    return passed[-1] if passed else None
+
+
+async def _request_before(scope: Scope, request: Prompt) -> Prompt | None:
+    own = (await _turns_leading_to(scope, [request])).get(request.position)
+    if not own or own.previous is None:
+        return None
+    turns = await _turns_leading_to(scope, [request._replace(position=own.previous)])
+    return _traced(turns, turns[own.previous].prompt).request if own.previous in turns else None
 
 
 def _traced(

@@ -234,6 +234,7 @@ class BlamedLine(Cause):
     evidence: Literal["exact", "inferred", "none"]
     seen_in: str | UnsetType = UNSET  # the file that it was in, if nothing recorded its leaving
     history: list[Form] | UnsetType = UNSET  # its present form first
+    earlier_request: str | UnsetType = UNSET  # what the request points back to, if it does
 
 
 class Blame(Answer, kw_only=True):

@@ -22,7 +22,7 @@ from projections.queries.changes import ChangeId, StoredChange
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import unlinked_folders
 from projections.queries.listing import MAX_LIMIT, Question, WantedPath
-from projections.queries.reasons import reasons_behind
+from projections.queries.reasons import earlier_request, reasons_behind
 from projections.queries.replies import Blame, BlamedLine, Cause, CommitEntry, CommittedLines, Form
 from projections.queries.scope import Scope
 from projections.queries.sessions import sessions_by_id
@@ -96,6 +96,8 @@ async def blame_of(scope: Scope, traced: Traced, question: BlameQuestion, *, is_
             )
             for form in forms
         ]
+        if (author := lines[0].author) and (earlier := await earlier_request(scope, author)):
+            entries[0].earlier_request = earlier.text
     return Blame(
         file_path=traced.path,
         space=scope.space,

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from projections.queries.phrasing import accepts, chosen_part, stands_alone
+from projections.queries.phrasing import accepts, chosen_part, points_back, stands_alone
 
 OFFER = "The timeouts come from the gateway. I could retry each charge three times. Shall I?"
 OPTIONS = "There are two ways:\n\n1. Cache the rates\n2. **Poll** the bank\n\nWhich do you prefer?"
@@ -52,6 +52,32 @@ def test_a_number_picks_its_option(prompt):
 def test_a_request_of_its_own_can_accept_an_offer_too():
     prompt = "ok, let's do that, and move the ledger, invoices and receipts to their own package"
     assert (stands_alone(prompt, OFFER), accepts(prompt, OFFER)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "yes, start implementing and keep reviewing after each phase, only stop if you need feedback",
+        "let's fix them all in one large PR",
+        "let's first fix the stale rates",
+        "Can you fix all 2",
+    ],
+)
+def test_an_offer_that_is_no_question_can_be_accepted(prompt):
+    offer = (
+        "I found two faults.\n1. The rates are stale\n2. The bank is polled\n\n" + "I can mend both. " * 10
+    )
+    assert (stands_alone(prompt, offer), accepts(prompt, offer), chosen_part(prompt, offer)) == (
+        False,
+        True,
+        None,
+    )
+
+
+def test_only_a_request_that_lacks_its_subject_points_back():
+    pointing = ("can we add a test?", "Rename it to fetch", "yes, and update the changelog")
+    whole = ("add logging", "Customers were charged twice. Fix it.", "修复登录页面的错误")
+    assert [*filter(points_back, pointing + whole)] == [*pointing]
 
 
 def test_a_number_in_a_request_picks_nothing():

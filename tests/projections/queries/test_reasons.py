@@ -49,6 +49,17 @@ def test_yes_and_continue_lead_back_to_the_request_and_the_offer(told):
     assert reason(line("b.py")) == ("continue", TASK, OFFER, None)
 
 
+def test_a_request_that_points_back_comes_with_the_one_that_it_points_to(told):
+    work = Claude().user("Add a health check for the load balancer in staging").reply("Added.")
+    work.user(TASK).write("retry\n").reply("It retries now.").user("commit").reply("Committed.")
+    work.user("can we test this?").reply("Tests pass.").user("and document it too").write(
+        "doc\n", path="/repo/b.py"
+    )
+    line = told(work)
+    assert (line("b.py")["request"], line("b.py")["earlier_request"]) == ("and document it too", TASK)
+    assert "earlier_request" not in line()
+
+
 def test_a_slash_command_is_told_by_its_instructions(told):
     work = Claude().user("<command-name>/tidy</command-name>").user("Remove dead code.", isMeta=True)
     assert reason(told(work.write("lean\n"))())[:2] == ("/tidy", "/tidy\n\nRemove dead code.")
