@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from ingest.events.files import Commit
 from projections.queries.blame.fragments import pieces_of
 from projections.queries.blame.lines import DISTINCTIVE, Line, is_imported
+from projections.queries.blame.moves import shortest_move
 from projections.queries.blame.pacing import paced, pause
 from projections.queries.changes import StoredChange, changes_by_id
 from projections.queries.files import Repository
@@ -28,6 +29,7 @@ from projections.views.provenance import key_of
 
 SQL = queries_beside(__file__)
 _CLOCK_SKEW = timedelta(minutes=1)
+_LONGEST_RUN = 30  # lines
 _decode = msgspec.msgpack.Decoder(Commit).decode
 
 
@@ -60,12 +62,12 @@ async def settle_by_commits(
 ) -> dict[str, str]:
     """Changes `lines` in place. Gives the name in the repository of each path whose edits it used."""
     commits = await _commits_on_record(scope, [each.commit for each in committed]) if committed else {}
-    doubted = []
-    for each in committed:
-        if commit := commits.get(each.commit):
-            places = [number - 1 for number in each.lines if 0 < number <= len(lines)]
-            if places := [place for place in places if _is_in_doubt(lines[place], commit)]:
-                doubted.append((places, each.file_path, commit))
+    doubted = [
+        (places, each.file_path, commit)
+        for each in committed
+        if (commit := commits.get(each.commit))
+        and (places := await paced(_in_doubt, lines, each.lines, commit))
+    ]
     if not doubted:
         return {}
     names = await repository.copies(scope, {name for _, name, _ in doubted})
@@ -90,15 +92,42 @@ async def _commits_on_record(scope: Scope, hashes: list[str]) -> dict[str, _Comm
     }
 
 
-def _is_in_doubt(line: Line, commit: _Commit) -> bool:
+def _in_doubt(lines: list[Line], numbers: list[int], commit: _Commit) -> list[int]:
+    places = (number - 1 for number in numbers if 0 < number <= len(lines))
+    return [place for place in places if _is_in_doubt(lines, place, commit)]
+
+
+def _is_in_doubt(lines: list[Line], place: int, commit: _Commit) -> bool:
+    pause()
+    line = lines[place]
     if not (author := line.author):
         return bool(line.text.strip())
     if not is_imported(author) or commit.may_hold(author) or not line.text.strip():
         return False
     # Git names the commit that moved or reformatted a line, and that is no reason to doubt its first author.
+    form = _last_recorded(line)
+    is_chance = form.action == "moved" and not _is_clear_move(lines, place, form.by)
+    return form.action == "written" or is_chance or author.at > commit.at
+
+
+def _last_recorded(line: Line) -> Line:
+    """The latest of its forms that an edit gave it."""
     while line.action != "written" and not line.by:
         line = line.earlier[0]
-    return line.action == "written" or author.at > commit.at
+    return line
+
+
+def _is_clear_move(lines: list[Line], place: int, by: StoredChange | None) -> bool:
+    """Whether the lines that the edit moved along with this one are too many to be retyped boilerplate."""
+
+    def is_moved(other: int) -> bool:
+        form = _last_recorded(lines[other])
+        return not form.key or (form.action == "moved" and form.by == by)
+
+    above = [*takewhile(is_moved, range(place, max(place - _LONGEST_RUN, -1), -1))]
+    below = takewhile(is_moved, range(place + 1, min(place + _LONGEST_RUN, len(lines))))
+    run = [lines[each] for each in (*reversed(above), *below) if lines[each].key]
+    return bool(run) and sum(len(line.key) for line in run) >= shortest_move(run[0])
 
 
 def settle(lines: list[Line], doubts: list[Doubt]) -> None:

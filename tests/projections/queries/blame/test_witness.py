@@ -45,6 +45,17 @@ def test_of_two_equal_lines_an_imported_edit_gets_the_one_in_its_commit(story, s
     assert story.authors(PATH, TOTAL + COUNT, commits=commits, end_line=5) == authors
 
 
+def test_a_statement_that_an_imported_edit_cut_and_wrote_elsewhere_is_its_own(story):
+    statement, before = TOTAL.splitlines(True)[1], b"fn gross() -> u64 {\n}\n"
+    after = before.replace(b"}", statement + b"}")
+    story.session("A", **IMPORTED).edit(PATH, None, TOTAL)
+    mover = story.session("M", **IMPORTED)
+    mover.edit(PATH, TOTAL, TOTAL.replace(statement, b""))
+    mover.edit(OTHER, before, after)
+    assert story.authors(OTHER, after) == "- ~A -"
+    assert story.authors(OTHER, after, commits=[commit(mover, "b", [2], "totals.rs")]) == "- ~M -"
+
+
 def test_the_commit_shows_which_of_two_places_a_fragment_wrote(story):
     session = story.session("A", **IMPORTED)
     diff = b"-    0\n+    orders.iter().map(Order::amount).sum()"
