@@ -1,6 +1,6 @@
 """The imported commands that deleted, renamed or cut into a file. A transcript has no edit for these."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 from posixpath import join
 from typing import NamedTuple
@@ -15,11 +15,12 @@ from projections.queries.changes import StoredChange
 from projections.queries.files import Repository
 from projections.queries.logs import decode_log
 from projections.queries.review.replies import ChangedFile, TracedFile
-from projections.queries.scope import END, Scope, queries_beside
+from projections.queries.scope import BEGINNING, END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
 
 SQL = queries_beside(__file__)
 _MOST_COMMANDS = 2000
+_BEFORE_BASE = timedelta(days=7)  # a branch that was rebased or merged late is older than its base
 _QUOTED = 24  # the characters of a line that a command must hold
 
 
@@ -76,7 +77,8 @@ async def credit_commands(
     sessions = [*{change.session for change in edits if change.session and is_imported(change)}]
     used = []
     if gone := [gap for gap in gaps if gap.lacks_mover]:
-        for run, gap in product(await _runs_holding(scope, ["rm ", "mv "], since, until), gone):
+        start = max(since, BEGINNING + _BEFORE_BASE) - _BEFORE_BASE
+        for run, gap in product(await _runs_holding(scope, ["rm ", "mv "], start, until), gone):
             if gap.lacks_mover and await _reaches(scope, run, run.emptied, gap.repository, gap.name):
                 used.append(run.id)
                 if gap.file.old_file_path:
