@@ -90,13 +90,8 @@ def snippet(text: str) -> str:
 async def recent_intents(scope: Scope, files: Sequence[int], most: int) -> Intents:
     found = Intents([], [], has_more=False)
     requests: set[str] = set()
-    async with aclosing(_pages_of_edits(scope, files, first_size=4 * most + 24)) as pages:
-        async for changes, found.has_more in pages:
-            latest: dict[Prompt, StoredChange] = {}
-            for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
-                if prompt:
-                    latest.setdefault(prompt, change)
-            edits = list(latest.values())
+    async with aclosing(_last_edits_of_prompts(scope, files, most + 2)) as pages:
+        async for edits, found.has_more in pages:
             for reason, change in zip(await reasons_behind(scope, edits), edits, strict=True):
                 request = snippet(reason.request.text) if reason.request else ""
                 if not request or (words := " ".join(request.split())) in requests:
@@ -115,11 +110,11 @@ async def recent_intents(scope: Scope, files: Sequence[int], most: int) -> Inten
     return found
 
 
-async def _pages_of_edits(
-    scope: Scope, files: Sequence[int], first_size: int
+async def _last_edits_of_prompts(
+    scope: Scope, files: Sequence[int], few: int
 ) -> AsyncGenerator[tuple[list[StoredChange], bool], None]:
-    """Newest first in growing pages, each with whether older edits exist."""
-    before, position, size, left = END, 0, first_size, MOST_EDITS_READ
+    """Newest first, a few at first and then ever more, each time with whether there may be others."""
+    before, position, size, left = END, 0, 3 * few, MOST_EDITS_READ
     while files and (size := min(size, left)):
         rows = await change_rows(
             scope,
@@ -130,11 +125,19 @@ async def _pages_of_edits(
             limit=size + 1,
             outlines=True,
         )
-        changes = [StoredChange.of(row) for row in rows[:size]]
-        yield changes, len(rows) > size
-        if len(rows) <= size:
+        changes, has_older = [StoredChange.of(row) for row in rows[:size]], len(rows) > size
+        latest: dict[Prompt, StoredChange] = {}
+        for change, prompt in zip(changes, await prompts_behind(scope, changes), strict=True):
+            if prompt:
+                latest.setdefault(prompt, change)
+        edits = list(latest.values())
+        yield edits[:few], has_older or len(edits) > few
+        if edits[few:]:
+            yield edits[few:], has_older
+        if not has_older:
             return
-        before, position, left, size = changes[-1].at, changes[-1].position, left - size, size * 4
+        before, position, left = changes[-1].at, changes[-1].position, left - size
+        size, few = size * 4, few * 2
 
 
 MOST_NOTES = 20

@@ -42,11 +42,7 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     zone = parse_zone(question.timezone)
     window = _window(scope, question, zone)
     periods = await _periods(scope, question.by, window, zone) if question.by in PERIODS else {"": window}
-    # Filters, and the rule that a client's reports alone count, need each session's own totals.
-    is_filtered = any(
-        name is not None for name in (question.person, question.model, question.project, question.agent)
-    )
-    together = question.by in PERIODS and not is_filtered and not await scope.fetch(SQL["any_report"])
+    together = await _may_sum_together(scope, question)
     projects = await session_projects(scope) if question.by == "project" or question.project else {}
     found = await scope.fetch(
         SQL["stats"],
@@ -64,9 +60,8 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     [total] = [StatsRow("total", *row[1:]) for row in found if row["key"] is None]
     rows = [StatsRow(*row) for row in found if row["key"] is not None]
     if together:
-        counts = dict(
-            map(tuple, await scope.fetch(SQL["session_counts"], **_covering(periods, together=False)))
-        )
+        counted = await scope.fetch(SQL["session_counts"], **_covering(periods, together=False))
+        counts = {row["key"]: row["count"] for row in counted}
         total.sessions = counts[None]
         for row in rows:
             row.sessions = counts.get(row.key, 0)
@@ -75,6 +70,14 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     else:
         rows.sort(key=lambda row: (-row.cost, -row.tokens, row.key))
     return Stats(by=question.by, timezone=question.timezone, rows=rows, total=total)
+
+
+async def _may_sum_together(scope: Scope, question: StatsQuestion) -> bool:
+    """Whether the totals of all sessions together answer it. They know nothing of any one session."""
+    filters = {question.person, question.model, question.project, question.agent} - {None}
+    if question.by not in PERIODS or filters or scope.horizon:
+        return False
+    return not await scope.fetch(SQL["any_overruled"])
 
 
 def period_of(day: date, by: Grouping) -> tuple[str, date, date]:

@@ -2,10 +2,16 @@
 SELECT DISTINCT dated FROM visible.totals t WHERE together AND minutes = 1440 AND dated >= :since AND dated < :until;
 
 -- name: reporting_sessions
-SELECT session FROM visible.totals r WHERE reported AND minutes = 1440 AND NOT together
+-- A retention window hides the row of the day in which it begins.
+SELECT session FROM visible.totals r
+WHERE reported AND NOT together AND minutes = CASE WHEN :horizon::timestamptz IS NULL THEN 1440 ELSE 1 END
 
--- name: any_report
-@reporting_sessions LIMIT 1;
+-- name: any_overruled
+-- Usage that does not count, because its session's client has sent reports.
+SELECT FROM visible.totals t
+WHERE EXISTS (@reporting_sessions) AND session IN (@reporting_sessions)
+  AND NOT together AND minutes = 1440 AND NOT reported AND (tokens, cost) <> (0, 0)
+LIMIT 1;
 
 -- name: pieces
 unnest(:keys::text[], :spans::smallint[], :togethers::boolean[], :starts::timestamptz[], :ends::timestamptz[])

@@ -93,7 +93,7 @@ def _amount(recorded: Recorded[Any]) -> _Amount | None:
 VIEW = View(
     "totals",
     __file__,
-    version=3,
+    version=4,
     kinds=(Log, Edit, Usage, UsageReport, TimelineMark),
     project=project,
     is_first_report=logs.VIEW.sql["is_first_report"],

@@ -38,7 +38,7 @@ CREATE INDEX prompt_sightings_by_fact ON prompt_sightings (space, imported, fact
 CREATE INDEX prompt_sightings_by_id ON prompt_sightings (space, same_id) WHERE same_id IS NOT NULL;
 
 -- name: indexes
-CREATE INDEX reporting_sessions ON totals (space, session) WHERE reported AND minutes = 1440;
+CREATE INDEX reporting_sessions ON totals (space, minutes, session) WHERE reported AND NOT together;
 
 -- name: columns
 space, session, actor, model, reported, dated, events, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed

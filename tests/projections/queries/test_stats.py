@@ -6,9 +6,15 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ingest.events.base import Place
+from ingest.events.chronicles import UsageReport
 from ingest.events.conversation import PROMPT, Log, SessionDescribed, Usage
 from ingest.events.delivery import Delivery
 from ingest.events.files import UNDO_TOOL, Edit
+from projections.projector.rebuild import rebuild
+from projections.projector.schemas import VIEWS
+from projections.queries.freshness import Databases
+from projections.queries.scope import Views
+from projections.queries.stats import StatsQuestion, get_stats
 from tests.harness.history import Recording, long_ago
 
 LATE = datetime(2026, 3, 31, 23, 59, 57, tzinfo=UTC)
@@ -111,6 +117,15 @@ def test_a_sessions_usage_reports_alone_make_its_total(api):
         api.post(f"/volundr/chronicles/{session}/timeline", t=1, type="message", label="hi", tokens=40)
     api.post("/volundr/sessions/reports/usage", tokens=100, model="m", cost=2)
     assert figures(api, "tokens", by="model") == {"m": 100, "unknown": 40}
+    assert api.get("/stats", by="day")["total"]["tokens"] == 140
+
+
+async def test_a_report_at_the_start_of_the_free_window_stands_alone_too(pool, sink):
+    events = Usage(message_id="m", output_tokens=40), UsageReport(tokens=100)
+    await sink.append([sink.prepare(event, "s", long_ago(minutes=72 * 60 - 3)) for event in events])
+    await rebuild(pool, views := list(VIEWS.values()))
+    scope = await Views(Databases(pool, pool), views, "free").scope("space", "actor")
+    assert (await get_stats(scope, StatsQuestion())).total.tokens == 100
 
 
 def test_the_free_tier_counts_only_its_window(team):
