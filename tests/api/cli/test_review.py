@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from ingest.events.base import Place
 from ingest.events.conversation import Command, Todo, TodoList, Usage
-from tests.harness.history import Recording
+from tests.harness.history import Recording, long_ago
 from tests.harness.project import RETRY, START, Project
 from tests.harness.simulation import GIT_NAMES
 
@@ -176,7 +176,7 @@ def test_imported_commands_get_what_they_deleted_renamed_or_cut_out(server, tmp_
     project = Project(server, tmp_path / "shop")
     project.run("mkdir old && for name in a b old/c; do echo the file $name > $name.txt; done")
     project.run("git add . && git commit -qm files")
-    work = Recording(source="transcript", place=Place(cwd=str(project.folder)))
+    work = Recording(source="transcript", start=long_ago(), place=Place(cwd=str(project.folder)))
     script = "python3 - <<'EOF'\nopen('net.py', 'w').write(cut('def with_retries(action):'))\nEOF"
     for request, command in {
         "Drop the old notes": "cd old && rm -f *.txt",
