@@ -10,6 +10,8 @@ from projections.projector.schemas import LIVE, VIEWS, analyze
 from sql.connections import Pool
 
 FIRST_ANALYSIS_AT = 500
+# Statistics are taken whenever the log has tripled. During a load they wait for a pause, unless long overdue.
+QUIET_SECONDS, OVERDUE_FACTOR = 0.6, 5
 # A view's `upkeep` costs less for each event the more events it covers, so under load it waits for more.
 FEWEST_EVENTS, MOST_EVENTS = 1000, 30_000
 SHORTEST_PAUSE_SECONDS = 4
@@ -42,10 +44,15 @@ class Upkeep:
 
     async def _analyze_if_grown(self) -> None:
         # After a first import autovacuum is a minute away, and queries need statistics now.
-        if self._position >= self._analyze_at:
-            self._analyze_at = self._position * 3
-            async with self._pool.acquire() as connection:
-                await analyze(connection, LIVE, VIEWS.values())
+        if self._position < self._analyze_at:
+            return
+        if self._position < self._analyze_at * OVERDUE_FACTOR:
+            await asyncio.sleep(QUIET_SECONDS)
+            if self._moved.is_set():
+                return
+        self._analyze_at = self._position * 3
+        async with self._pool.acquire() as connection:
+            await analyze(connection, LIVE, VIEWS.values())
 
     async def _keep_views(self) -> None:
         self._kept_until = self._position

@@ -179,6 +179,16 @@ async def test_upkeep_merges_the_text_index_and_changes_no_row(pool, sink, start
     assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == upkeep.FEWEST_EVENTS
 
 
+async def test_statistics_follow_a_load_without_waiting_for_autovacuum(pool, sink, start_projector):
+    await say(sink, *["word"] * upkeep.FIRST_ANALYSIS_AT)
+    start_projector()
+    async with asyncio.timeout(20):
+        while not await pool.fetch("SELECT FROM pg_stats WHERE tablename = 'logs'"):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    estimate = await pool.fetchval("SELECT reltuples FROM pg_class WHERE oid = 'views.logs'::regclass")
+    assert estimate == upkeep.FIRST_ANALYSIS_AT
+
+
 async def test_a_replay_that_died_is_reported_and_its_tables_are_dropped(pool, database_url):
     async def tables_aside():
         return await pool.fetchval("SELECT count(*) FROM pg_tables WHERE schemaname = 'replay'")
