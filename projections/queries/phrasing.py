@@ -181,14 +181,20 @@ def accepts(prompt: str, before: str) -> bool:
     return is_urging and not _CODE.search(prompt) and share_mentioned(prompt, before) >= 2 / 3
 
 
-def points_back(request: str) -> bool:
-    """Whether a request needs an earlier one to be understood, as "add tests for this" does."""
+def points_back(request: str, before: str = "", *, is_correction: bool = False) -> bool:
+    """Whether a request needs an earlier one to be understood, as "add tests for this" does.
+
+    `before` is the reply that it followed, and `is_correction` says that it cut the agent's work short.
+    """
     said = _phrasing(request[:_CHARS_READ])
     if said.opens_with_yes or (len(request) <= _LONGEST_ANSWER and _CHOICE.match(request)):
         return True
     first_sentence = _SENTENCE_END.split(request[:_LONGEST_ANSWER])[0]
-    if _POINTS_BACK.search(first_sentence):
+    is_long_reply = len(before) >= _LONG_REPLY
+    if _POINTS_BACK.search(first_sentence) or is_correction or (is_long_reply and _asks(before)):
         return len(said.subjects) <= 7
+    if is_long_reply:
+        return len(said.subjects) <= 2
     return said.subjects <= _stems([*_TELLING])  # as in "can we add a test?"
 
 

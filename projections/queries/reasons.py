@@ -140,19 +140,20 @@ async def earlier_request(scope: Scope, change: StoredChange) -> Prompt | None:
     """If the edit's request only points back, as "add tests for this" does, the nearest that says more."""
     [reason] = await reasons_behind(scope, [change])
     request, passed = reason.request, list[Prompt]()
-    while request and points_back(request.text):
-        if len(passed) == _MOST_REQUESTS_BACK or not (request := await _request_before(scope, request)):
-            return max(passed, key=lambda each: len(subjects_of(each.text)), default=None)
-        passed.append(request)
-    return passed[-1] if passed else None
+    while request and len(passed) < _MOST_REQUESTS_BACK:
+        own = (await _turns_leading_to(scope, [request])).get(request.position)
+        if not own or not points_back(request.text, own.offer, is_correction=own.follows_stop):
+            return passed[-1] if passed else None
+        if request := await _request_before(scope, own):
+            passed.append(request)
+    return max(passed, key=lambda each: len(subjects_of(each.text)), default=None)
 
 
-async def _request_before(scope: Scope, request: Prompt) -> Prompt | None:
-    own = (await _turns_leading_to(scope, [request])).get(request.position)
-    if not own or own.previous is None:
+async def _request_before(scope: Scope, turn: _Turn) -> Prompt | None:
+    if turn.previous is None:
         return None
-    turns = await _turns_leading_to(scope, [request._replace(position=own.previous)])
-    return _traced(turns, turns[own.previous].prompt).request if own.previous in turns else None
+    turns = await _turns_leading_to(scope, [turn.prompt._replace(position=turn.previous)])
+    return _traced(turns, turns[turn.previous].prompt).request if turn.previous in turns else None
 
 
 def _traced(

@@ -78,6 +78,7 @@ def test_only_a_request_that_lacks_its_subject_points_back():
     pointing = ("can we add a test?", "Rename it to fetch", "yes, and update the changelog")
     whole = ("add logging", "Customers were charged twice. Fix it.", "修复登录页面的错误")
     assert [*filter(points_back, pointing + whole)] == [*pointing]
+    assert [points_back("the ledger is in ../books", before) for before in (DONE, OFFER * 3)] == [False, True]
 
 
 def test_a_number_in_a_request_picks_nothing():
