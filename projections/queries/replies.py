@@ -10,6 +10,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from ingest.events.chronicles import ChronicleStatus
+from ingest.events.fields import FilePath, Id
 
 SessionStatus = Literal["alive", "idle", "ended"]
 Grouping = Literal["day", "week", "month", "person", "model", "project", "agent"]
@@ -205,8 +206,8 @@ class Exchange(Answer, kw_only=True):
 class CommittedLines(Struct):
     """The lines of a file that `git blame` gives to one commit."""
 
-    commit: str
-    file_path: str  # within the repository, in that commit
+    commit: Id
+    file_path: FilePath  # within the repository, in that commit
     lines: list[int]
 
 

@@ -72,6 +72,16 @@ def test_what_a_person_typed_or_copied_into_the_same_commit_has_no_author(story)
     assert story.authors(PATH, HEAD + TOTAL + COUNT + TOTAL, commits=commits) == "- A A A - - - - - -"
 
 
+@pytest.mark.parametrize(
+    ("odd", "status"), [({"lines": [-1, 0, 99]}, 200), ({"commit": "a\0"}, 422), ({"file_path": "\0"}, 422)]
+)
+def test_odd_commits_are_passed_over_or_refused(story, api, odd, status):
+    commits = [commit(story.session("A", **IMPORTED), "a", [1]) | odd]
+    story.send()
+    question = {"file_path": PATH, "content": "x\n", "commits": commits}
+    assert api.request("POST", "/files/blame", json=question).status_code == status
+
+
 def test_a_file_written_anew_under_another_name_keeps_the_authors_that_git_follows(story, server, tmp_path):
     def git(script):
         env = server.env | GIT_NAMES
