@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 ABSENT = "absent"
 CONTEXT_LINES = 3
 _DEEPEST_MATCH = 10
+_MARGIN_LINES = 20  # unchanged ones around all changes, which help to place them
 _FEWEST_ROWS, _MOST_ROWS, _GROUP = 200, 200_000, 12
 
 HunkFields = tuple[int, bytes, bytes, bytes, bytes]
@@ -99,7 +100,9 @@ def gaps_between(runs: list[Run]) -> "Iterator[Gap]":
 
 def differing_hunks(before: bytes, after: bytes) -> list[HunkFields]:
     """The fields of each `Hunk` that leads from one content to the other."""
-    old, new = split_lines(before), split_lines(after)
+    top, bottom = _unchanged_ends(before, after)
+    old, new = (split_lines(content[top : len(content) - bottom]) for content in (before, after))
+    skipped = before.count(b"\n", 0, top)
     changes = list(gaps_between(refined(old, new, patience_runs(old, new), _kept_blanks)))
     hunks = []
     shown = 0
@@ -108,10 +111,31 @@ def differing_hunks(before: bytes, after: bytes) -> list[HunkFields]:
         next_start = changes[index + 1][0] if index + 1 < len(changes) else len(old)
         above = old[max(shown, start - CONTEXT_LINES) : start]
         shown = min(end + CONTEXT_LINES, next_start)
-        hunks.append(
-            (start, join(old[start:end]), join(new[new_start:new_end]), join(above), join(old[end:shown]))
-        )
+        removed, added, below = old[start:end], new[new_start:new_end], old[end:shown]
+        hunks.append((skipped + start, join(removed), join(added), join(above), join(below)))
     return hunks
+
+
+def _unchanged_ends(before: bytes, after: bytes) -> tuple[int, int]:
+    """How many bytes of whole lines need no comparing, at the top and at the bottom of both contents."""
+    shortest = min(len(before), len(after))
+    top = _extent(shortest, lambda start, end: before[start:end] == after[start:end])
+    bottom = _extent(
+        shortest - top, lambda start, end: before[-end : -start or None] == after[-end : -start or None]
+    )
+    first, last = top, len(before) - bottom
+    for _ in range(_MARGIN_LINES):
+        first, last = max(before.rfind(b"\n", 0, first), 0), before.find(b"\n", last) + 1 or len(before)
+    return first and first + 1, len(before) - last
+
+
+def _extent(most: int, is_same: "Callable[[int, int], bool]") -> int:
+    """How far from one end two contents are the same, found by halving."""
+    same = 0
+    while same < most:
+        middle = (same + most + 1) // 2
+        same, most = (middle, most) if is_same(same, middle) else (same, middle - 1)
+    return same
 
 
 def _kept_blanks(removed: list[bytes], added: list[bytes]) -> list[Run]:

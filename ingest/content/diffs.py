@@ -69,8 +69,9 @@ def diff_without_positions(old: str, new: str) -> str:
 
 def hunks_agree(hunks: Sequence[ReportedHunk], before: str, after: str, shown: Callable[[str], str]) -> bool:
     """Whether the hunks, whose lines went through `shown`, describe this very change."""
-    old, new = before.split("\n"), after.split("\n")
-    growth = (len(new) - (not new[-1])) - (len(old) - (not old[-1]))
+    depth = max(max(hunk.old_start + hunk.old_lines, hunk.new_start + hunk.new_lines) for hunk in hunks)
+    old, new = before.split("\n", depth), after.split("\n", depth)
+    growth = _line_count(after) - _line_count(before)
     return growth == sum(hunk.new_lines - hunk.old_lines for hunk in hunks) and all(
         list(map(shown, lines[start - 1 : start - 1 + len(side)])) == side
         for hunk in hunks
@@ -79,6 +80,10 @@ def hunks_agree(hunks: Sequence[ReportedHunk], before: str, after: str, shown: C
             (new, hunk.new_start, hunk.side("+")),
         )
     )
+
+
+def _line_count(text: str) -> int:
+    return text.count("\n") + (bool(text) and not text.endswith("\n"))
 
 
 def apply_hunks(before: str, hunks: Sequence[ReportedHunk]) -> str | None:

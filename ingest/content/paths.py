@@ -29,6 +29,7 @@ _SECRET_PATHS = (
     *(".aws/credentials", ".gem/credentials", ".cargo/credentials", ".docker/config.json", ".kube/config"),
     *("gh/hosts.yml", ".m2/settings.xml", "composer/auth.json", ".codex/auth.json", "service-account.json"),
 )
+_SECRET_FOLDERS = frozenset(path.partition("/")[0] for path in _SECRET_PATHS)
 _TEMPLATE_WORDS = frozenset({"example", "sample", "template", "dist", "schema"})
 _COPY_ENDINGS = (".bak", ".backup", ".old", ".orig", ".save", ".copy", " copy", ".tmp", ".swp", "~")
 _NO_FILES = ("process.env", "import.meta.env")
@@ -69,6 +70,11 @@ def is_secret_file(path: str) -> bool:
         ending = next(filter(name.endswith, _COPY_ENDINGS))
         return name == f"env{ending}" or is_secret_file(path.removesuffix(ending))
     return (_has_secret_name(name) and not _is_example(name)) or path.endswith(_SECRET_PATHS)
+
+
+def has_secret_folder(path: str) -> bool:
+    """Whether a file with an ordinary name, such as `config.json`, can be a secret file on this path."""
+    return not _SECRET_FOLDERS.isdisjoint(path.lower().split("/"))
 
 
 def is_template(name: str) -> bool:

@@ -12,6 +12,8 @@ from ingest.shell.syntax import Call, parse
 
 _BRANCHING = frozenset({"if", "while", "until", "for", "case", "function", "exit", "return", "pushd", "popd"})
 _SELDOM_FAILING = (["cd"], ["mkdir"], ["cat"], ["echo"], ["printf"], ["set"])
+_PRINTER = re.compile("cat|echo|printf")
+_REDIRECTION = re.compile(r">(?!&\d| ?/dev/null)")  # to a file
 _EXIT_ON_ERROR = re.compile(r"-[a-z]*e[a-z]*|errexit")
 _FAILURE = re.compile(
     r"no such file|permission denied|not permitted|read-only|is a directory"
@@ -33,9 +35,11 @@ def plain_writes(command: str, folder: str, output: str, exit_code: int | None) 
 
     `folder` may be where the command began or, as Claude Code reports it, where its `cd` left the shell.
     """
-    if ">" not in command and "tee" not in command:
+    if "tee" not in command and not (_PRINTER.search(command) and _REDIRECTION.search(command)):
         return
     calls = parse(command)
+    if "tee" not in command and not any(call.outputs for call in calls):
+        return
     moves = [call for call in calls if invocation(call)[:1] == ["cd"]]
     here = None if moves else folder
     errors = [line for line in output.splitlines() if _FAILURE.search(line)]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from ingest.capture.clones.clone import FileChange, GitCommit
 from ingest.capture.clones.history import CLOCK_SKEW, TICK, History
@@ -119,10 +120,11 @@ class HeldWork:
 
 def holds(history: History, change: FileChange, edits: Sequence[RecordedEdit]) -> bool:
     """Whether a commit's change to a file has most of the lines of one of the edits."""
-    changed = _lines_changed(history, change) - {_WHOLE_FILE}
-    return any(2 * len(lines & changed) >= len(lines) for lines in map(_lines_of, edits))
+    changed = _lines_changed(history, change)
+    return any(2 * len((lines - {_WHOLE_FILE}) & changed) >= len(lines) for lines in map(_lines_of, edits))
 
 
+@lru_cache(maxsize=_COMMITS_TRIED * 10)  # a file's proofs ask about the same commits as its edits do
 def _lines_changed(history: History, change: FileChange) -> set[ChangedLine]:
     old, new = (history.content(blob) or b"" for blob in (change.old, change.new))
     changed = {_WHOLE_FILE}
@@ -135,7 +137,7 @@ def _lines_changed(history: History, change: FileChange) -> set[ChangedLine]:
 
 def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
     """An edit that has no line to show, such as a secret file's, is held by the file's next commit."""
-    signed = [(line[0], line[1:]) for hunk in recorded.hunks() for line in hunk.lines]
+    signed = [(line[0], line[1:]) for hunk in recorded.hunks for line in hunk.lines]
     added, removed = (
         set(
             _bare_lines(

@@ -10,7 +10,6 @@ says, and one of these must hold:
 - The edit follows a proven one, and its transcript has nothing between them that could write to the file.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
@@ -70,8 +69,9 @@ class _Proof:
     def __init__(self, history: History, name: str, edits: Sequence[RecordedEdit]) -> None:
         self._history, self._name, self._edits = history, name, edits
         self._changes, self._content = history.changes_ever.get(name, []), history.content
-        self._hunks = cache(lambda index: edits[index].hunks())
         self._taken_by = cache(self._first_commit_with)
+        self._applied = lru_cache(4 * _VERSIONS_TRIED)(self._apply)
+        self._blob_id = lru_cache(4 * _VERSIONS_TRIED)(history.blob_id)
         self._lines = lru_cache(2 * _VERSIONS_TRIED)(split_lines)
         self._on_disk = history.on_disk(name)
         self._proven: dict[int, Step] = {}
@@ -115,7 +115,7 @@ class _Proof:
         follows, left = self._edits[index].edit.follows, self._left_by(index - 1)
         if left is None or not follows or follows != self._edits[index - 1].edit.tool_use_id:
             return []
-        is_plain = all(hunk.is_placed for hunk in self._hunks(index)) and self._is_faithful(index)
+        is_plain = all(hunk.is_placed for hunk in self._edits[index].hunks) and self._is_faithful(index)
         step = self._applied(index, left) if is_plain else None
         return [step] if step else []
 
@@ -180,7 +180,7 @@ class _Proof:
             yield step
             content = step.after
 
-    def _applied(self, index: int, before: bytes) -> _Applied | None:
+    def _apply(self, index: int, before: bytes) -> _Applied | None:
         edit = self._edits[index].edit
         if edit.patch is not None or edit.withheld or edit.moved_from or edit.change_type != "modified":
             return None
@@ -188,7 +188,7 @@ class _Proof:
             return None
         lines = self._lines(before)
         try:
-            patch = fitted_patch(self._hunks(index), lines)
+            patch = fitted_patch(self._edits[index].hunks, lines)
             apply_patch(lines := lines.copy(), patch)
         except PatchMismatchError:
             return None
@@ -207,18 +207,19 @@ class _Proof:
             return True
         if result == start.content:  # edits that cancel out would do so in any version
             return False
-        if start.existed and any(_has_blob_id(result, shown) for shown in self._edits[last].blobs_shown):
+        blob = self._blob_id(result)
+        if start.existed and blob.startswith(tuple(self._edits[last].blobs_shown)):
             return self._agrees_with_commits(run, until=self._edits[last].timestamp)
-        commits = [each for each in self._commits_after(last) if self._content(each[1].new) == result]
+        commits = [each for each in self._commits_after(last) if each[1].new == blob]
         if not commits:
             return start.is_sure and result == self._on_disk
         return any(self._was_made_on(start, run, commit, change) for commit, change in commits)
 
     def _was_made_on(self, start: _Start, run: list[_Applied], commit: GitCommit, change: FileChange) -> bool:
         """Whether a commit took the run as it stood. A rebase or a squash puts it on another version."""
-        began = self._edits[run[0].number].timestamp
-        makers = [each for each, other in self._changes if self._content(other.new) == start.content]
-        if makers and start.content not in self._bases(change, began):
+        began, base = self._edits[run[0].number].timestamp, self._blob_id(start.content)
+        makers = [each for each, other in self._changes if other.new == base]
+        if makers and base not in self._bases(change, began):
             return False
         if makers and not start.existed and all(each.authored > began for each in makers):
             return False
@@ -226,19 +227,18 @@ class _Proof:
         is_trusted = start.is_sure or (_is_original(commit) and (is_prompt or start.existed))
         return is_trusted and self._agrees_with_commits(run, until=commit.committed)
 
-    def _bases(self, change: FileChange, since: datetime) -> Iterator[bytes | None]:
-        """The version that a commit changed, and those that led to it by commits written since a time."""
-        blob = change.old
-        yield self._content(blob)
+    def _bases(self, change: FileChange, since: datetime) -> Iterator[str | None]:
+        """The blob that a commit changed, and those that led to it by commits written since a time."""
+        yield (blob := change.old)
         for commit, earlier in reversed(self._changes):
             if earlier.new == blob and commit.authored > since:
-                yield self._content(blob := earlier.old)
+                yield (blob := earlier.old)
 
     def _agrees_with_commits(self, run: list[_Applied], until: datetime) -> bool:
         """Whether each commit that took an edit of the run before a time holds one of the run's versions."""
-        versions = {step.after for step in run}
+        versions = {self._blob_id(step.after) for step in run}
         return all(
-            self._content(change.new) in versions
+            change.new in versions
             for commit, change in filter(None, (self._taken_by(step.number) for step in run))
             if commit.authored < until and _is_original(commit)
         )
@@ -247,8 +247,8 @@ class _Proof:
         """The steps that came before whatever else changed the file on its way into a commit."""
         for commit, change in islice(self._commits_after(run[0].number), _COMMITS_COMPARED):
             taken = [step for step in run if self._edits[step.number].timestamp <= commit.authored + TICK]
-            committed = self._content(change.new)
-            if taken and committed and self._was_made_on(start, taken, commit, change):
+            is_made_on_it = taken and self._was_made_on(start, taken, commit, change)
+            if is_made_on_it and (committed := self._content(change.new)):
                 earlier = taken[: _steps_before_changes(taken, committed)]
                 proven = list(takewhile(lambda step: self._is_faithful(step.number), earlier))
                 if holds(self._history, change, [self._edits[step.number] for step in proven]):
@@ -278,9 +278,3 @@ def _differ_in_layout(one: bytes, other: bytes) -> bool:
 
 def _is_original(commit: GitCommit) -> bool:
     return commit.committed - commit.authored < _TIME_TO_COMMIT
-
-
-def _has_blob_id(content: bytes, start: str) -> bool:
-    """Whether git's name for the content begins so, in a repository of either kind of hash."""
-    blob = b"blob %d\0%b" % (len(content), content)
-    return any(hashlib.new(kind, blob).hexdigest().startswith(start) for kind in ("sha1", "sha256"))

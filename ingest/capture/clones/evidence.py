@@ -139,7 +139,7 @@ def _lines_left(edits: Sequence[RecordedEdit]) -> tuple[set[str], set[str]]:
     """The lines that the edits added and did not remove again, and the unchanged lines beside them."""
     added: set[str] = set()
     around: set[str] = set()
-    for hunk in (hunk for edit in edits for hunk in edit.hunks()):
+    for hunk in (hunk for edit in edits for hunk in edit.hunks):
         kept, removed, new = ({line[1:] for line in hunk.lines if line[0] == sign} for sign in " -+")
         added, around = added - removed | new, around - removed | kept
     return added, around - added

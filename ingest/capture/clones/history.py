@@ -1,5 +1,6 @@
 """The part of a clone's history in which recorded work may lie."""
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -68,6 +69,14 @@ class History:
     def _read(self, blob: str | None) -> bytes | None:
         """None if the blob is absent, or larger than Backstory records."""
         return self.clone.read(blob, MAX_FILE_BYTES) if blob else None
+
+    def blob_id(self, content: bytes) -> str:
+        """Git's name for the content, by which it can be compared with versions that are not read."""
+        return hashlib.new(self._hash_name, b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+    @cached_property
+    def _hash_name(self) -> str:
+        return "sha256" if b"sha256" in self.clone.ask("rev-parse", "--show-object-format") else "sha1"
 
     def on_disk(self, name: str) -> bytes | None:
         path = os.path.join(self.clone.root, name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -32,7 +33,7 @@ class Survey(Struct, kw_only=True):
     files: list[LooseFile]
 
 
-class RecordedEdit(Struct, kw_only=True, omit_defaults=True):
+class RecordedEdit(Struct, kw_only=True, omit_defaults=True, dict=True):
     """Another actor's edit has only a `diff`, with its credentials masked."""
 
     edit: Edit
@@ -42,6 +43,7 @@ class RecordedEdit(Struct, kw_only=True, omit_defaults=True):
     content: bytes | None = None  # the file after it, if that is known and it or the next is a fragment
     blobs_shown: list[str] = []  # the starts of the ids that `git diff` gave the file just after it
 
+    @cached_property
     def hunks(self) -> list[ReportedHunk]:
         diff = self.edit.diff if self.edit.patch is None else unified_diff(self.edit.patch)
         return parse_hunks((diff or b"").decode(errors="surrogateescape"))

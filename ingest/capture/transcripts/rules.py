@@ -20,6 +20,7 @@ from ingest.capture.ignoring import (
 from ingest.capture.preferences import Destination, capture_destination, pauses_at
 from ingest.capture.secret_values import KnownSecrets, settings_files
 from ingest.capture.worktree import Worktree, find_worktree
+from ingest.content.paths import has_secret_folder
 from ingest.events.base import Observation
 from ingest.events.conversation import ERROR, PROMPT, Command, Log, SessionDescribed
 from ingest.events.delivery import Delivery, Observed
@@ -52,6 +53,8 @@ class ImportRules:
         self._has_private_rules = lru_cache(10_000)(has_private_rules)
         self._holds_private_rules = lru_cache(1000)(_holds_private_rules)
         self._spelled_on_disk = lru_cache(10_000)(spelled_on_disk)
+        self._withheld_output = lru_cache(1000)(withheld_output)
+        self._exists = lru_cache(10_000)(os.path.exists)
         self._private_script: str | None = None
         self._only_for = only_for
         self._paused_sessions: set[str | None] = set()
@@ -111,13 +114,14 @@ class ImportRules:
 
     def _withheld(self, text: str, folder: str, cwd: _Folder) -> str | None:
         """`withheld_output` is slow, and is asked only where rules or a hidden folder may be involved."""
-        outside = (name for name in names_in_text(text) if name.startswith(("/", "~", "..")))
-        folders = [
-            folder,
-            *(os.path.abspath(os.path.join(folder, os.path.expanduser(name))) for name in outside),
-        ]
+        names = names_in_text(text)
+        outside = (os.path.expanduser(name) for name in names if name.startswith(("/", "~", "..")))
+        folders = [folder, *(os.path.abspath(os.path.join(folder, name)) for name in outside)]
         may_apply = self._holds_private_rules(cwd.project) or any(map(self._has_private_rules, folders))
-        return withheld_output(text, folder) if may_apply or any("/." in path for path in folders) else None
+        if not may_apply and any("/." in path for path in folders):
+            # Where nothing is left on disk, as of a removed worktree, only names can give a secret away.
+            may_apply = any(map(self._exists, folders)) or has_secret_folder("/".join([*folders, *names]))
+        return self._withheld_output(text, folder) if may_apply else None
 
     def _is_paused(self, delivery: Delivery, pauses: list[tuple[float, float]]) -> bool:
         at = delivery.timestamp.timestamp() if delivery.timestamp else None

@@ -8,6 +8,8 @@ from ingest.capture import preferences
 from ingest.capture.private_files import digest, save, spool_path
 from ingest.capture.transcripts.rules import ImportRules
 from ingest.capture.worktree import find_worktree
+from ingest.events.base import Place
+from ingest.events.conversation import Command
 from ingest.events.delivery import Delivery
 from ingest.events.files import Edit
 from tests.harness.agent import Agent, run_hook
@@ -125,6 +127,20 @@ def test_every_spelling_of_an_ignored_path_is_left_out(repository):
     paths = [f"{repository.root}{name}" for name in ("//build/x", "/build/x", "/src/x")]
     deliveries = [Delivery(event=Edit(path=path, change_type="added"), id=path) for path in paths]
     assert [delivery.id for delivery in ImportRules().select(deliveries)] == paths[2:]
+
+
+@pytest.mark.parametrize(
+    ("folder", "command", "is_kept"),
+    [
+        ("/Users/ada/.docker", "cat config.json", False),
+        ("/Users/ada/.config", "cd gh && cat hosts.yml", False),
+        ("/Users/ada/shop/.worktrees/1", "cat config.json", True),
+    ],
+)
+def test_a_secret_file_is_known_by_its_folder_on_another_machine(home, folder, command, is_kept):
+    event = Command(command=command, output="text", place=Place(cwd=folder))
+    [delivery] = ImportRules().select([Delivery(event=event, id="1")])
+    assert (delivery.event.output == "text") == is_kept
 
 
 @pytest.mark.parametrize("is_old", [True, False])

@@ -35,6 +35,16 @@ def test_a_patch_leads_there_and_back(before, after):
     assert patched(after, reverse_patch(patch)) == before
 
 
+@given(files, files, st.integers(0, 60), st.integers(0, 60), st.sampled_from([b"", b"no line feed"]))
+def test_a_change_deep_in_a_file_has_its_place_and_its_neighbours(before, after, above, below, end):
+    top, bottom = (b"".join(b"%d\n" % number for number in range(count)) for count in (above, below))
+    before, after = (top + middle + bottom + end for middle in (b"old\n" + before, b"new\n" + after))
+    patch = make_patch(before, after)
+    assert patched(before, patch) == after
+    assert patched(after, reverse_patch(patch)) == before
+    assert (patch[0].line, patch[0].above) == (above, b"".join(split_lines(top)[-3:]))
+
+
 @settings(max_examples=40)
 @given(files, files)
 def test_git_applies_the_unified_diff(tmp_path, before, after):
