@@ -1,8 +1,10 @@
-"""Fills the `file_versions` view for the files whose blame was slow, and checks what it holds."""
+"""Fills the `file_versions` view for the files whose blame is slow, and checks what it holds."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import msgspec
@@ -14,7 +16,7 @@ from projections.queries.blame.lines import first_form
 from projections.queries.blame.pacing import paced
 from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
-from projections.queries.blame.stored import CHANNEL, FEWEST_EDITS, StoreRequest, columns_of, key_of
+from projections.queries.blame.stored import CHANNEL, StoreRequest, columns_of, key_of
 from projections.queries.blame.tracing import (
     Subject,
     Traced,
@@ -22,16 +24,21 @@ from projections.queries.blame.tracing import (
     trace_from_latest,
     trace_in_rounds,
 )
+from projections.queries.files import Repository
 from projections.queries.freshness import Databases
-from projections.queries.scope import Scope, Views, queries_beside
+from projections.queries.repositories import folders_of_repository
+from projections.queries.scope import Scope, Tier, Views, queries_beside
 from projections.views.files import file_at
 from sql.connections import DATABASE_AWAY, Pool, lone_connection, standing_pool
+from sql.statements import statements_beside
 
-SQL = queries_beside(__file__)
+SQL, STATEMENTS = queries_beside(__file__), statements_beside(__file__)
 log = structlog.get_logger()
 
 _MOST_WAITING = 100  # a request that is dropped comes again with the next slow blame
-_WATCH_SECONDS = 5
+_PAUSE_SECONDS = 1
+_BUSY_EVENTS = 200  # with more in one pause, the writers have better use for the processor
+_SECONDS_A_CLONE = 30
 _TRIES = 3
 _decode = msgspec.json.Decoder(StoreRequest).decode
 
@@ -39,12 +46,38 @@ _decode = msgspec.json.Decoder(StoreRequest).decode
 async def keep_file_versions(database_url: str) -> None:
     # Queries set their own way of planning on a connection, so these are not the projector's.
     async with standing_pool(database_url, size=2) as pool:
-        while True:
-            try:
-                await _serve_requests(pool)
-            except Exception as error:
-                log.info("file versions put off", error=type(error).__name__)
-                await asyncio.sleep(1)
+
+        async def keep_up(job: Callable[[Pool], Awaitable[None]]) -> None:
+            while True:
+                try:
+                    await job(pool)
+                except Exception as error:
+                    log.info("file versions put off", error=type(error).__name__)
+                    await asyncio.sleep(_PAUSE_SECONDS)
+
+        await asyncio.gather(keep_up(_serve_requests), keep_up(_follow_imports))
+
+
+async def _follow_imports(pool: Pool) -> None:
+    """Takes up a clone once the log is quiet and the views have all of its history."""
+    head = 0
+    while True:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        before, [(head, is_due)] = head, await pool.fetch(STATEMENTS["is_any_clone_due"])
+        if is_due and head - before <= _BUSY_EVENTS:
+            for space, root in await pool.fetch(STATEMENTS["take_clone"]):
+                await store_clone(pool, space, root)
+
+
+async def store_clone(pool: Pool, space: str, root: str) -> None:
+    """Stores the files of a clone's repository, the most edited first, for as long as time allows."""
+    scope, deadline = await _scope_of(pool, space, "pro"), monotonic() + _SECONDS_A_CLONE
+    repository = await Repository.around(scope, f"{root}/.", None)
+    roots = [f"{folder}/" for folder in await folders_of_repository(scope, repository.ids)]
+    paths = [path for (path,) in await scope.fetch(SQL["most_edited"], roots=roots)]
+    for name in dict.fromkeys((await repository.names(scope, paths)).values()):
+        if monotonic() < deadline:
+            await store_versions(pool, StoreRequest(space, scope.tier, repository, f"{root}/{name}"))
 
 
 async def _serve_requests(pool: Pool) -> None:
@@ -64,19 +97,19 @@ async def _serve_requests(pool: Pool) -> None:
                 await store_versions(pool, _decode(request))
             arrived.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(arrived.wait(), _WATCH_SECONDS)
+                await asyncio.wait_for(arrived.wait(), _PAUSE_SECONDS)
 
 
 async def store_versions(pool: Pool, request: StoreRequest) -> None:
     """Blames the file's last recorded version, and stores each replay that this took."""
-    scope = await _scope_of(pool, request)
+    scope = await _scope_of(pool, request.space, request.tier)
     [(table,)] = await scope.store(SQL["table"])
     in_use: list[int] = []
 
     async def store(record: Record, replay: Replay, played: int) -> None:
         key = key_of(record, subject.path)
         in_use.append(key["inputs"])
-        if played and len(record.changes) >= FEWEST_EDITS:
+        if played:
             [(dated,)] = await scope.fetch(SQL["oldest"], files=[file_at(path).id for path in record.files])
             row = {"file": min(key["files"]), "dated": dated, "asked": msgspec.json.encode(request)}
             await scope.store(
@@ -91,7 +124,7 @@ async def store_versions(pool: Pool, request: StoreRequest) -> None:
 
 async def count_wrong_versions(pool: Pool) -> tuple[int, int]:
     """How many rows are stored, and how many belong to a file whose blame they change."""
-    rows = await pool.fetch(*SQL["requests"].statement.bound({}))
+    rows = await pool.fetch(STATEMENTS["requests"])
     wrong = [count for request, count in rows if not await _is_sound(pool, request)]
     return sum(count for _, count in rows), sum(wrong)
 
@@ -116,7 +149,7 @@ async def _blames(pool: Pool, request: StoreRequest) -> list[Traced | None]:
     """From the file's first edit, from the stored replay, and from the stored latest version."""
     blames = []
     for trace in (partial(trace_in_rounds, afresh=True), trace_in_rounds, trace_from_latest):
-        scope = await _scope_of(pool, request)
+        scope = await _scope_of(pool, request.space, request.tier)
         blames.append(await trace(scope, *await _latest_of(scope, request)))
     return blames
 
@@ -126,9 +159,9 @@ def _summary(traced: Traced | None) -> list[tuple[Any, ...]]:
     return [(line.text, line.author, line.exact, line.action, line.by, first_form(line).by) for line in lines]
 
 
-async def _scope_of(pool: Pool, request: StoreRequest) -> Scope:
-    views = Views(Databases(pool, pool), list(VIEWS.values()), request.tier)
-    return await views.scope(request.space, reader="", eventual=True)
+async def _scope_of(pool: Pool, space: str, default_tier: Tier) -> Scope:
+    views = Views(Databases(pool, pool), list(VIEWS.values()), default_tier)
+    return await views.scope(space, reader="", eventual=True)
 
 
 async def _latest_of(scope: Scope, request: StoreRequest) -> tuple[Record, Subject]:

@@ -1,3 +1,19 @@
+-- name: is_any_clone_due
+SELECT head, EXISTS (SELECT FROM views.imported_clones)
+       AND NOT EXISTS (SELECT FROM state.progress WHERE schema_name = 'views' AND position < head)
+FROM log.head() head;
+
+-- name: take_clone
+DELETE FROM views.imported_clones
+WHERE ctid = (SELECT ctid FROM views.imported_clones LIMIT 1 FOR UPDATE SKIP LOCKED)
+RETURNING space, root;
+
+-- name: most_edited
+SELECT path FROM visible.files f
+WHERE path ^@ ANY (:roots::text[])
+ORDER BY (SELECT count(*) FROM visible.changes c WHERE c.file = f.file) DESC
+LIMIT 5000;
+
 -- name: table
 SELECT to_regclass('views.file_versions')::oid;
 

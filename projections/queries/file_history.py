@@ -43,9 +43,7 @@ async def file_history(scope: Scope, path: str, change_id: str | None = None) ->
         stay = _holding(await _stays(scope, arrival.file.path), arrival.id) or _Stay([arrival])
         renames.append(await _rename(scope, arrival.edit.moved_from or "", arrival, inferred=False))
         changes = [*changes, *stay.changes]
-    while (
-        earlier and len(renames) < _MOST_RENAMES and (found := await _earlier_name(scope, earlier, change_id))
-    ):
+    while earlier and len(renames) < _MOST_RENAMES and (found := await _earlier_name(scope, earlier)):
         rename, earlier = found
         changes, renames = [*earlier, *changes], [rename, *renames]
     return FileHistory(list({change.id: change for change in changes}.values()), renames, additions)
@@ -99,7 +97,7 @@ async def _arrival(scope: Scope, deletion: StoredChange) -> StoredChange | None:
 
 
 async def _earlier_name(
-    scope: Scope, changes: list[StoredChange], change_id: str | None
+    scope: Scope, changes: list[StoredChange]
 ) -> tuple[Rename, list[StoredChange]] | None:
     """The rename that came before these edits of a file, and its edits under the old name."""
     first = changes[0]
@@ -110,9 +108,9 @@ async def _earlier_name(
     if first.edit.change_type.lower() in CREATING:
         return None
     # The file was there before its first edit, so a person may have renamed it. Blame tells by its lines.
-    # Any version will do, and the caller is about to trace the one that it named, so they share a replay.
+    # The first whole version has the most of the old lines, and the fewest edits to replay.
     present = [change for change in changes if change.edit.change_type != "deleted"] or changes
-    version = next((change for change in present if change.id == change_id), present[-1])
+    version = next((change for change in present if change.edit.patch is not None), present[-1])
     with suppress(NotFoundError):
         for name in (
             await trace(scope, version.file.path, None, None, version.id, only=_LINES_ASKED)

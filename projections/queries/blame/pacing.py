@@ -15,6 +15,7 @@ _TURN_SECONDS = 0.002
 _HANDOVER_SECONDS = 0.00005  # long enough for a waiting thread to wake and take the turn
 _WRITE_SECONDS = 0.002  # about as long as a write takes
 _MOST_RESTS = 3  # after each turn, so that a replay goes on however many write
+_FEW = 300
 
 # Python runs one thread at a time. If every replay competed for that time, writes would get little of it.
 _turn = threading.Lock()
@@ -46,6 +47,11 @@ async def paced(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     finally:
         _under_way.remove(abandoned)
         abandoned.set()
+
+
+async def paced_if_many(count: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """For work of a few microseconds on each of `count` things, which may cost less than the thread."""
+    return await paced(work, *arguments) if count > _FEW else work(*arguments)
 
 
 def give_way_to_write() -> None:

@@ -18,7 +18,7 @@ from ingest.events.files import ABSENT, UNDO_TOOLS, Edit
 from projections.queries.authorship import authorless, is_unjudged
 from projections.queries.blame.lines import Line, first_form
 from projections.queries.blame.moves import begins_definition, shortest_move
-from projections.queries.blame.pacing import paced, pause
+from projections.queries.blame.pacing import paced, paced_if_many, pause
 from projections.queries.changes import StoredChange, change_rows
 from projections.queries.contents import StoredCheckpoint, contents_by_hash, find_checkpoints
 from projections.queries.files import Repository
@@ -59,7 +59,7 @@ async def _changes_of(scope: Scope, files: list[int]) -> dict[int, list[StoredCh
     found = {file: read.changes[file] for file in files if file in read.changes}
     if unread := [file for file in files if file not in found]:
         rows = await change_rows(scope, "oldest_first", files=unread)
-        found |= {file: [] for file in unread} | await paced(_by_file, rows)
+        found |= {file: [] for file in unread} | await paced_if_many(len(rows), _by_file, rows)
         if read.size > _MOST_KEPT_BYTES:
             read.changes, read.keys, read.size = {}, {}, 0
         read.changes |= found
@@ -116,7 +116,7 @@ class Record:
             await self.add(
                 {path: path for path in sources} | await self.repository.names(self._scope, sources)
             )
-        await paced(self._arrange)
+        await paced_if_many(len(self.changes), self._arrange)
 
     async def tail(self, after: tuple[datetime, int]) -> "Record":
         """A record of just the edits after this time and position."""
@@ -208,7 +208,7 @@ class Sources:
         """The likeliest of those files that the record lacks, and the keys to look for in them."""
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
-        clues = await paced(_clues, firsts)
+        clues = await paced_if_many(len(firsts), _clues, firsts)
         cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 1, is_proof=True))
         pasted = await self._fingerprints_if_cut(firsts, known)
         clues |= {fingerprint: [cut] for fingerprint in pasted}

@@ -43,6 +43,8 @@ class Replay:
         self.played: list[StoredChange] = []
         self._files = record.files.copy()
         self._recorded, self._sought = record.recorded.copy(), record.sought.copy()
+        # In each source file, the keys that it would have traced if they had been sought.
+        self._untraced: dict[str, set[bytes]] = {file: set() for file in record.sought}
         self._starts: set[str] = set()
         self._authorless: set[str] = set()
         self._renamed_away = record.renamed_away.copy()
@@ -61,9 +63,10 @@ class Replay:
         self._now = BEGINNING
 
     def can_go_on(self, record: Record, wanted: str | None) -> bool:
-        """Whether playing the rest of the record gives what playing all of it would."""
-        is_same = (self._recorded, self._sought) == (record.recorded, record.sought)
-        if not is_same or self.played != record.changes[: len(self.played)]:
+        """Whether playing the rest gives what playing all would. The record must begin with `played`."""
+        if (self._recorded, self._sought.keys()) != (record.recorded, record.sought.keys()):
+            return False
+        if any((keys ^ record.sought[file]) & self._untraced[file] for file, keys in self._sought.items()):
             return False
         at_hand = {
             None,
@@ -106,7 +109,7 @@ class Replay:
     def play(self, record: Record, contents: Mapping[str, bytes], wanted: str | None) -> None:
         """Plays the remaining edits. `wanted` is the hash of the content that will be asked about."""
         self._files, self._starts = record.files.copy(), set(record.starts)
-        self._authorless = record.authorless.copy()
+        self._authorless, self._sought = record.authorless.copy(), record.sought.copy()
         self._revisited |= record.revisited | {wanted}
         for path, (content_hash, lines) in self._latest.items():
             self._keep(path, content_hash, lines)
@@ -237,6 +240,8 @@ class Replay:
         if version.untraced and file in self._claims:
             self._claims[file].settle(old, version, author)
         keys = {version.lines[place].key for place in version.untraced} - {b""}
+        if file in self._untraced:
+            self._untraced[file] |= keys
         if keys := keys & self._sought.get(file, keys):
             elsewhere = self._elsewhere(path, keys)
 

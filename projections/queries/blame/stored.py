@@ -108,10 +108,7 @@ def columns_of(record: Record, replay: Replay) -> dict[str, Any]:
 def key_of(record: Record, path: str) -> dict[str, Any]:
     """The parameters that find a row: the copies of the file at `path`, and what else its replay took in."""
     copies = [file_at(other).id for other, name in record.files.items() if name == record.files[path]]
-    inputs = (
-        sorted(record.recorded.items()),
-        sorted((name, sorted(keys)) for name, keys in record.sought.items()),
-    )
+    inputs = sorted(record.recorded.items()), sorted(record.sought)
     return {"files": copies, "inputs": digest(repr(inputs)), "rules": _rules()}
 
 

@@ -9,8 +9,10 @@ LIMIT 1;
 /* keep plan */
 SELECT latest, last_at, last_position,
        (edits, position_sum) = (
-           SELECT count(*), sum(position) FROM visible.changes c
-           WHERE c.file = ANY (:files) AND (c.at, c.position) <= (last_at, last_position)
+           SELECT count(*), sum(position)
+           FROM unnest(:files::bigint[]) copy,
+           LATERAL (SELECT at, position FROM visible.changes c WHERE c.file = copy OFFSET 0) own
+           WHERE (at, position) <= (last_at, last_position)
        ) AND NOT coalesce(known.hashes && lacking, false) AS is_current,
        known.senders
 FROM visible.file_versions v, LATERAL (

@@ -25,7 +25,7 @@ from projections.views.files import File, file_at
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
 _WORTH_STORING = 32  # edits that had to be played
 
-# Called after each round, with the number of edits that it had to play.
+# Called after each round, with the number of edits that a stored version could have spared it.
 OnRound = Callable[[Record, Replay, int], Awaitable[None]]
 
 
@@ -44,6 +44,7 @@ class Traced(NamedTuple):
     is_whole: bool
     standing: dict[int, str]  # the other file that the record still has a line in, by its serial
     earlier_names: list[EarlierName]
+    played: int  # the most edits in one round that a stored version could have spared
 
     def seen_in(self, line: Line) -> str | None:
         """The file in which an attributed line was last recorded, if nothing recorded its leaving."""
@@ -72,19 +73,11 @@ async def trace(
     Without `with_past`, the lines may lack the forms that they replaced, and the record its older edits.
     """
     record, subject = await _located(scope, wanted, content, place, change_id, as_of)
-    if not with_past and (traced := await trace_from_latest(scope, record, subject)):
-        is_slow = len(traced.record.changes) >= _WORTH_STORING
-    else:
-        is_slow = False
-
-        async def note(record: Record, replay: Replay, played: int) -> None:
-            nonlocal is_slow
-            # The projector knows no other content, so it would look for other lines in the source files.
-            if len(record.changes) >= FEWEST_EDITS and (content is None or not record.sought):
-                is_slow |= played >= (_WORTH_STORING if with_past else 1)
-
-        traced = await trace_in_rounds(scope, record, subject, only, note)
-    if is_slow and only is None and not traced.record.is_cut_short:
+    quick = None if with_past else await trace_from_latest(scope, record, subject)
+    traced = quick or await trace_in_rounds(scope, record, subject, only)
+    # One edit that needed the past, such as a person's, would make every later blame load it too.
+    is_worth_storing = traced.played >= (_WORTH_STORING if quick or with_past else 1)
+    if is_worth_storing and only is None and not traced.record.is_cut_short:
         await ask_to_store(scope, record.repository, subject.path)
     return traced
 
@@ -99,7 +92,7 @@ async def trace_from_latest(scope: Scope, record: Record, subject: Subject) -> T
     result = await paced(_finished, replay, tail, {}, subject._replace(content=None))
     if result.lines is None or (await Sources(scope, tail).find(result.lines))[0]:
         return None
-    return Traced(subject.path, result.lines, tail, True, result.standing, result.earlier_names)
+    return Traced(subject.path, result.lines, tail, True, {}, [], len(tail.changes))
 
 
 async def trace_in_rounds(
@@ -113,7 +106,7 @@ async def trace_in_rounds(
 ) -> Traced:
     """Replays the record, and again whenever its lines lead to more files. `afresh` goes on from nothing."""
     await record.load()
-    is_whole, is_recorded = True, subject.content is None
+    is_whole, is_recorded, played = True, subject.content is None, 0
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
         replay = Replay(record) if afresh else await _begun(scope, record, subject)
@@ -124,14 +117,17 @@ async def trace_in_rounds(
             if not content:
                 raise NotFoundError(f"the record holds only fragments of {subject.path}; send its `content`")
             result = await paced(replay.answer, *(subject := Subject(subject.path, None, content)))
+        spared = len(unplayed) if len(record.changes) >= FEWEST_EDITS else 0
+        played = max(played, spared)
         if on_round:
-            await on_round(record, replay, len(unplayed))
-        scope.memo(_Replays).put_by(record, replay)
+            await on_round(record, replay, spared)
         lines = result.lines or []
         asked = [line for number, line in enumerate(lines, 1) if only is None or number in only]
         if not rounds_left or not await sources.add_for(asked):
             break
-    traced = Traced(subject.path, lines.copy(), record, is_whole, result.standing, result.earlier_names)
+    traced = Traced(
+        subject.path, lines.copy(), record, is_whole, result.standing, result.earlier_names, played
+    )
     # Whoever sends content can look at the other file. Without it, only the record tells a move from a copy.
     for index, line in enumerate(lines if is_recorded and result.standing else ()):
         if line.serial in result.standing and traced.seen_in(line):
@@ -139,19 +135,9 @@ async def trace_in_rounds(
     return traced
 
 
-class _Replays(dict[frozenset[str], Replay]):
-    """A request's last replays, by their files. A page traces a file for its names, then for its lines."""
-
-    def put_by(self, record: Record, replay: Replay) -> None:
-        self[frozenset(record.files)] = replay
-        if len(self) > _ROUNDS:
-            del self[next(iter(self))]
-
-
 async def _begun(scope: Scope, record: Record, subject: Subject) -> Replay:
-    """A replay that has played as many of the record's edits as can be had."""
-    replay = scope.memo(_Replays).pop(frozenset(record.files), None)
-    replay = replay or await stored_replay(scope, record, subject.path)
+    """The stored replay if the record has only grown since, and else a new one."""
+    replay = await stored_replay(scope, record, subject.path)
     can_go_on = replay is not None and await paced(replay.can_go_on, record, subject.hash)
     return replay if replay and can_go_on else Replay(record)
 

@@ -11,7 +11,7 @@ import zstandard
 
 from ingest.content.patches import make_patch, unified_diff
 from ingest.events.base import Place
-from ingest.events.files import Checkpoint, Edit
+from ingest.events.files import Checkpoint, Commit, Edit
 from projections.projector.file_versions import store_versions
 from projections.queries.blame.stored import FEWEST_EDITS, StoreRequest
 from projections.queries.files import Repository
@@ -148,6 +148,14 @@ def test_a_slow_blame_is_stored_and_another_server_goes_on_without_the_old_edits
     project.session.send(api)
     lines = blame(start_server("--role", "api").api(api.space), content)
     assert (lines[:-1], lines[-1]["prompt"]) == (first, "one more")
+
+
+def test_the_files_of_an_imported_clone_are_stored_before_any_blame(start_server):
+    project, server = busy(source="transcript"), start_server()
+    project.session.add(Commit, source="git", hash="a" * 40, files=("busy.py",))
+    project.session.send(api := server.new_space())
+    edits = api.get("/code-changes", file_path=PATH, limit=1000)["count"]
+    assert wait_until(lambda: stored_edits(server, api)) == [edits]
 
 
 @pytest.mark.parametrize("kind", [Edit, Checkpoint])
