@@ -1,6 +1,8 @@
 """Sessions, prompts, tokens, cost and lines, by period, person, model, project or agent."""
 
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -22,6 +24,7 @@ _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=
 _SPANS_OF_SESSIONS = _DAY, 4 * _HOUR, _HOUR, _MINUTE
 _SPANS_TOGETHER = _DAY, _HOUR, 15 * _MINUTE, _MINUTE
 _Stretch = tuple[datetime, datetime]
+_Piece = tuple[timedelta, datetime, datetime]  # a stretch, and the span whose rows cover it
 
 
 class StatsQuestion(Question, kw_only=True):
@@ -46,7 +49,9 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     projects = await session_projects(scope) if question.by == "project" or question.project else {}
     found = await scope.fetch(
         SQL["stats"],
-        **_covering(periods, together=together),
+        **_pieces(
+            periods, partial(covering_spans, spans=_SPANS_TOGETHER if together else _SPANS_OF_SESSIONS)
+        ),
         folders=[home.folder for home in projects],
         projects=[home.project for home in projects],
         names=list(projects.values()),
@@ -60,7 +65,7 @@ async def get_stats(scope: Scope, question: StatsQuestion) -> Stats:
     [total] = [StatsRow("total", *row[1:]) for row in found if row["key"] is None]
     rows = [StatsRow(*row) for row in found if row["key"] is not None]
     if together:
-        counted = await scope.fetch(SQL["session_counts"], **_covering(periods, together=False))
+        counted = await scope.fetch(SQL["session_counts"], **_pieces(periods, _spans_showing_sessions))
         counts = {row["key"]: row["count"] for row in counted}
         total.sessions = counts[None]
         for row in rows:
@@ -114,12 +119,21 @@ async def _periods(scope: Scope, by: Grouping, window: _Stretch, zone: tzinfo) -
     return {key: (max(midnight(first), since), min(midnight(end), until)) for key, first, end in periods}
 
 
-def _covering(periods: dict[str, _Stretch], *, together: bool) -> dict[str, Any]:
+def _pieces(
+    periods: dict[str, _Stretch], cover: Callable[[datetime, datetime], Iterable[_Piece]]
+) -> dict[str, Any]:
     """Values for `pieces` in the SQL."""
     pieces = [
-        (key, span // _MINUTE, together and span != _MINUTE, start, end)
+        (key, span // _MINUTE, start, end)
         for key, stretch in periods.items()
-        for span, start, end in covering_spans(*stretch, _SPANS_TOGETHER if together else _SPANS_OF_SESSIONS)
+        for span, start, end in cover(*stretch)
     ]
-    names = "keys", "spans", "togethers", "starts", "ends"
+    names = "keys", "spans", "starts", "ends"
     return {name: [piece[index] for piece in pieces] for index, name in enumerate(names)}
+
+
+def _spans_showing_sessions(start: datetime, end: datetime) -> Iterable[_Piece]:
+    """A day's first and last minute tell whether a stretch that reaches a midnight holds any of it."""
+    if start < end and ceiling_to(start, _DAY) <= end:
+        return [(_DAY, start, end)]
+    return covering_spans(start, end, _SPANS_OF_SESSIONS)

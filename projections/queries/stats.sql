@@ -14,12 +14,7 @@ WHERE EXISTS (@reporting_sessions) AND session IN (@reporting_sessions)
 LIMIT 1;
 
 -- name: pieces
-unnest(:keys::text[], :spans::smallint[], :togethers::boolean[], :starts::timestamptz[], :ends::timestamptz[])
-    AS piece (key, span, is_together, start, until)
-
--- name: of_piece
-FROM visible.totals t WHERE together = is_together AND minutes = span AND dated >= start AND dated < until
-ORDER BY dated
+unnest(:keys::text[], :spans::smallint[], :starts::timestamptz[], :ends::timestamptz[]) AS piece (key, span, start, until)
 
 -- name: stats
 -- One row for each key, and one with a null key for them all.
@@ -27,7 +22,12 @@ WITH sums AS (
     SELECT key, session, session_key, actor, model, reported, sum(prompts) AS prompts, sum(tokens)::bigint AS tokens,
            sum(unpriced_tokens)::bigint AS unpriced_tokens, sum(cost) AS cost,
            sum(lines_added)::bigint AS lines_added, sum(lines_removed)::bigint AS lines_removed
-    FROM @pieces, LATERAL (SELECT * @of_piece) own
+    FROM @pieces,
+    LATERAL (
+        SELECT * FROM visible.totals t
+        WHERE together = (:together AND span > 1) AND minutes = span AND dated >= start AND dated < until
+        ORDER BY dated
+    ) own
     GROUP BY key, session, session_key, actor, model, reported
 ), named AS (
     SELECT key, session_key, prompts, tokens, unpriced_tokens, cost, lines_added, lines_removed,
@@ -61,10 +61,16 @@ WHERE (:person::text IS NULL OR person = :person)
 GROUP BY ROLLUP (1);
 
 -- name: session_counts
--- For each key, and under a null key for them all. It reads only the index.
+-- For each key, and under a null key for them all.
 WITH seen AS MATERIALIZED (
-    SELECT DISTINCT key, session_key FROM @pieces, LATERAL (SELECT session_key @of_piece) own
-    WHERE session_key <> hashtextextended('', 0)
+    SELECT DISTINCT key, session_key
+    FROM @pieces,
+    LATERAL (
+        SELECT session_key FROM visible.totals t
+        WHERE NOT together AND minutes = span AND dated > start - make_interval(mins => span) AND dated < until
+          AND coalesce(last_at, dated) >= start AND coalesce(first_at, dated) < until AND session <> ''
+        ORDER BY dated
+    ) own
 )
 SELECT key, count(*) FROM seen GROUP BY key
 UNION ALL

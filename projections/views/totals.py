@@ -49,6 +49,7 @@ def project(events: Events) -> Iterator[Write]:
         elif amount := _amount(recorded):
             _merge(amounts, amount, recorded.position)
     yield Write("write_amounts", map(astuple, amounts.values()))
+    yield Write("find_ends", {(amount.space,) for amount in amounts.values() if amount.fact})
     yield Write("write_sightings", sightings)
     yield Write("write_prompts", prompts)
 
@@ -93,7 +94,7 @@ def _amount(recorded: Recorded[Any]) -> _Amount | None:
 VIEW = View(
     "totals",
     __file__,
-    version=4,
+    version=5,
     kinds=(Log, Edit, Usage, UsageReport, TimelineMark),
     project=project,
     is_first_report=logs.VIEW.sql["is_first_report"],

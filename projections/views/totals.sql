@@ -21,9 +21,13 @@ CREATE TABLE totals (
     cost numeric(28, 9) NOT NULL,
     -- A reply or an edit that may be reported again has a minute to itself, so that it can be taken off again.
     fact bigint,
-    rank bigint
+    rank bigint,
+    -- The first and the last minute in a session's day, which tell on which side of any midnight it was at work.
+    first_at timestamptz,
+    last_at timestamptz
 ) WITH (fillfactor = 90);
 CREATE INDEX totals_by_span ON totals (space, together, minutes, dated, session_key);
+CREATE INDEX days_without_ends ON totals (space) WHERE minutes = 1440 AND NOT together AND first_at IS NULL;
 CREATE INDEX totals_by_fact ON totals (space, fact) WHERE fact IS NOT NULL;
 
 -- Each report of a prompt, as in the `sightings` of the logs view.
@@ -52,7 +56,10 @@ USING (
            date_bin(length, dated, 'epoch') AS dated, minutes, together,
            sum(events) AS events, sum(prompts) AS prompts, sum(tokens) AS tokens,
            sum(unpriced_tokens) AS unpriced_tokens, sum(cost) AS cost, sum(lines_added) AS lines_added,
-           sum(lines_removed) AS lines_removed
+           sum(lines_removed) AS lines_removed,
+           min(dated) FILTER (WHERE minutes = 1440 AND NOT together) AS first_at,
+           max(dated) FILTER (WHERE minutes = 1440 AND NOT together) AS last_at,
+           bool_or(events < 0) AS has_shrunk
     FROM amounts,
     (VALUES (1440, false), (240, false), (60, false), (1, false), (1440, true), (60, true), (15, true)) span (minutes, together),
     make_interval(mins => minutes) length
@@ -71,9 +78,12 @@ WHEN MATCHED THEN UPDATE SET
     unpriced_tokens = old.unpriced_tokens + new.unpriced_tokens,
     cost = old.cost + new.cost,
     lines_added = old.lines_added + new.lines_added,
-    lines_removed = old.lines_removed + new.lines_removed
-WHEN NOT MATCHED THEN INSERT (@columns, minutes, together, session_key)
-VALUES (@columns, minutes, together, hashtextextended(session, 0))
+    lines_removed = old.lines_removed + new.lines_removed,
+    first_at = CASE WHEN has_shrunk AND (new.first_at <= old.first_at OR new.last_at >= old.last_at) THEN NULL
+        ELSE least(old.first_at, new.first_at) END,
+    last_at = greatest(old.last_at, new.last_at)
+WHEN NOT MATCHED THEN INSERT (@columns, minutes, together, first_at, last_at, session_key)
+VALUES (@columns, minutes, together, first_at, last_at, hashtextextended(session, 0))
 
 -- name: write_amounts
 WITH new AS (
@@ -103,6 +113,16 @@ WITH new AS (
     FROM replaced
 )
 @add_amounts;
+
+-- name: find_ends
+-- For the days that may have lost their first or last minute.
+UPDATE totals day SET (first_at, last_at) = (
+    SELECT min(dated), max(dated) FROM totals
+    WHERE NOT together AND minutes = 1 AND dated >= day.dated AND dated < day.dated + interval '24 hours'
+      AND (space, session_key, session, actor, model, reported)
+          = (day.space, day.session_key, day.session, day.actor, day.model, day.reported)
+)
+WHERE space = ANY ($1) AND minutes = 1440 AND NOT together AND first_at IS NULL;
 
 -- name: write_sightings
 INSERT INTO prompt_sightings (space, position, fact, same_id, imported)

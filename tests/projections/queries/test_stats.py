@@ -160,18 +160,22 @@ def test_any_window_in_any_zone_agrees_with_a_plain_sum(api):
     def moment():  # around a change of the clocks in Europe, and one on Lord Howe Island
         return datetime(2026, 3, 27, tzinfo=UTC) + timedelta(minutes=chance.randrange(12 * 1440))
 
-    spent = [(moment(), chance.choice("stuv"), chance.randrange(1, 100)) for _ in range(400)]
-    api.deliver(
-        *(
-            Delivery(
-                event=Usage(message_id=str(n), output_tokens=tokens),
-                id=str(n),
-                session_id=session,
-                timestamp=at,
+    # Few enough for a session to rest around midnight. A reply that is reported again moves.
+    reports = [(str(n % 150), moment(), "stuvwxyz"[n % 150 % 8], n + 1) for n in range(250)]
+    for batch in (reports[:150], reports[150:]):
+        api.deliver(
+            *(
+                Delivery(
+                    event=Usage(message_id=message, output_tokens=n),
+                    id=str(n),
+                    session_id=session,
+                    timestamp=at,
+                )
+                for message, at, session, n in batch
             )
-            for n, (at, session, tokens) in enumerate(spent)
         )
-    )
+        api.get("/stats")  # so that the projector takes the two apart
+    spent = {message: rest for message, *rest in reports}.values()
     for zone in ["UTC", "Europe/Paris", "Asia/Kathmandu", "Australia/Lord_Howe", "Pacific/Kiritimati"] * 3:
         since, until = sorted([moment(), moment()])
         tokens, sessions = Counter(), defaultdict(set)
