@@ -12,7 +12,7 @@ import structlog
 
 from ingest.refusals import NotFoundError
 from projections.projector.schemas import VIEWS
-from projections.queries.blame.lines import first_form
+from projections.queries.blame.lines import forms_of
 from projections.queries.blame.pacing import paced
 from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
@@ -133,8 +133,8 @@ async def _is_sound(pool: Pool, asked: bytes) -> bool:
     try:
         request = _decode(asked)
         for _ in range(_TRIES):  # an edit that arrives meanwhile makes a difference too, but only once
-            fresh, *others = await _blames(pool, request)
-            if all(_summary(other) == _summary(fresh) for other in others if other):
+            fresh, *others = map(_summary, filter(None, await _blames(pool, request)))
+            if all(other == fresh for other in others):
                 return True
     except NotFoundError:  # the file has since been deleted, or has left the window
         return True
@@ -154,9 +154,11 @@ async def _blames(pool: Pool, request: StoreRequest) -> list[Traced | None]:
     return blames
 
 
-def _summary(traced: Traced | None) -> list[tuple[Any, ...]]:
-    lines = traced.lines if traced else ()
-    return [(line.text, line.author, line.exact, line.action, line.by, first_form(line).by) for line in lines]
+def _summary(traced: Traced) -> list[list[tuple[Any, ...]]]:
+    return [
+        [(form.text, form.author, form.exact, form.action, form.by) for form in forms_of(line)]
+        for line in traced.lines
+    ]
 
 
 async def _scope_of(pool: Pool, space: str, default_tier: Tier) -> Scope:

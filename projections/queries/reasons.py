@@ -271,6 +271,8 @@ async def _explanations(
     for by_terminal, rows in asked.items():
         names = "indexes", "sessions", "terminals", "agents", "sinces", "times", "positions"
         columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        # Each element costs time to send, and `unnest` fills a short array up with nulls.
+        columns |= {name: () for name in ("terminals", "agents") if not any(columns[name])}
         for index, body in await scope.fetch(SQL["explanations"], by_terminal=by_terminal or None, **columns):
             found[index] = _text(body) or None
     return found

@@ -221,7 +221,7 @@ async def _story(scope: Scope, traced: Traced, chosen: range) -> dict[str, Any] 
         return None
     line = lines[0]
     if not line.change_id:
-        return {"line": line, "chosen": chosen, "is_undecided": _is_undecided(traced, chosen[0])}
+        return {"line": line, "chosen": chosen, "is_undecided": await _is_undecided(traced, chosen[0])}
     change = await change_by_id(scope, line.change_id)
     return {
         "line": line,
@@ -233,13 +233,13 @@ async def _story(scope: Scope, traced: Traced, chosen: range) -> dict[str, Any] 
     }
 
 
-def _is_undecided(traced: Traced, number: int) -> bool:
+async def _is_undecided(traced: Traced, number: int) -> bool:
     """An agent may still have written a line with no author, if an edit is inexact or added its like."""
     text = traced.lines[number - 1].text.strip()
     return any(
         change.edit.patch is None
         or any(text in map(bytes.strip, hunk.added.splitlines()) for hunk in change.edit.patch)
-        for change in traced.record.changes
+        for change in await traced.record.all_changes()
     )
 
 

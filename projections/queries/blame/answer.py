@@ -54,8 +54,9 @@ async def blame_file(scope: Scope, question: BlameQuestion) -> Blame:
     whose purpose is unclear. `line_number` adds that line's earlier forms. Evidence `none` means that no
     recorded agent wrote the line."""
     content = _given_content(question)
-    version = content, question.place, question.change_id, question.as_of
-    traced = await trace(scope, question.file_path, *version, with_past=bool(question.line_number))
+    traced = await trace(
+        scope, question.file_path, content, question.place, question.change_id, question.as_of
+    )
     record = traced.record
     record.files |= await settle_by_commits(scope, record.repository, traced.lines, question.commits)
     blame = await blame_of(scope, traced, question, is_given=content is not None)

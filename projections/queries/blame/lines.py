@@ -96,6 +96,17 @@ def forms_of(line: Line) -> list[Line]:
     return forms
 
 
+def telling_past(line: Line, depth: int) -> Sequence[Line]:
+    """As much of `earlier` as `forms_of` and `first_form` need, for a line that is so many forms back."""
+    if line.action != "written":
+        return line.earlier
+    if depth >= MOST_FORMS:
+        return ()
+    if len(line.earlier) > MOST_FORMS:  # choosing among them for every line would take too long
+        return line.earlier
+    return (before,) if (before := _before(line)) else ()
+
+
 def first_form(line: Line) -> Line:
     while line.action != "written":
         line = line.earlier[0]

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import accumulate, chain, groupby, pairwise
+from itertools import accumulate, chain, groupby
 from math import sqrt
 from operator import attrgetter
 from typing import NamedTuple
@@ -129,6 +129,11 @@ class Record:
         )
         tail.senders = {change.actor for change in tail.changes}
         return tail
+
+    async def all_changes(self) -> list[StoredChange]:
+        """Also those that a `tail` lacks."""
+        ids = [file_at(path).id for path in self.files]
+        return self._in_time(list(chain(*(await _changes_of(self._scope, ids)).values())))
 
     def _in_time(self, changes: list[StoredChange]) -> list[StoredChange]:
         """Those up to `until`, oldest first."""
@@ -308,19 +313,19 @@ def _unexplained_paragraphs(lines: list[Line]) -> Iterator[_Paragraph]:
     head = lines[: bisect_right(list(accumulate(len(line.text) for line in lines)), CHECKPOINT_HEAD)]
     head = [line for line in head if not line.by and not _QUOTED_PATH.fullmatch(line.text)]
     yield _Paragraph([line for line in head if _is_searchable(line.key)], 2, is_proof=True)
-    for paragraph in _paragraphs(lines):
-        if not paragraph[0].by and sum(len(line.key) for line in paragraph) >= shortest_move(paragraph[0]):
+    for paragraph in _authorless_paragraphs(lines):
+        if sum(len(line.key) for line in paragraph) >= shortest_move(paragraph[0]):
             searchable = [line for line in paragraph if _is_searchable(line.key)]
             yield _Paragraph(searchable, min(max(1, (len(searchable) + 2) // _LINES_PER_HIT), _MOST_HITS))
 
 
-def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
+def _authorless_paragraphs(lines: list[Line]) -> list[list[Line]]:
     """Lines that came into the file together. A blank line or a definition begins a new paragraph."""
-    start = 0
-    for end, (above, line) in enumerate(pairwise(lines), 1):
-        is_apart = above.by is not line.by or above.first_seen != line.first_seen
-        if is_apart or not above.text.strip() or (not line.by and begins_definition(line)):
-            yield lines[start:end]
-            start = end
-    if lines:
-        yield lines[start:]
+    paragraphs: list[list[Line]] = []
+    for index in [index for index, line in enumerate(lines) if not line.by]:
+        above, line = lines[index - 1], lines[index]
+        is_apart = not index or above.by or above.first_seen != line.first_seen
+        if is_apart or not above.text.strip() or begins_definition(line):
+            paragraphs.append([])
+        paragraphs[-1].append(line)
+    return paragraphs

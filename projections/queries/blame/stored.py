@@ -1,8 +1,8 @@
 """Replays as the `file_versions` view holds them, and the checks that they still fit the record.
 
 A row has two parts. `replay` is the whole state, which can answer any question. `latest` is only the last
-version and the last few prompts. Its size does not grow with the file's past, and it is enough while the
-newer edits are exact and nobody asks for a line's earlier forms.
+version, its lines' earlier forms and the last few prompts. It hardly grows with the file's past, and it is
+enough while exact edits lead from it to the content that is asked about.
 """
 
 import io
@@ -11,6 +11,7 @@ from asyncio import gather
 from collections import defaultdict
 from datetime import datetime, timedelta, timezone
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import zstandard
 
 from ingest.events.fields import digest
 from projections.queries.blame.fragments import Claim, Claims, Piece
-from projections.queries.blame.lines import Line, written
+from projections.queries.blame.lines import Line, telling_past, written
 from projections.queries.blame.moves import Passage, Passages
 from projections.queries.blame.pacing import paced, pause
 from projections.queries.blame.record import Record
@@ -137,7 +138,7 @@ def _pickled(replay: Replay, changes: list[StoredChange], *, with_past: bool) ->
             if type(part) is not Line:
                 return NotImplemented
             pause()
-            if part.earlier and (with_past or part.action != "written"):
+            if part.earlier:
                 unlinked.append(part)
             # A negative serial is older than that of any line in the process that reads it.
             older = msgspec.structs.replace(part, serial=part.serial - newest.serial, earlier=())
@@ -145,11 +146,15 @@ def _pickled(replay: Replay, changes: list[StoredChange], *, with_past: bool) ->
 
     pickler = Pickler(file := io.BytesIO())
     pickler.dump(replay)
-    while True:
-        lines, unlinked = unlinked, []
-        pickler.dump((lines, [line.earlier for line in lines]))
+    for depth in count():
+        lines, unlinked, pasts = unlinked, [], []
+        for line in lines:
+            pause()
+            pasts.append(line.earlier if with_past else telling_past(line, depth))
+        pickler.dump((lines, pasts))
         if not lines:
-            return file.getvalue()
+            break
+    return file.getvalue()
 
 
 def _unpickled(body: bytes, changes: list[StoredChange]) -> Replay:

@@ -40,7 +40,7 @@ class Subject(NamedTuple):
 class Traced(NamedTuple):
     path: str
     lines: list[Line]
-    record: Record
+    record: Record  # it may be only a `tail`, unless the trace was for `only` some lines
     is_whole: bool
     standing: dict[int, str]  # the other file that the record still has a line in, by its serial
     earlier_names: list[EarlierName]
@@ -65,19 +65,15 @@ async def trace(
     change_id: str | None,
     as_of: datetime | None = None,
     only: Container[int] | None = None,
-    *,
-    with_past: bool = True,
 ) -> Traced:
-    """With `only`, other files are searched just for the lines that have these numbers.
-
-    Without `with_past`, the lines may lack the forms that they replaced, and the record its older edits.
-    """
+    """With `only`, other files are searched just for the lines that have these numbers."""
     record, subject = await _located(scope, wanted, content, place, change_id, as_of)
-    quick = None if with_past else await trace_from_latest(scope, record, subject)
-    traced = quick or await trace_in_rounds(scope, record, subject, only)
+    if only is not None:
+        return await trace_in_rounds(scope, record, subject, only)
+    quick = await trace_from_latest(scope, record, subject)
+    traced = quick or await trace_in_rounds(scope, record, subject)
     # One edit that needed the past, such as a person's, would make every later blame load it too.
-    is_worth_storing = traced.played >= (_WORTH_STORING if quick or with_past else 1)
-    if is_worth_storing and only is None and not traced.record.is_cut_short:
+    if traced.played >= (_WORTH_STORING if quick else 1) and not traced.record.is_cut_short:
         await ask_to_store(scope, record.repository, subject.path)
     return traced
 
