@@ -52,6 +52,7 @@ class KnownSecrets:
         )
         self._encoded = list(map(os.fsencode, self._values))
         self._files = [_lines_of(content) for content in contents]
+        self.is_empty = not (self._values or self._files)
         self._public_lines = _lines_of(os.fsencode(public))
 
     def is_in(self, content: bytes) -> bool:

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ingest.capture.hook.steps import ToolCall
-from ingest.capture.transcripts.files import Change, Files
+from ingest.capture.transcripts.files import Change, Files, replaced
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.content.diffs import apply_hunks, diff_without_positions, format_hunks, parse_hunks
 from ingest.content.paths import is_absolute, normal_path, path_matches
 from ingest.events.conversation import Command
-from ingest.limits import MAX_FILE_BYTES
 
 _SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+)\n)?", re.MULTILINE)
 _READING = frozenset(
@@ -130,14 +129,8 @@ class Calls:
 
 
 def _replaced(text: str | None, call: ToolCall) -> str | None:
-    """None unless each replacement fits in just one way."""
     for old, new, everywhere in call.replacements:
-        if text is None or (text and not old):
-            return None
-        count = text.count(old)
-        if not count or (count > 1 and not everywhere) or len(text) + count * len(new) > MAX_FILE_BYTES:
-            return None
-        text = text.replace(old, new)
+        text = replaced(text, old, new, everywhere=everywhere)
     return text
 
 

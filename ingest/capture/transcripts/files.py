@@ -134,6 +134,16 @@ class Files:
             self._carried_chars += len(text)
 
 
+def replaced(text: str | None, old: str, new: str, *, everywhere: bool) -> str | None:
+    """The text after an edit tool's replacement, or None unless that fits in just one way."""
+    if text is None or (text and not old):
+        return None
+    count = text.count(old)
+    fits = count == 1 or (count and everywhere)
+    is_too_long = len(text) + count * (len(new) - len(old)) > MAX_FILE_BYTES
+    return text.replace(old, new) if fits and not is_too_long else None
+
+
 def _exact(text: str | None) -> bytes | None:
     if text is None or not is_faithful(text):
         return None

@@ -159,6 +159,8 @@ def _holds_private_rules(project: str) -> bool:
 
 
 def _without_secrets(event: Observed, secrets: KnownSecrets) -> Observed:
+    if secrets.is_empty:
+        return event
     if isinstance(event, Checkpoint):
         return event.without_content() if secrets.forbids(event.content) else event
     if isinstance(event, Edit):

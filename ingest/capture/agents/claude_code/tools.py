@@ -23,13 +23,12 @@ from ingest.capture.agents.claude_code.records import (
 )
 from ingest.capture.hook.steps import ToolCall, unfamiliar_tool
 from ingest.capture.transcripts.calls import Calls
-from ingest.capture.transcripts.files import Change
+from ingest.capture.transcripts.files import Change, replaced
 from ingest.capture.transcripts.lines import decode_part
 from ingest.capture.transcripts.recorder import Recorder, commits_made
 from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
 from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Command, Log, Todo, TodoList, with_answer
 from ingest.events.files import Commit
-from ingest.limits import MAX_FILE_BYTES
 
 T = TypeVar("T")
 
@@ -202,7 +201,7 @@ def _replaced(path: str, given: ToolInput, result: EditResult, carried: str | No
     before, hunks = carried if stated is None else stated, result.structured_patch
     if steps[0].old_string == "" and not before:  # this fills an empty file and an absent one alike
         return Change(path=path, after=_after("", steps))
-    after = None if before is None else _after(before, steps)
+    after = _after(before, steps)
     if before is not None and after is not None and _agree(hunks, before, after):
         return Change(path=path, before=before, after=after)
     pairs = [(step.old_string or "", step.new_string) for step in steps]
@@ -219,19 +218,15 @@ def _notebook_edited(path: str, given: ToolInput, result: EditResult) -> Change:
     )
 
 
-def _after(text: str, steps: list[Replacement]) -> str | None:
+def _after(text: str | None, steps: list[Replacement]) -> str | None:
     for step in steps:
-        old, new = step.old_string, step.new_string
-        if old is None or old not in text or (text and not old):
+        old, new, everywhere = step.old_string, step.new_string, step.replace_all in (True, "true")
+        if text is None or old is None:
             return None
-        count = text.count(old)
-        if count > 1 and step.replace_all not in (True, "true"):
-            return None
-        if len(text) + count * (len(new) - len(old)) > MAX_FILE_BYTES:
-            return None
-        if not new and not old.endswith("\n") and f"{old}\n" in text:
+        ends_line = not new and old and not old.endswith("\n") and f"{old}\n" in text
+        if ends_line and (everywhere or text.count(old) == 1):
             old += "\n"  # Claude Code deletes the line feed along with the text
-        text = text.replace(old, new)
+        text = replaced(text, old, new, everywhere=everywhere)
     return text
 
 
