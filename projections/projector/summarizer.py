@@ -56,18 +56,19 @@ async def keep_summaries(database_url: str) -> None:
             await asyncio.sleep(PAUSE_SECONDS)
             try:
                 before, position = position, await pool.fetchval(SQL["head"])
-                while position - before <= BUSY_EVENTS and await fill_some(pool, QUIET_SECONDS):
-                    pass
+                most = 1  # while events trickle in, only short work is done before a view moves
+                while position - before <= BUSY_EVENTS and await fill_some(pool, QUIET_SECONDS, most):
+                    most = min(2 * most, SESSIONS_AT_ONCE)
             except Exception as error:
                 log.info("summaries put off", error=type(error).__name__)
 
 
-async def fill_some(pool: Pool, quiet_seconds: float) -> bool:
+async def fill_some(pool: Pool, quiet_seconds: float, most: int = SESSIONS_AT_ONCE) -> bool:
     """False if there was nothing to fill, or if a view moved meanwhile and the work was dropped."""
     versions = [f"{view.name} {view.version}" for view in VIEWS.values()]
     if not (checkpoints := await pool.fetchval(SQL["checkpoints_in_step"], versions)):
         return False
-    empty = await pool.fetch(SQL["empty"], quiet_seconds, SESSIONS_AT_ONCE)
+    empty = await pool.fetch(SQL["empty"], quiet_seconds, most)
     for space, sessions in _by_space(empty).items():
         for summary in await _summaries_or_blanks(await _whole_space(pool, space), sessions):
             if not await pool.fetch(SQL["fill"], versions, checkpoints, space, *summary):
@@ -85,10 +86,11 @@ async def count_wrong_summaries(pool: Pool) -> tuple[int, int]:
             for space, sessions in _by_space(rows).items()
             for summary in await _summaries(await _whole_space(pool, space), sessions)
         }
-        for space, session, filled_at, *content in rows:
+        for space, session, filled_at, until, edits, draft, timeline in rows:
             stored += 1
             fresh = made[space, session]
-            if fresh.edits == content[1] and list(fresh[1:5]) != content:
+            is_in_use = fresh.edits == edits  # reads check this too
+            if is_in_use and (fresh.until, fresh.draft, fresh.timeline) != (until, draft, timeline):
                 # An event that arrived meanwhile explains the difference only if it also emptied the row.
                 wrong += await pool.fetchval(SQL["is_still_filled"], space, session, filled_at)
         after = space, session
