@@ -50,7 +50,7 @@ def rebuild(*views: str, json: JsonFlag = False) -> None:
     """
     chosen = _named(views)
     with progress_bar("Rebuilding") as on_progress:
-        position = with_database(lambda pool: rebuild_views(pool, chosen, on_progress))
+        position = _with_database_and_url(lambda pool, url: rebuild_views(pool, chosen, on_progress, url))
     if json:
         print_json({"views": [view.name for view in chosen], "position": position})
     else:
@@ -105,10 +105,14 @@ def tier(space: str, tier: Tier, /, *, json: JsonFlag = False) -> None:
 
 
 def with_database(job: Callable[[Pool], Awaitable[T]]) -> T:
+    return _with_database_and_url(lambda pool, _: job(pool))
+
+
+def _with_database_and_url(job: Callable[[Pool, str], Awaitable[T]]) -> T:
     async def run(url: str) -> T:
         async with open_pool(url, size=6) as pool:
             await prepare_database(pool)
-            return await job(pool)
+            return await job(pool, url)
 
     configure_logging()
     gc.set_threshold(YOUNG_OBJECTS)

@@ -1,18 +1,22 @@
 """Replays the log beside the live views, and then replaces them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+import os
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 import structlog
+import uvloop
 
 from ingest.log.reader import read_head
 from projections.projector import schemas
 from projections.projector.replay import Replay
 from projections.projector.schemas import ASIDE, VIEWS
 from projections.views import View
-from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection
+from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection, open_pool
 from sql.errors import BackstoryError
 from sql.statements import statements_beside
 
@@ -21,6 +25,9 @@ log = structlog.get_logger()
 
 NEARLY_CAUGHT_UP = 2000
 _SWEEP_SECONDS = 3
+# Splitting logs into words and indexing those is half of the work. With so many events, a process for it pays.
+_HEAVIEST = VIEWS["logs"]
+SECOND_PROCESS_EVENTS = 20_000
 
 OnProgress = Callable[[int, int], None]
 
@@ -66,21 +73,30 @@ async def drop_abandoned_tables(pool: Pool) -> None:
         await asyncio.sleep(_SWEEP_SECONDS)
 
 
-async def rebuild(pool: Pool, views: Sequence[View], on_progress: OnProgress = unwatched) -> int:
-    """Returns the position at which the new tables took over. Results made from the old ones go too."""
+async def rebuild(
+    pool: Pool, views: Sequence[View], on_progress: OnProgress = unwatched, url: str | None = None
+) -> int:
+    """Returns the position at which the new tables took over. Results made from the old ones go too.
+
+    Given the database's `url`, it may share the work with a second process.
+    """
     views = [*views, *(view for view in VIEWS.values() if view.filled_later and view not in views)]
     async with sole_replay(pool) as connection:
-        return await rebuild_holding(pool, connection, views, on_progress)
+        return await rebuild_holding(pool, connection, views, on_progress, url)
 
 
 async def rebuild_holding(
-    pool: Pool, connection: Connection, views: Sequence[View], on_progress: OnProgress = unwatched
+    pool: Pool,
+    connection: Connection,
+    views: Sequence[View],
+    on_progress: OnProgress = unwatched,
+    url: str | None = None,
 ) -> int:
     """A rebuild, for a caller that is inside `sole_replay` already."""
     async with connection.transaction():
         await schemas.create_tables(connection, ASIDE, views)
-    await _catch_up(pool, views, on_progress)
-    await _index(pool, connection, views)
+    await _fill(pool, views, on_progress, url)
+    await schemas.analyze(connection, ASIDE, views)
     while True:
         await _catch_up(pool, views, on_progress)
         with suppress(asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
@@ -106,29 +122,49 @@ async def outdated_views(pool: Pool) -> list[View]:
     return [VIEWS[name] for name, version in stored if name in VIEWS and version < VIEWS[name].version]
 
 
-async def _index(pool: Pool, connection: Connection, views: Sequence[View]) -> None:
-    """An inverted index takes as long as all the others, so a second connection builds those beside it."""
-    indexes = [index for view in views for index in view.indexes]
+async def _fill(pool: Pool, views: Sequence[View], on_progress: OnProgress, url: str | None) -> None:
+    """Replays the log into the new tables, and then makes their `indexes`."""
 
-    async def create(connection: Connection, *, inverted: bool) -> None:
-        async with connection.transaction():
-            chosen = [index for index in indexes if ("USING gin" in index) == inverted]
-            await schemas.create_indexes(connection, ASIDE, chosen)
+    async def fill(views: Sequence[View], on_progress: OnProgress) -> None:
+        await _catch_up(pool, views, on_progress)
+        # An inverted index takes as long as all the others, so it gets a connection of its own.
+        indexes = [index for view in views for index in view.indexes]
+        await _side_by_side(
+            _index(pool, [index for index in indexes if "USING gin" in index]),
+            _index(pool, [index for index in indexes if "USING gin" not in index]),
+        )
 
-    async with pool.acquire() as second:
-        jobs = create(connection, inverted=False), create(second, inverted=True)
-        for failure in await asyncio.gather(*jobs, return_exceptions=True):
-            if failure:
-                raise failure
-    await schemas.analyze(connection, ASIDE, views)
+    async def fill_heaviest(url: str) -> None:
+        await _replay_in_second_process(url)
+        await fill([_HEAVIEST], unwatched)  # whatever stopped that process, this one gets past or reports
+
+    others = [view for view in views if view is not _HEAVIEST]
+    if url and others and _HEAVIEST in views and await read_head(pool) >= SECOND_PROCESS_EVENTS:
+        await _side_by_side(fill_heaviest(url), fill(others, on_progress))
+    else:
+        await fill(views, on_progress)
+
+
+async def _side_by_side(*jobs: Coroutine[None, None, None]) -> None:
+    """The first failure ends the other jobs, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for job in jobs:
+                tasks.create_task(job)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+async def _index(pool: Pool, statements: list[str]) -> None:
+    async with pool.acquire() as connection, connection.transaction():
+        await schemas.create_indexes(connection, ASIDE, statements)
 
 
 async def _catch_up(pool: Pool, views: Sequence[View], on_progress: OnProgress) -> None:
     while True:
-        head = await read_head(pool)
-        start = min((await schemas.positions(pool, ASIDE)).values())
+        head, reached = await read_head(pool), await schemas.positions(pool, ASIDE)
         await replay_to(pool, views, {view.name: head for view in views}, on_progress)
-        if head - start <= NEARLY_CAUGHT_UP:
+        if all(head - reached[view.name] <= NEARLY_CAUGHT_UP for view in views):
             return
 
 
@@ -158,3 +194,28 @@ async def _switch(pool: Pool, connection: Connection, views: Sequence[View], on_
         await connection.execute(SQL["yield_to_readers"])
         await schemas.make_live(connection, views)
     return head
+
+
+async def _replay_in_second_process(url: str) -> None:
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL
+    )
+    assert process.stdin
+    try:
+        process.stdin.write(f"{url}\n".encode())  # arguments would show its password to other users
+        await process.wait()
+    finally:
+        process.stdin.close()
+        await process.wait()
+
+
+async def _be_second_process() -> None:
+    """Ends when its input closes, so that it never outlives the rebuild that holds the lock."""
+    url = sys.stdin.readline().removesuffix("\n")
+    asyncio.get_running_loop().add_reader(sys.stdin, os._exit, 1)
+    async with open_pool(url) as pool:
+        await _catch_up(pool, [_HEAVIEST], unwatched)
+
+
+if __name__ == "__main__":
+    uvloop.run(_be_second_process())

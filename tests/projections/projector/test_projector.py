@@ -2,12 +2,14 @@ import asyncio
 import copy
 
 import asyncpg
+import psutil
 import pytest
 
 from ingest.events.conversation import Log
 from ingest.events.files import Checkpoint, Edit
 from ingest.log.reader import BATCH_BYTES
 from ingest.refusals import UnavailableError
+from projections.projector import rebuild as rebuilding
 from projections.projector import upkeep
 from projections.projector.rebuild import drop_abandoned_tables, rebuild, rebuild_outdated
 from projections.projector.replay import Replay
@@ -143,6 +145,38 @@ async def test_reads_see_every_write_while_views_are_rebuilt(pool, sink, start_p
         assert (await read(pool))[0] == said
     await rebuilding
     assert await verify(pool, list(VIEWS.values())) == []
+
+
+@pytest.mark.parametrize("is_reachable", [True, False])
+async def test_a_rebuild_shares_its_work_with_a_second_process(
+    pool, database_url, sink, monkeypatch, is_reachable
+):
+    await say(sink, "a", "b")
+    split_here = []
+    monkeypatch.setattr(rebuilding, "SECOND_PROCESS_EVENTS", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(logs_view, "index_words", lambda text: split_here.append(text) or {text.encode()})
+        await rebuild(pool, list(VIEWS.values()), url=database_url if is_reachable else "no such thing")
+    assert split_here == ([] if is_reachable else ["a", "b"])
+    assert await read(pool) == (["a", "b"], set())
+    assert await pool.fetchval("SELECT to_regclass('views.logs_by_word')")
+    assert await verify(pool, list(VIEWS.values())) == []
+
+
+async def test_the_second_process_ends_with_its_rebuild(pool, database_url, sink, monkeypatch):
+    def second_processes():
+        return [child for child in psutil.Process().children() if rebuilding.__name__ in child.cmdline()]
+
+    await say(sink, "a")
+    monkeypatch.setattr(rebuilding, "SECOND_PROCESS_EVENTS", 1)
+    async with pool.acquire() as blocker, blocker.transaction(), asyncio.timeout(20):
+        await blocker.execute("LOCK state.session_owners")  # no replay can go on
+        job = asyncio.create_task(rebuild(pool, list(VIEWS.values()), url=database_url))
+        while not second_processes():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        job.cancel()
+        await asyncio.wait([job])
+        assert second_processes() == []
 
 
 async def test_a_view_whose_version_rose_rebuilds_itself(pool, sink, start_projector, monkeypatch):
