@@ -3,7 +3,6 @@
 These commands go straight to the database, so they need the server's settings and no token.
 """
 
-import gc
 import shlex
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -18,7 +17,6 @@ from api.access.tokens import create_token, list_grants, revoke_tokens
 from api.cli.terminal import JsonFlag, local_time, plain, print_columns, print_json, progress_bar
 from api.logs import configure_logging
 from api.serving.roster import Roster
-from api.serving.worker import YOUNG_OBJECTS
 from api.settings import Settings, load_settings
 from ingest.limits import MAX_ID_CHARS
 from ingest.log.senders import spaces_by_actor
@@ -115,7 +113,6 @@ def _with_database_and_url(job: Callable[[Pool, str], Awaitable[T]]) -> T:
             return await job(pool, url)
 
     configure_logging()
-    gc.set_threshold(YOUNG_OBJECTS)
     with _database_url(load_settings()) as url:
         try:
             return uvloop.run(run(url))

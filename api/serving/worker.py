@@ -18,12 +18,12 @@ import uvloop
 
 from api.logs import configure_logging
 from api.serving.plan import DRAIN_SECONDS, Orders
+from projections.projector.replay import YOUNG_OBJECTS
 from projections.projector.schemas import prepare_database
 from projections.projector.worker import run_projector
 from sql.connections import DATABASE_AWAY, open_pool
 from sql.errors import BackstoryError
 
-YOUNG_OBJECTS = 20_000  # a batch makes thousands of objects and no cycles, so collecting often finds nothing
 # The longest that the event loop waits, at each of its steps, for a thread that replays. The default is 5 ms.
 _SWITCH_SECONDS = 0.0001
 

@@ -25,9 +25,8 @@ log = structlog.get_logger()
 
 NEARLY_CAUGHT_UP = 2000
 _SWEEP_SECONDS = 3
-# Splitting logs into words and indexing those is half of the work. With so many events, a process for it pays.
-_HEAVIEST = VIEWS["logs"]
-SECOND_PROCESS_EVENTS = 20_000
+_HEAVIEST = VIEWS["logs"]  # with its words and their index, it is nearly half of the work
+SECOND_PROCESS_EVENTS = 20_000  # for fewer, starting it takes longer than it saves
 
 OnProgress = Callable[[int, int], None]
 

@@ -1,6 +1,7 @@
 """Carries a stretch of the log into one copy of some views."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import AsyncGenerator, Sequence
 from datetime import datetime
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 # For so few, a thread and fresh plans cost more than the work, and a reader is likely to be waiting.
 FEW_EVENTS = 10
 BULK_EVENTS = 5000  # the batch of a replay for which no reader waits
+YOUNG_OBJECTS = 20_000  # a batch makes thousands of objects and no cycles, so collecting often finds nothing
 
 Statements = list[tuple[str, list[tuple[Any, ...]]]]
 
@@ -48,6 +50,7 @@ class Replay:
         self._pool, self._schema, self._views, self._batch_events = pool, schema, views, batch_events
         # Batches are prepared in a thread; the loop must get the GIL back quickly between statements.
         sys.setswitchinterval(0.0002)
+        gc.set_threshold(YOUNG_OBJECTS)
 
     async def run(self, start: int, end: int | None = None) -> AsyncGenerator[int, None]:
         """Yields each checkpoint once it is committed. Python works a batch ahead of Postgres.

@@ -122,9 +122,9 @@ def _write_then_read(server, is_over):
     return waits
 
 
-def _report_memory(stage, work, samples):
+def _report_memory(stage, work, samples, limit=300):
     halfway, peak = max(samples[: len(samples) // 2]), max(samples)
-    stage.report(work, f"{peak:.0f} MB", f"{halfway:.0f} MB half-way", "under 300 MB", peak < 300)
+    stage.report(work, f"{peak:.0f} MB", f"{halfway:.0f} MB half-way", f"under {limit} MB", peak < limit)
 
 
 def _report_size(stage, server):
@@ -151,7 +151,7 @@ def _report_rebuild(stage, server):
         fetch(server.database_url, "CHECKPOINT")
         theirs += recorders.seconds_to_process(count)
     stage.compare("Rebuild of every view", stage.events / ours, 2 * count / theirs, 20)
-    _report_memory(stage, "Memory of server, projector and rebuild", memory)
+    _report_memory(stage, "Memory of server, projector and rebuild", memory, limit=500)
 
 
 def _report_idle(stage, server):

@@ -85,10 +85,13 @@ def resident_mb(processes):
 def memory_samples(*pids):
     """The resident memory of these processes and their children together, ten times a second."""
     samples, finished = [], threading.Event()
-    processes = [process for pid in pids for process in family(pid)]
 
     def sample():
+        processes = []
         while not finished.wait(0.1):
+            if len(samples) % 10 == 0:  # a process may have started another
+                with suppress(psutil.NoSuchProcess):
+                    processes = [process for pid in pids for process in family(pid)]
             samples.append(resident_mb(processes))
 
     thread = threading.Thread(target=sample)
