@@ -115,9 +115,8 @@ class _Proof:
         follows, left = self._edits[index].edit.follows, self._left_by(index - 1)
         if left is None or not follows or follows != self._edits[index - 1].edit.tool_use_id:
             return []
-        is_plain = all(hunk.is_placed for hunk in self._edits[index].hunks) and self._is_faithful(index)
-        step = self._applied(index, left) if is_plain else None
-        return [step] if step else []
+        step = self._applied(index, left)
+        return [step] if step and self._is_literal(step) else []
 
     def _starts(self, index: int) -> Iterator[_Start]:
         """The versions that an edit fits, likeliest first."""
@@ -196,8 +195,18 @@ class _Proof:
         is_as_stated = edit.after in (None, edit.after and content_hash(after))
         return _Applied(index, patch, before, after) if is_as_stated else None
 
-    def _is_faithful(self, index: int) -> bool:
-        return is_faithful((self._edits[index].edit.diff or b"").decode(errors="replace"))
+    def _is_literal(self, step: _Applied) -> bool:
+        """Whether the diff says just what was written and where. It may hide text, or show tabs as spaces."""
+        diff = self._edits[step.number].edit.diff or b""
+        shown = {line[1:].rstrip(b"\r") for line in diff.split(b"\n")}
+        found = {line for hunk in step.patch for line in hunk.removed.splitlines()}
+        written = {line for hunk in step.patch for line in hunk.added.splitlines()}
+        # A line that is changed in part keeps its indentation, however the diff shows that.
+        kept = {_indentation(line) for line in found - written}
+        is_as_shown = found <= shown or all(_indentation(line) in kept for line in written - found)
+        is_placed = all(hunk.is_placed for hunk in self._edits[step.number].hunks)
+        is_placed = is_placed or all(step.before.count(hunk.removed) == 1 for hunk in step.patch)
+        return is_placed and is_as_shown and is_faithful(diff.decode(errors="replace"))
 
     def _is_witnessed(self, start: _Start, run: list[_Applied]) -> bool:
         """Whether the next edit found the result, git showed or committed it, or it is on disk."""
@@ -250,7 +259,7 @@ class _Proof:
             is_made_on_it = taken and self._was_made_on(start, taken, commit, change)
             if is_made_on_it and (committed := self._content(change.new)):
                 earlier = taken[: _steps_before_changes(taken, committed)]
-                proven = list(takewhile(lambda step: self._is_faithful(step.number), earlier))
+                proven = list(takewhile(self._is_literal, earlier))
                 if holds(self._history, change, [self._edits[step.number] for step in proven]):
                     return proven
         return []
@@ -274,6 +283,10 @@ def _steps_before_changes(run: list[_Applied], committed: bytes) -> int:
 def _differ_in_layout(one: bytes, other: bytes) -> bool:
     """Whether white space is all that tells the two apart."""
     return one.translate(None, b" \t\r\n") == other.translate(None, b" \t\r\n")
+
+
+def _indentation(line: bytes) -> bytes:
+    return line.removesuffix(line.lstrip())
 
 
 def _is_original(commit: GitCommit) -> bool:

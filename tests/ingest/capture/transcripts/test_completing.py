@@ -151,6 +151,14 @@ def test_a_redacted_line_is_not_taken_for_one_that_changed_later(story, imported
     assert (imported().commits, contents(api)) == (1, [None])
 
 
+def test_spaces_among_tabs_are_not_taken_for_tabs_that_a_formatter_changed(story, imported, api):
+    after = START.replace("\trate4 ", "  a note in a raw string, which is indented by spaces\n\trate4 ")
+    story.session.edit("3)", "3)\n  a note", None, reported(START, after), path=PATH)
+    story.commit(after)
+    imported()
+    assert contents(api) in ([None], [after])
+
+
 def test_the_blob_id_in_a_git_diff_proves_work_that_was_never_committed(story, imported, api):
     story.commit(kept := story.edit(START, 3))
     story.session.user("try the other one")
