@@ -118,6 +118,8 @@ async def store_versions(pool: Pool, request: StoreRequest) -> None:
 
     with suppress(NotFoundError):
         record, subject = await _latest_of(scope, request)
+        if (stored := await trace_from_latest(scope, record, subject)) and not stored.played:
+            return
         await trace_in_rounds(scope, record, subject, on_round=store)
         await scope.store(SQL["drop_others"], files=key_of(record, subject.path)["files"], in_use=in_use)
 

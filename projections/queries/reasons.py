@@ -5,10 +5,12 @@ earlier prompt, found by walking back through the conversation. No model is call
 """
 
 import re
+from asyncio import gather
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -45,6 +47,7 @@ _BRIEFED_SESSION = re.compile(r"^## The last session \([\d-]+, id (.+)\)$", re.M
 _MOST_PROMPTS_BACK = 200
 _MOST_REQUESTS_BACK = 6
 _MOST_ANSWERS = 8
+_MANY_EDITS = 200  # for which a second connection to Postgres pays
 _SUBJECTS_OF_A_TASK = 25  # a prompt that names this many things is no aside
 _SUBJECTS_OF_A_QUEUED_TASK = 6
 
@@ -120,8 +123,11 @@ class _Turn:
 
 async def reasons_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[Reason]:
     prompts = await prompts_behind(scope, changes)
-    turns = await _turns_leading_to(scope, filter(None, prompts))
-    explanations = await _explanations(scope, changes, prompts)
+    turns_of = partial(_turns_leading_to, scope, filter(None, prompts))
+    if len(changes) > _MANY_EDITS:
+        turns, explanations = await gather(turns_of(), _explanations(scope, changes, prompts))
+    else:
+        turns, explanations = await turns_of(), await _explanations(scope, changes, prompts)
     decisions = await _decisions(scope, {change.session for change in changes if change.session})
     reasons = []
     for change, prompt, explanation in zip(changes, prompts, explanations, strict=True):

@@ -92,7 +92,7 @@ def _replayed(
     if not contents:
         return {}
     replay = Replay(record)
-    replay.play(record, starts, None)
+    replay.play(record, record.changes, starts, None)
     return {path: replay.lines_of(path, content_hash(own), own, END) or [] for path, own in contents.items()}
 
 

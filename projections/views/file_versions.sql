@@ -12,7 +12,7 @@ CREATE TABLE file_versions (
     lacking text[] NOT NULL,  -- the hashes of versions that a late checkpoint could still supply
     asked bytea NOT NULL,  -- the request that it was made for, which `verify` repeats
     latest bytea,  -- the file's last version alone, where that is enough to go on from
-    replay bytea NOT NULL,
+    replay bytea NOT NULL,  -- empty if it would be too large
     PRIMARY KEY (space, file, inputs)
 );
 ALTER TABLE file_versions

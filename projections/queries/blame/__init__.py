@@ -36,5 +36,9 @@ Suppose that the record holds three edits of pay.py, and that a person has since
 10. Each author's prompt, agent and commit are looked up (`answer`).
 
 Without content, a file that is known only in fragments is pieced together first (`partial`). A replay runs in
-a thread that gives way to other work (`pacing`), and the next question about the file goes on from its end.
+a thread that gives way to other work (`pacing`).
+
+Steps 1 to 8 need not start from edit A. After a slow blame the projector stores the replay's state
+(`stored`). If an exact edit D then arrives, the next blame loads only the lines as C left them, and applies
+D. If a person has changed the file too, it loads the whole stored replay, because step 6 needs its passages.
 """

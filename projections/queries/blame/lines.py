@@ -6,6 +6,7 @@ from datetime import datetime
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import count, pairwise
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -124,8 +125,8 @@ def _before(line: Line) -> Line | None:
         line.earlier,
         key=lambda old: len(pairs.intersection(pairwise(old.key))) / (len(pairs) + len(old.key) + 1),
     )
-    best = max(likely, key=lambda old: likeness(old, line), default=None)
-    return best if best and line.key and likeness(best, line) >= _ALIKE else None
+    score, best = max(((likeness(old, line), old) for old in likely), key=itemgetter(0), default=(0, None))
+    return best if line.key and score >= _ALIKE else None
 
 
 def differs_only_in_layout(old: bytes, new: bytes) -> bool:

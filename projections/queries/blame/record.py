@@ -93,7 +93,6 @@ class Record:
         self.rests_on_commands = False  # whether that had to be judged from the commands' logs
         self.sought: dict[str, frozenset[bytes]] = {}  # in each source file, the keys that matter
         self._loaded: set[str] = set()
-        self._contents: dict[str, bytes] = {}
 
     async def add(self, files: dict[str, str]) -> None:
         """Names the files and their copies. `load` reads them."""
@@ -143,10 +142,9 @@ class Record:
         return changes[:end]
 
     async def contents_before(self, changes: Iterable[StoredChange]) -> dict[str, bytes]:
-        """By hash, those of `starts` that these edits begin with, among others."""
-        wanted = (self.starts.keys() & {change.edit.before for change in changes}) - self._contents.keys()
-        self._contents |= await contents_by_hash(self._scope, [self.starts[each] for each in wanted])
-        return {digest: content for digest, content in self._contents.items() if digest in self.starts}
+        """By hash, those of `starts` that these edits begin with."""
+        wanted = self.starts.keys() & {change.edit.before for change in changes}
+        return await contents_by_hash(self._scope, [self.starts[each] for each in wanted])
 
     def _arrange(self) -> None:
         """Puts the edits in order, and notes what a replay must know before it begins."""
@@ -165,8 +163,10 @@ class Record:
                 self.renamed_away.add((edit.tool_use_id, normal_path(edit.moved_from)))
             left[edit.path] = edit.after
             if (file, edit.before) not in reached and edit.before != ABSENT:
-                if not edit.before or edit.before not in checkpoints:
-                    self.lacking.add(edit.before or ABSENT)
+                if not edit.before:
+                    continue
+                if edit.before not in checkpoints:
+                    self.lacking.add(edit.before)
                     continue
                 self.starts[edit.before] = checkpoints[edit.before]
             if edit.patch is not None:
@@ -213,7 +213,7 @@ class Sources:
         """The likeliest of those files that the record lacks, and the keys to look for in them."""
         known = [file_at(path).id for path in self._record.files]
         firsts = [first_form(line) for line in lines]
-        clues = await paced_if_many(len(firsts), _clues, firsts)
+        clues = await paced_if_many(sum(not line.by for line in firsts), _clues, firsts)
         cut = _Clue(_COMMON * _ENOUGH, END, _Paragraph([], 1, is_proof=True))
         pasted = await self._fingerprints_if_cut(firsts, known)
         clues |= {fingerprint: [cut] for fingerprint in pasted}

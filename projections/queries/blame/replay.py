@@ -54,7 +54,7 @@ class Replay:
         self._earlier_names: dict[str, list[EarlierName]] = {}
         self._kept: dict[tuple[Hashable, str | None], list[Line]] = {}
         self._revisited: set[str | None] = set()  # the hashes of the versions that are kept
-        self._passed: set[str | None] = set()  # those of all the versions that it has met
+        self._passed: dict[str | None, str] = {}  # for each version that it has met, the last path to hold it
         self._passages = Passages()
         self._turns: dict[Hashable, Turn] = {}
         self._forgotten_turns: set[Hashable] = set()
@@ -68,17 +68,13 @@ class Replay:
             return False
         if any((keys ^ record.sought[file]) & self._untraced[file] for file, keys in self._sought.items()):
             return False
-        at_hand = {
-            None,
-            ABSENT,
-            *self._revisited,
-            *(content_hash for content_hash, _ in self._latest.values()),
-        }
+        latest = {each for path, (each, _) in self._latest.items() if self._passed.get(each) == path}
+        at_hand = {None, ABSENT, *self._revisited, *latest}
         return (
             self._renamed_away == record.renamed_away
             and (self._authorless ^ record.authorless).isdisjoint(change.id for change in self.played)
             and self._starts == record.starts.keys() & {change.edit.before for change in self.played}
-            and self._passed.isdisjoint((record.revisited | {wanted}) - at_hand)
+            and self._passed.keys().isdisjoint((record.revisited | {wanted}) - at_hand)
         )
 
     def without_past(self, record: Record) -> "Replay":
@@ -106,14 +102,17 @@ class Replay:
             left[path] = edit.after
         return wanted == next(reversed(left.values()), None)
 
-    def play(self, record: Record, contents: Mapping[str, bytes], wanted: str | None) -> None:
-        """Plays the remaining edits. `wanted` is the hash of the content that will be asked about."""
+    def play(
+        self, record: Record, changes: list[StoredChange], contents: Mapping[str, bytes], wanted: str | None
+    ) -> None:
+        """Plays the record's next edits. `wanted` is the hash of the content that will be asked about."""
         self._files, self._starts = record.files.copy(), set(record.starts)
         self._authorless, self._sought = record.authorless.copy(), record.sought.copy()
-        self._revisited |= record.revisited | {wanted}
+        self._revisited |= (newly_revisited := (record.revisited | {wanted}) - self._revisited)
         for path, (content_hash, lines) in self._latest.items():
-            self._keep(path, content_hash, lines)
-        for change in record.changes[len(self.played) :]:
+            if content_hash in newly_revisited:
+                self._keep(path, content_hash, lines)
+        for change in changes:
             pause()
             turn = turn_of(change.session, change.edit)
             self._turn = self._turns.get(turn) or self._turns.setdefault(turn, Turn(self._passages))
@@ -133,7 +132,7 @@ class Replay:
         trial._earlier_names, trial._passages = self._earlier_names.copy(), Passages(earlier=self._passages)
         trial._claims = copy(self._claims)
         trial._claims[file] = trial._claims[file].copy()
-        trial._turn, trial._passed = Turn(trial._passages), set()
+        trial._turn, trial._passed = Turn(trial._passages), {}
         lines = trial.lines_of(path, content_hash, content, END)
         passed = trial._renamed | {file}
         standing = {
@@ -196,7 +195,7 @@ class Replay:
     def _arrive(self, path: str, content_hash: str | None, lines: list[Line]) -> None:
         self._latest.pop(path, None)
         self._latest[path] = content_hash, lines
-        self._passed.add(content_hash)
+        self._passed[content_hash] = path
         self._keep(path, content_hash, lines)
 
     def _keep(self, path: str, content_hash: str | None, lines: list[Line]) -> None:

@@ -10,14 +10,15 @@ import pickle
 from asyncio import gather
 from collections import defaultdict
 from datetime import datetime, timedelta, timezone
-from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import zstandard
+from msgspec.structs import astuple, replace
 
+from ingest import content
 from ingest.events.fields import digest
 from projections.queries.blame.fragments import Claim, Claims, Piece
 from projections.queries.blame.lines import Line, telling_past, written
@@ -32,15 +33,19 @@ from projections.queries.replies import EarlierName
 from projections.queries.scope import Scope, Tier, queries_beside
 from projections.views.changes import VIEW as CHANGES
 from projections.views.files import file_at
+from projections.views.provenance import VIEW as PROVENANCE
 
 SQL = queries_beside(__file__)
 CHANNEL = "backstory_file_versions"
 FEWEST_EDITS = 64  # fewer are replayed about as quickly as they are loaded
+_MOST_EDITS = 5000  # for more only `latest` is stored, because writing the whole would take too much memory
 _LONGEST_NOTICE = 8000  # Postgres's limit
-_CLASSES = (
-    *(Replay, Turn, Passages, Passage, Line, Claims, Claim, Piece, EarlierName),
-    *(object, list, range, defaultdict, datetime, timedelta, timezone),
-)
+_OWN_CLASSES = Replay, Turn, Passages, Passage, Line, Claims, Claim, Piece, EarlierName
+_PLAIN_CLASSES = object, list, range, defaultdict, datetime, timedelta, timezone
+_CLASSES = {kind.__name__: kind for kind in (*_OWN_CLASSES, *_PLAIN_CLASSES)}
+# A row holds blame's own objects, and conclusions that its code drew, so it serves only that very code.
+_SOURCES = *sorted(Path(__file__).parent.glob("*.py")), *sorted(Path(content.__file__).parent.glob("*.py"))
+_RULES = digest(repr(([path.read_bytes() for path in _SOURCES], CHANGES.version, PROVENANCE.version)))
 _decode_latest = msgspec.msgpack.Decoder(tuple[list[StoredChange], set[str], bytes]).decode
 
 
@@ -62,11 +67,11 @@ async def ask_to_store(scope: Scope, repository: Repository, path: str) -> None:
 async def stored_replay(scope: Scope, record: Record, path: str) -> Replay | None:
     """The replay of the record's first edits, if one is stored for the file at `path`."""
     changes = record.changes
-    if len(changes) < FEWEST_EDITS:
+    if not FEWEST_EDITS <= len(changes) <= _MOST_EDITS:
         return None
     for edits, total, body in await scope.fetch(SQL["replay"], **key_of(record, path), edits=len(changes)):
         if total == sum(change.position for change in changes[:edits]):
-            return await paced(_unpickled, zstandard.decompress(body), changes)
+            return await paced(_unpickled, body, changes)
     return None
 
 
@@ -86,15 +91,24 @@ def _latest_in(column: bytes) -> tuple[Replay, set[str]]:
     return _unpickled(body, authors), senders
 
 
+def is_storable(record: Record) -> bool:
+    edits = len(record.changes)
+    return edits >= FEWEST_EDITS and (edits <= _MOST_EDITS or _is_self_contained(record))
+
+
+def _is_self_contained(record: Record) -> bool:
+    """The check of `latest` covers one file's edits and checkpoints, and nothing else."""
+    return not (record.sought or record.renamed_away or record.rests_on_commands)
+
+
 def columns_of(record: Record, replay: Replay) -> dict[str, Any]:
     """What a row holds of a replay of the whole record."""
-    pack = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
     changes, latest = record.changes, None
-    # The check of `latest` covers one file's edits and checkpoints, and nothing else.
-    if not (record.sought or record.renamed_away or record.rests_on_commands):
+    if _is_self_contained(record):
         authors: list[StoredChange] = []
         body = _pickled(replay.without_past(record), authors, with_past=False)
-        latest = pack(msgspec.msgpack.encode((authors, {change.actor for change in changes}, body)))
+        senders = {change.actor for change in changes}
+        latest = zstandard.compress(msgspec.msgpack.encode((authors, senders, body)))
     return {
         "edits": len(changes),
         "position_sum": sum(change.position for change in changes),
@@ -102,7 +116,7 @@ def columns_of(record: Record, replay: Replay) -> dict[str, Any]:
         "last_position": changes[-1].position,
         "lacking": sorted(record.lacking),
         "latest": latest,
-        "replay": pack(_pickled(replay, changes, with_past=True)),
+        "replay": _pickled(replay, changes, with_past=True) if len(changes) <= _MOST_EDITS else b"",
     }
 
 
@@ -110,63 +124,65 @@ def key_of(record: Record, path: str) -> dict[str, Any]:
     """The parameters that find a row: the copies of the file at `path`, and what else its replay took in."""
     copies = [file_at(other).id for other, name in record.files.items() if name == record.files[path]]
     inputs = sorted(record.recorded.items()), sorted(record.sought)
-    return {"files": copies, "inputs": digest(repr(inputs)), "rules": _rules()}
+    return {"files": copies, "inputs": digest(repr(inputs)), "rules": _RULES}
 
 
-@cache
-def _rules() -> int:
-    """Differs after any change to blame's code, whose objects the rows hold, or to the edits' view."""
-    sources = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(repr((sources, CHANGES.version)))
+class _Pickler(pickle.Pickler):
+    """Writes an edit as its number in `changes`, which grows by those that it lacks.
+
+    It writes a line without its earlier forms, which can nest deeper than `pickle` may recurse.
+    """
+
+    def __init__(self, file: BinaryIO, changes: list[StoredChange]) -> None:
+        super().__init__(file)
+        self._changes, self._numbers = changes, {change.id: number for number, change in enumerate(changes)}
+        self._next_serial = written([b""], None)[0].serial
+        self.unlinked: list[Line] = []
+
+    def reducer_override(self, part: Any) -> Any:
+        if type(part) is StoredChange:
+            if self._numbers.setdefault(part.id, len(self._changes)) == len(self._changes):
+                self._changes.append(part)
+            return StoredChange, (self._numbers[part.id],)
+        if type(part) is not Line:
+            return NotImplemented
+        pause()
+        if part.earlier:
+            self.unlinked.append(part)
+        # A negative serial is older than that of any line in the process that reads it.
+        return Line, astuple(replace(part, serial=part.serial - self._next_serial, earlier=()))
 
 
 def _pickled(replay: Replay, changes: list[StoredChange], *, with_past: bool) -> bytes:
-    """Edits are written as their numbers in `changes`, which grows by those that it lacks.
+    """The replay, then its lines' earlier forms, then those of these forms, and so on."""
+    with io.BytesIO() as packed:
+        with zstandard.ZstdCompressor(write_checksum=True).stream_writer(packed, closefd=False) as file:
+            pickler = _Pickler(file, changes)
+            pickler.dump(replay)
+            for depth in count():
+                lines, pickler.unlinked, pasts = pickler.unlinked, [], []
+                for line in lines:
+                    pause()
+                    pasts.append(line.earlier if with_past else telling_past(line, depth))
+                pickler.dump((lines, pasts))
+                if not lines:
+                    break
+        return packed.getvalue()
 
-    A line's earlier forms can nest deeper than `pickle` may recurse, so they follow in rounds.
-    """
-    numbers = {change.id: number for number, change in enumerate(changes)}
-    unlinked: list[Line] = []
-    [newest] = written([b""], None)
 
-    class Pickler(pickle.Pickler):
-        def reducer_override(self, part: Any) -> Any:
-            if type(part) is StoredChange:
-                if numbers.setdefault(part.id, len(changes)) == len(changes):
-                    changes.append(part)
-                return StoredChange, (numbers[part.id],)
-            if type(part) is not Line:
-                return NotImplemented
-            pause()
-            if part.earlier:
-                unlinked.append(part)
-            # A negative serial is older than that of any line in the process that reads it.
-            older = msgspec.structs.replace(part, serial=part.serial - newest.serial, earlier=())
-            return Line, msgspec.structs.astuple(older)
+class _Unpickler(pickle.Unpickler):
+    """Builds only blame's own classes and plain values, so a forged row cannot run code."""
 
-    pickler = Pickler(file := io.BytesIO())
-    pickler.dump(replay)
-    for depth in count():
-        lines, unlinked, pasts = unlinked, [], []
-        for line in lines:
-            pause()
-            pasts.append(line.earlier if with_past else telling_past(line, depth))
-        pickler.dump((lines, pasts))
-        if not lines:
-            break
-    return file.getvalue()
+    def __init__(self, file: BinaryIO, changes: list[StoredChange]) -> None:
+        super().__init__(file)
+        self._changes = changes
+
+    def find_class(self, module: str, name: str) -> Any:
+        return self._changes.__getitem__ if name == StoredChange.__name__ else _CLASSES[name]
 
 
 def _unpickled(body: bytes, changes: list[StoredChange]) -> Replay:
-    """It builds only blame's own classes and plain values, so a forged row cannot run code."""
-    makers: dict[str, Any] = {kind.__name__: kind for kind in _CLASSES}
-    makers[StoredChange.__name__] = changes.__getitem__
-
-    class Unpickler(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
-            return makers[name]
-
-    unpickler = Unpickler(io.BytesIO(body))
+    unpickler = _Unpickler(zstandard.open(io.BytesIO(body)), changes)
     replay: Replay = unpickler.load()
     while (links := unpickler.load())[0]:
         pause()

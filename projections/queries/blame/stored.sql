@@ -1,7 +1,7 @@
 -- name: replay
 /* keep plan */
 SELECT edits, position_sum, replay FROM visible.file_versions v
-WHERE file = ANY (:files) AND inputs = :inputs AND rules = :rules AND edits <= :edits
+WHERE file = ANY (:files) AND inputs = :inputs AND rules = :rules AND edits <= :edits AND length(replay) > 0
 LIMIT 1;
 
 -- name: latest

@@ -1,6 +1,6 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
-from collections.abc import Awaitable, Callable, Container, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Container, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from projections.queries.blame.pacing import paced
 from projections.queries.blame.partial import rebuilt_content
 from projections.queries.blame.record import Record, Sources
 from projections.queries.blame.replay import Replay, Replayed
-from projections.queries.blame.stored import FEWEST_EDITS, ask_to_store, stored_latest, stored_replay
+from projections.queries.blame.stored import ask_to_store, is_storable, stored_latest, stored_replay
 from projections.queries.changes import StoredChange, change_by_id, change_rows
 from projections.queries.files import Repository, matching_files, one_file
 from projections.queries.replies import EarlierName
@@ -23,6 +23,7 @@ from projections.queries.scope import END, Scope
 from projections.views.files import File, file_at
 
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
+_EDITS_AT_ONCE = 1000  # their checkpoints are in memory together
 _WORTH_STORING = 32  # edits that had to be played
 
 # Called after each round, with the number of edits that a stored version could have spared it.
@@ -85,7 +86,7 @@ async def trace_from_latest(scope: Scope, record: Record, subject: Subject) -> T
     replay, tail = stored
     if not replay.needs_no_past(tail, subject.hash):
         return None
-    result = await paced(_finished, replay, tail, {}, subject._replace(content=None))
+    result = await _finished(replay, tail, subject._replace(content=None))
     if result.lines is None or (await Sources(scope, tail).find(result.lines))[0]:
         return None
     return Traced(subject.path, result.lines, tail, True, {}, [], len(tail.changes))
@@ -106,14 +107,13 @@ async def trace_in_rounds(
     sources = Sources(scope, record)
     for rounds_left in reversed(range(_ROUNDS)):
         replay = Replay(record) if afresh else await _begun(scope, record, subject)
-        unplayed = record.changes[len(replay.played) :]
-        result = await paced(_finished, replay, record, await record.contents_before(unplayed), subject)
+        spared = len(record.changes) - len(replay.played) if is_storable(record) else 0
+        result = await _finished(replay, record, subject)
         if result.lines is None:
             content, is_whole = await rebuilt_content(scope, record, subject.path, result.last_seen)
             if not content:
                 raise NotFoundError(f"the record holds only fragments of {subject.path}; send its `content`")
             result = await paced(replay.answer, *(subject := Subject(subject.path, None, content)))
-        spared = len(unplayed) if len(record.changes) >= FEWEST_EDITS else 0
         played = max(played, spared)
         if on_round:
             await on_round(record, replay, spared)
@@ -138,9 +138,17 @@ async def _begun(scope: Scope, record: Record, subject: Subject) -> Replay:
     return replay if replay and can_go_on else Replay(record)
 
 
-def _finished(replay: Replay, record: Record, contents: Mapping[str, bytes], subject: Subject) -> Replayed:
-    replay.play(record, contents, subject.hash)
-    return replay.answer(*subject)
+async def _finished(replay: Replay, record: Record, subject: Subject) -> Replayed:
+    """Plays the rest of the record, and traces the version that is asked about."""
+
+    def play(changes: list[StoredChange], contents: dict[str, bytes]) -> Replayed | None:
+        replay.play(record, changes, contents, subject.hash)
+        return replay.answer(*subject) if len(replay.played) == len(record.changes) else None
+
+    while True:
+        changes = record.changes[len(replay.played) : len(replay.played) + _EDITS_AT_ONCE]
+        if result := await paced(play, changes, await record.contents_before(changes)):
+            return result
 
 
 async def _located(

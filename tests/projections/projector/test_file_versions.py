@@ -1,6 +1,7 @@
 """A blame that goes on from a stored version gives what one from the first edit would."""
 
 import base64
+import io
 import itertools
 import os
 import pickle
@@ -13,6 +14,7 @@ from ingest.content.patches import make_patch, unified_diff
 from ingest.events.base import Place
 from ingest.events.files import Checkpoint, Commit, Edit
 from projections.projector.file_versions import store_versions
+from projections.queries.blame import stored
 from projections.queries.blame.stored import FEWEST_EDITS, StoreRequest
 from projections.queries.files import Repository
 from projections.views.files import repository_ids
@@ -150,6 +152,17 @@ def test_a_slow_blame_is_stored_and_another_server_goes_on_without_the_old_edits
     assert (lines[:-1], lines[-1]["prompt"]) == (first, "one more")
 
 
+def test_a_file_too_long_to_store_whole_gives_the_same_answers(server, api, monkeypatch):
+    monkeypatch.setattr(stored, "_MOST_EDITS", FEWEST_EDITS)
+    project = busy()
+    api.deliver(*(events := project.session.deliveries))
+    store(server, api)
+    sizes = "SELECT length(latest) > 0, length(replay) FROM views.file_versions WHERE space = $1"
+    assert list(map(tuple, fetch(server.database_url, sizes, api.space))) == [(True, 0)]
+    for content in (project.content, project.work(["hand"], 1).content):
+        assert blame(api, content) == blame(afresh(server, events), content)
+
+
 def test_the_files_of_an_imported_clone_are_stored_before_any_blame(start_server):
     project, server = busy(source="transcript"), start_server()
     project.session.add(Commit, source="git", hash="a" * 40, files=("busy.py",))
@@ -214,7 +227,7 @@ def test_verify_finds_a_wrong_version_and_runs_no_code_from_one(start_server, tm
     store(server, api)
     assert server.cli("verify").returncode == 0
     [(own,)] = fetch(server.database_url, "SELECT replay FROM views.file_versions")
-    renamed = zstandard.decompress(own).replace(b"add_up", b"sum_up")
+    renamed = zstandard.open(io.BytesIO(own)).read().replace(b"add_up", b"sum_up")
     for wrong in (renamed, pickle.dumps(Forgery(str(tmp_path / "made")))):
         fetch(server.database_url, "UPDATE views.file_versions SET replay = $1", zstandard.compress(wrong))
         done = server.cli("verify")
