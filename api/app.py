@@ -7,11 +7,10 @@ from litestar.datastructures import State
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 
 from api.access.gate import admit_monitor, admit_probe
-from api.handlers import rest_router
+from api.handlers import VERSION, rest_router, schema
 from api.http import refusal_for
 from api.mcp.http import serve_mcp
 from api.metrics import measured, metrics_text
-from api.openapi import VERSION, schema
 from api.services import open_services
 from api.settings import Settings
 from api.web.routes import pages, refusal_page, wants_page

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from api.access.caller import Caller
-from api.commands.checkpoints import dedup_checkpoint, revert_session_changes
 from api.commands.chronicles import (
     create_chronicle,
     delete_chronicle,
@@ -12,16 +11,12 @@ from api.commands.chronicles import (
     report_chronicle,
     update_chronicle,
 )
-from api.commands.links import link_folder
+from api.commands.files import dedup_checkpoint, link_folder, revert_session_changes
 from api.operation import Operation
 from ingest.routes.batches import store_events
-from ingest.routes.changes import store_change
-from ingest.routes.checkpoints import store_checkpoint
-from ingest.routes.commits import store_commit
-from ingest.routes.logs import store_log, store_logs
-from ingest.routes.notes import remember
-from ingest.routes.sessions import beat, end_session, register_session
-from ingest.routes.timelines import add_timeline_event, report_usage
+from ingest.routes.chronicles import add_timeline_event, remember, report_usage
+from ingest.routes.conversation import beat, end_session, register_session, store_log, store_logs
+from ingest.routes.files import store_change, store_checkpoint, store_commit
 from projections.projector.status import read_status
 from projections.queries.blame.answer import blame_file
 from projections.queries.changes import changes_in_window, get_code_diff, list_code_changes
@@ -32,10 +27,9 @@ from projections.queries.chronicles.answers import (
     list_chronicles,
 )
 from projections.queries.commits import list_git_commits
-from projections.queries.digest import get_digest_window
-from projections.queries.exchange import get_exchange
 from projections.queries.explain import explain_change
-from projections.queries.logs import list_terminal_logs
+from projections.queries.logs import get_digest_window, list_terminal_logs
+from projections.queries.reasons import get_exchange
 from projections.queries.recall import recall_file
 from projections.queries.replies import Status
 from projections.queries.review.lines import trace_diff

@@ -7,8 +7,7 @@ from api.access.tokens import Keyring
 from api.settings import Settings, local_user
 from ingest.log.writer import Writer
 from projections.projector.schemas import VIEWS
-from projections.queries.freshness import Databases
-from projections.queries.scope import Views
+from projections.queries.scope import Databases, Views
 from sql.connections import standing_pool
 
 READ_CONNECTIONS = 10

@@ -23,8 +23,7 @@ from ingest.log.senders import spaces_by_actor
 from projections.projector.rebuild import rebuild as rebuild_views
 from projections.projector.schemas import VIEWS, prepare_database
 from projections.projector.verify import verify as verify_views
-from projections.queries.scope import FREE_HOURS, Tier
-from projections.queries.tiers import set_tier
+from projections.queries.scope import FREE_HOURS, Tier, set_tier
 from projections.queries.wording import counted
 from projections.views import View
 from sql.connections import DATABASE_AWAY, Pool, open_pool

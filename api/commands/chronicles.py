@@ -19,9 +19,15 @@ from ingest.events.conversation import SessionDescribed
 from ingest.events.fields import FilePath, Id, Seconds, derived_id
 from ingest.log.sink import Sink
 from ingest.refusals import ForbiddenError, InvalidError
-from projections.queries.chronicles.answers import OneChronicle, OneSession, get_chronicle
+from projections.queries.chronicles.answers import (
+    OneChronicle,
+    OneSession,
+    StoredChronicle,
+    get_chronicle,
+    stored_chronicle,
+    stored_chronicles,
+)
 from projections.queries.chronicles.briefing import briefing_for
-from projections.queries.chronicles.stored import StoredChronicle, stored_chronicle, stored_chronicles
 from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope
 from projections.queries.sessions import session_by_id, sessions_by_id

@@ -25,9 +25,8 @@ from projections.queries.blame.tracing import (
     trace_in_rounds,
 )
 from projections.queries.files import Repository
-from projections.queries.freshness import Databases
 from projections.queries.repositories import folders_of_repository
-from projections.queries.scope import Scope, Tier, Views, queries_beside
+from projections.queries.scope import Databases, Scope, Tier, Views, queries_beside
 from projections.views.files import file_at
 from sql.connections import DATABASE_AWAY, Pool, lone_connection, standing_pool
 from sql.statements import statements_beside

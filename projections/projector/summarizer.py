@@ -11,12 +11,10 @@ import structlog
 from msgspec.msgpack import encode
 
 from projections.projector.schemas import VIEWS
-from projections.queries.chronicles.drafts import draft_from
-from projections.queries.chronicles.facts import LATEST_PROMPTS, Facts, facts_of
-from projections.queries.chronicles.stored import latest_chronicles
-from projections.queries.freshness import Databases
+from projections.queries.chronicles.answers import latest_chronicles
+from projections.queries.chronicles.drafts import LATEST_PROMPTS, Facts, draft_from, facts_of
 from projections.queries.reasons import BRIEFING_OPENING
-from projections.queries.scope import END, Scope, Views, queries_beside
+from projections.queries.scope import END, Databases, Scope, Views, queries_beside
 from projections.queries.sessions import sessions_by_id
 from projections.queries.timeline import timeline_from
 from projections.queries.work import Stretch, work_of

@@ -1,4 +1,4 @@
-"""The worker that keeps the live views up with the log."""
+"""The worker that keeps the live views up with the log, and looks after their tables as they grow."""
 
 import asyncio
 from collections import defaultdict
@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 from math import inf
 from time import monotonic
 
+import asyncpg
 import structlog
 
 from ingest.log.reader import NewerEventError
@@ -13,13 +14,19 @@ from projections.projector.file_versions import keep_file_versions
 from projections.projector.purge import finish_interrupted_erasures
 from projections.projector.rebuild import drop_abandoned_tables, rebuild_outdated
 from projections.projector.replay import OvertakenError, Replay
-from projections.projector.schemas import LIVE, VIEWS
+from projections.projector.schemas import LIVE, VIEWS, analyze
 from projections.projector.summarizer import keep_summaries
-from projections.projector.upkeep import Upkeep
-from projections.queries.freshness import WAKE_CHANNEL
+from projections.queries.scope import WAKE_CHANNEL
 from projections.views import View
 from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection, standing_pool
 from sql.statements import statements_beside
+
+FIRST_ANALYSIS_AT = 500
+# Statistics are taken whenever the log has tripled. During a load they wait for a pause, unless long overdue.
+QUIET_SECONDS, OVERDUE_FACTOR = 0.6, 5
+# A view's `upkeep` costs less for each event the more events it covers, so under load it waits for more.
+FEWEST_EVENTS, MOST_EVENTS = 1000, 30_000
+SHORTEST_PAUSE_SECONDS = 4
 
 SQL = statements_beside(__file__)
 log = structlog.get_logger()
@@ -30,6 +37,50 @@ BATCH_EVENTS = 2500
 IDLE_SECONDS = 0.5
 TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
 EVICTION_INTERVAL_SECONDS = 60
+
+
+class Upkeep:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._position = self._kept_until = 0
+        self._analyze_at = FIRST_ANALYSIS_AT
+        self._moved = asyncio.Event()
+
+    def note(self, position: int) -> None:
+        self._position = position
+        self._moved.set()
+
+    async def run(self) -> None:
+        rested_at = 0.0
+        while await self._moved.wait():
+            self._moved.clear()
+            with suppress(asyncpg.UndefinedTableError, asyncpg.DeadlockDetectedError):  # a rebuild's switch
+                await self._analyze_if_grown()
+                waiting = self._position - self._kept_until
+                if waiting >= (FEWEST_EVENTS if monotonic() >= rested_at else MOST_EVENTS):
+                    await self._keep_views()
+                    rested_at = monotonic() + SHORTEST_PAUSE_SECONDS
+                elif waiting >= FEWEST_EVENTS:
+                    await asyncio.sleep(0.1)
+                    self._moved.set()
+
+    async def _analyze_if_grown(self) -> None:
+        # After a first import autovacuum is a minute away, and queries need statistics now.
+        if self._position < self._analyze_at:
+            return
+        if self._position < self._analyze_at * OVERDUE_FACTOR:
+            await asyncio.sleep(QUIET_SECONDS)
+            if self._moved.is_set():
+                return
+        self._analyze_at = self._position * 3
+        async with self._pool.acquire() as connection:
+            await analyze(connection, LIVE, VIEWS.values())
+
+    async def _keep_views(self) -> None:
+        self._kept_until = self._position
+        for view in VIEWS.values():
+            if "upkeep" in view.sql:
+                await self._pool.execute(view.sql["upkeep"])
 
 
 async def run_projector(database_url: str, stop: asyncio.Event) -> None:

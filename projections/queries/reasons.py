@@ -1,8 +1,7 @@
 """Why an edit was made: the request that it served, and what the agent and the user said about it.
 
 An edit's prompt is often only "yes", "2" or a remark typed while the agent worked. The request is then an
-earlier prompt, found by walking back through the conversation. No model is called.
-"""
+earlier prompt, found by walking back through the conversation. No model is called."""
 
 import re
 from asyncio import gather
@@ -18,13 +17,17 @@ import asyncpg
 
 from ingest.capture.agents.prompts import request_in
 from ingest.events.conversation import (
+    ANSWER,
     ERROR,
     INTERRUPTION,
     PLAN_APPROVED,
+    PLAN_REJECTED,
     decode_said,
     question_and_answer,
 )
-from projections.queries.changes import StoredChange
+from projections.queries.changes import ChangeId, StoredChange, change_by_id
+from projections.queries.listing import Question
+from projections.queries.logs import log_entry
 from projections.queries.phrasing import (
     accepts,
     chosen_part,
@@ -34,7 +37,7 @@ from projections.queries.phrasing import (
     subjects_of,
 )
 from projections.queries.prompts import Prompt, prompts_behind
-from projections.queries.replies import Reply
+from projections.queries.replies import Exchange, Reply
 from projections.queries.scope import Scope, queries_beside
 from projections.queries.wording import excerpt, shortened, without_middle
 
@@ -50,6 +53,8 @@ _MOST_ANSWERS = 8
 _MANY_EDITS = 200  # for which a second connection to Postgres pays
 _SUBJECTS_OF_A_TASK = 25  # a prompt that names this many things is no aside
 _SUBJECTS_OF_A_QUEUED_TASK = 6
+
+_REPLIES_BEFORE = 8
 
 
 class Reason(NamedTuple):
@@ -305,3 +310,37 @@ def _with_decisions(reason: Reason, decisions: list[asyncpg.Record], until: date
         elif at >= reason.prompt.at or not reason.proposal:
             proposal = _text(body)
     return reason._replace(proposal=proposal, answers=answers[-_MOST_ANSWERS:])
+
+
+class ExchangeQuestion(Question, kw_only=True):
+    change_id: ChangeId
+
+
+async def get_exchange(scope: Scope, question: ExchangeQuestion) -> Exchange:
+    """Get what the user and the agent said around an edit, from its request to the end of its turn."""
+    change = await change_by_id(scope, question.change_id)
+    [reason] = await reasons_behind(scope, [change])
+    if not (start := reason.request or reason.prompt):
+        return Exchange(before=[], left_out=0, after=[])
+    rows = await scope.fetch(
+        SQL["around"],
+        sessions=[start.session, change.session],
+        terminal=None if start.session else change.edit.terminal,
+        agent=change.edit.agent_id,
+        decisions=[ANSWER, INTERRUPTION, PLAN_APPROVED, PLAN_REJECTED],
+        since=start.at,
+        edited_at=change.at,
+    )
+    count = sum((row["at"], row["position"]) < (change.at, change.position) for row in rows)
+    # Of a long conversation, keep all that the user said, what each of those answered, and the last replies.
+    before = [
+        row
+        for index, row in enumerate(rows[:count])
+        if index >= count - _REPLIES_BEFORE
+        or row["speaker"] != "assistant"
+        or rows[index + 1]["speaker"] != "assistant"
+    ]
+    after = rows[count : count + 1] + rows[count + 1 :][-1:]  # the next words, and the turn's last
+    return Exchange(
+        before=list(map(log_entry, before)), left_out=count - len(before), after=list(map(log_entry, after))
+    )

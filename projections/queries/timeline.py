@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from ingest.events.chronicles import MomentType
 from ingest.events.conversation import ERROR, Said, decode_said
 from ingest.limits import MAX_TIMELINE_SECONDS
-from ingest.routes.timelines import Moment
+from ingest.routes.chronicles import Moment
 from projections.queries.listing import Question, SessionId
 from projections.queries.replies import Session
 from projections.queries.scope import Scope, queries_beside

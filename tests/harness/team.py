@@ -1,7 +1,7 @@
 import uuid
 
 from api.access.tokens import create_token, revoke_tokens
-from projections.queries.tiers import set_tier
+from projections.queries.scope import set_tier
 from sql.connections import open_pool
 from tests.harness.postgres import run
 from tests.harness.server import Api

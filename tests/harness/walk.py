@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec import inspect
 
-from api.openapi import PATH_PARAMETER
+from api.handlers import PATH_PARAMETER
 from api.routes import OPERATIONS
 from ingest.events.base import Place
 from ingest.events.conversation import (

@@ -11,7 +11,7 @@ from ingest.erasure.erasing import Target, erase, record_erasures
 from ingest.events.conversation import Log
 from ingest.log.sink import Sink
 from ingest.log.writer import Writer
-from projections.queries.tiers import set_tier
+from projections.queries.scope import set_tier
 from sql.connections import open_pool
 from sql.errors import BackstoryError
 from tests.harness.kinds import every_kind

@@ -35,18 +35,16 @@ from projections.queries.changes import StoredChange
 from projections.queries.chronicles.answers import (
     ChroniclesQuestion,
     OneChronicle,
-    chronicles_from,
-    list_chronicles,
-)
-from projections.queries.chronicles.drafts import drafts_of
-from projections.queries.chronicles.stored import (
     StoredChronicle,
     chain_ids,
     chronicles_by_id,
+    chronicles_from,
     continuing_sessions,
     latest_chronicles,
+    list_chronicles,
     stored_chronicle,
 )
+from projections.queries.chronicles.drafts import drafts_of
 from projections.queries.replies import Chronicle, Session
 from projections.queries.scope import Scope
 from projections.queries.search import MOST_QUERY_CHARS

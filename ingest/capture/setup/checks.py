@@ -25,8 +25,8 @@ from ingest.capture.setup.git_hooks import NAMES
 from ingest.capture.setup.installation import git_hooks_of
 from ingest.capture.setup.scope import Scope
 from ingest.capture.spool import deliver_spool
+from ingest.capture.transcripts.adapter import FILE_ERRORS, LINE_ERRORS
 from ingest.capture.transcripts.discovery import Transcript, started_since
-from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.events.conversation import Log
 from ingest.events.delivery import Delivery

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from ingest.capture.agents import readers
 from ingest.capture.clones.clone import Clone
-from ingest.capture.transcripts.adapter import Adapter, Header
-from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, read_lines
+from ingest.capture.transcripts.adapter import FILE_ERRORS, LINE_ERRORS, Adapter, Header, read_lines
 from sql.errors import BackstoryError
 
 ADAPTERS = readers()

@@ -13,7 +13,7 @@ from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.completing import Tying
 from ingest.capture.clones.entire import Checkpoints
 from ingest.capture.git import GitError
-from ingest.capture.transcripts.adapter import Adapter, UnknownRecordError
+from ingest.capture.transcripts.adapter import FILE_ERRORS, LINE_ERRORS, Adapter, UnknownRecordError
 from ingest.capture.transcripts.discovery import (
     NoTranscriptError,
     Transcript,
@@ -21,7 +21,6 @@ from ingest.capture.transcripts.discovery import (
     identify,
     unreadable,
 )
-from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS
 from ingest.capture.transcripts.sending import Bookmark, Bookmarks, Report, Sender
 from ingest.capture.worktree import find_worktree
 from ingest.events.base import Observation

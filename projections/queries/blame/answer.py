@@ -13,7 +13,7 @@ from ingest.content.patches import count_lines, split_lines
 from ingest.events.base import Place
 from ingest.limits import MAX_BLAMED_LINES
 from ingest.refusals import InvalidError, TooLargeError
-from ingest.routes.changes import file_content
+from ingest.routes.files import file_content
 from projections.queries.blame.lines import Line, content_of, forms_of
 from projections.queries.blame.partial import UNKNOWN
 from projections.queries.blame.tracing import Traced, trace

@@ -1,29 +1,87 @@
 """Whole chronicles: what was written in each, and for the rest a draft from the record."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 from msgspec import Meta
 
 from ingest.events.chronicles import ChronicleStatus
 from ingest.events.fields import Count, Id, Label
 from ingest.refusals import NotFoundError
 from projections.queries.chronicles.drafts import Draft, drafts_of
-from projections.queries.chronicles.stored import (
-    SQL,
-    StoredChronicle,
-    chain_ids,
-    chronicles_by_id,
-    latest_chronicles,
-    stored_chronicle,
-    stored_chronicles,
-)
 from projections.queries.listing import Question, SessionId
 from projections.queries.replies import Chronicle, Session
 from projections.queries.repositories import project_filter
-from projections.queries.scope import Scope
+from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
+from projections.queries.work import Stretch
 from projections.views.files import repository_name
+
+SQL = queries_beside(__file__)
+
+
+class StoredChronicle(NamedTuple):
+    id: str
+    session: str
+    number: int
+    created_at: datetime
+    updated_at: datetime
+    completed_at: datetime | None
+    deleted: bool
+    parent: str | None  # its nearest ancestor that was not deleted
+    fields: list[str]
+    values: list[bytes]
+    writers: list[str]
+
+    def written(self) -> dict[str, Any]:
+        """A person's value comes after a program's, and so takes its place."""
+        return dict(zip(self.fields, map(msgspec.msgpack.decode, self.values), strict=True))
+
+    def stretch_of(self, session: Session) -> Stretch:
+        return Stretch(session, self.completed_at or END)
+
+    def last_change(self, session: Session) -> datetime:
+        return self.updated_at if self.completed_at else max(self.updated_at, session.last_active_at)
+
+
+async def stored_chronicles(scope: Scope, query: str, **values: object) -> list[StoredChronicle]:
+    """Runs `page`, `by_id` or `of_sessions`."""
+    return [StoredChronicle(*row) for row in await scope.fetch(SQL[query], **values)]
+
+
+async def chronicles_by_id(scope: Scope, ids: Sequence[str]) -> list[StoredChronicle]:
+    return await stored_chronicles(scope, "by_id", ids=ids) if ids else []
+
+
+async def latest_chronicles(scope: Scope, sessions: Sequence[str]) -> dict[str, StoredChronicle]:
+    """Of each of these sessions that has one."""
+    stored = await stored_chronicles(scope, "of_sessions", sessions=sessions) if sessions else []
+    return {one.session: one for one in reversed(stored) if not one.deleted}
+
+
+async def stored_chronicle(scope: Scope, chronicle_id: str) -> StoredChronicle:
+    if not (found := await chronicles_by_id(scope, [chronicle_id.lower()])):
+        raise _unknown(chronicle_id)
+    return found[0]
+
+
+async def chain_ids(scope: Scope, chronicle_id: str) -> list[str]:
+    """From the root to this one."""
+    ids = [found for (found,) in await scope.fetch(SQL["chain"], id=chronicle_id.lower())]
+    if chronicle_id.lower() not in ids:
+        raise _unknown(chronicle_id)
+    return ids
+
+
+async def continuing_sessions(scope: Scope, session: str) -> list[str]:
+    """The sessions that were reforged from this one, oldest first."""
+    return [found for (found,) in await scope.fetch(SQL["continuing"], session=session)]
+
+
+def _unknown(chronicle_id: str) -> NotFoundError:
+    return NotFoundError(f"there is no chronicle {chronicle_id}; `list_chronicles` gives the ids")
 
 
 async def latest_chronicle(scope: Scope, session: str) -> Chronicle | None:

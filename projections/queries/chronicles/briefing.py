@@ -3,9 +3,15 @@
 from typing import NamedTuple
 
 from projections.queries.chronicles import drafts
-from projections.queries.chronicles.answers import OneChronicle, chronicle_of, chronicles_from
-from projections.queries.chronicles.facts import Facts, facts_of
-from projections.queries.chronicles.stored import chain_ids, chronicles_by_id, stored_chronicle
+from projections.queries.chronicles.answers import (
+    OneChronicle,
+    chain_ids,
+    chronicle_of,
+    chronicles_by_id,
+    chronicles_from,
+    stored_chronicle,
+)
+from projections.queries.chronicles.drafts import Facts, facts_of
 from projections.queries.reasons import BRIEFING_OPENING
 from projections.queries.replies import Chronicle
 from projections.queries.scope import Scope

@@ -13,7 +13,7 @@ from msgspec import Meta
 from ingest.events.conversation import Command, TodoList
 from ingest.shell.testing import HINTS, outcome_of, runs_of_tests
 from projections.queries.changes import ChangeId, StoredChange, changes_by_id
-from projections.queries.chronicles.facts import decode_todos, open_todos
+from projections.queries.chronicles.drafts import decode_todos, open_todos
 from projections.queries.listing import Question
 from projections.queries.logs import decode_log
 from projections.queries.reasons import Reason, reasons_behind

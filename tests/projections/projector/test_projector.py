@@ -10,17 +10,15 @@ from ingest.events.files import Checkpoint, Edit
 from ingest.log.reader import BATCH_BYTES
 from ingest.refusals import UnavailableError
 from projections.projector import rebuild as rebuilding
-from projections.projector import upkeep
+from projections.projector import worker
 from projections.projector.rebuild import drop_abandoned_tables, rebuild, rebuild_outdated
 from projections.projector.replay import Replay
 from projections.projector.schemas import ASIDE, LIVE, VIEWS, clear_aside, create_tables, positions
 from projections.projector.status import read_status
 from projections.projector.verify import verify
-from projections.queries import freshness
 from projections.queries.changes import ChangesQuestion, list_code_changes
-from projections.queries.freshness import Databases
 from projections.queries.logs import LogsQuestion, list_terminal_logs
-from projections.queries.scope import Views
+from projections.queries.scope import Databases, Views
 from projections.views import logs as logs_view
 from sql.connections import Lock
 
@@ -40,7 +38,7 @@ async def read(pool, space="space", **options):
 
 
 async def test_a_read_is_refused_rather_than_stale_unless_it_asks_for_that(pool, sink, monkeypatch):
-    monkeypatch.setattr(freshness, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("projections.queries.scope.PATIENCE_SECONDS", 0.05)
     await say(sink, "a")
     with pytest.raises(UnavailableError, match="behind the log: logs"):
         await read(pool)
@@ -204,23 +202,23 @@ async def test_verify_names_the_table_that_differs(pool, sink, start_projector):
 
 async def test_upkeep_merges_the_text_index_and_changes_no_row(pool, sink, start_projector):
     await pool.execute("CREATE EXTENSION pgstattuple")
-    await say(sink, *(f"word{number} and more of them" for number in range(upkeep.FEWEST_EVENTS)))
+    await say(sink, *(f"word{number} and more of them" for number in range(worker.FEWEST_EVENTS)))
     start_projector()
     said, _ = await read(pool)
     async with asyncio.timeout(20):
         while await pool.fetchval("SELECT pending_pages FROM pgstatginindex('views.logs_by_word')"):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
-    assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == upkeep.FEWEST_EVENTS
+    assert await pool.fetchval("SELECT count(*) FROM views.logs") == len(said) == worker.FEWEST_EVENTS
 
 
 async def test_statistics_follow_a_load_without_waiting_for_autovacuum(pool, sink, start_projector):
-    await say(sink, *["word"] * upkeep.FIRST_ANALYSIS_AT)
+    await say(sink, *["word"] * worker.FIRST_ANALYSIS_AT)
     start_projector()
     async with asyncio.timeout(20):
         while not await pool.fetch("SELECT FROM pg_stats WHERE tablename = 'logs'"):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     estimate = await pool.fetchval("SELECT reltuples FROM pg_class WHERE oid = 'views.logs'::regclass")
-    assert estimate == upkeep.FIRST_ANALYSIS_AT
+    assert estimate == worker.FIRST_ANALYSIS_AT
 
 
 async def test_a_replay_that_died_is_reported_and_its_tables_are_dropped(pool, database_url):

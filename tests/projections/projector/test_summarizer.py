@@ -18,9 +18,8 @@ from projections.projector.replay import Replay
 from projections.projector.schemas import LIVE, VIEWS, positions
 from projections.projector.verify import verify
 from projections.queries.chronicles.answers import ChroniclesQuestion, list_chronicles
-from projections.queries.freshness import Databases
 from projections.queries.reasons import BRIEFING_OPENING
-from projections.queries.scope import Views
+from projections.queries.scope import Databases, Views
 from projections.queries.timeline import TimelineQuestion, get_timeline
 from tests.harness.postgres import fetch
 from tests.harness.server import wait_until

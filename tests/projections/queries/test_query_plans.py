@@ -11,7 +11,7 @@ from ingest.log.sink import Sink
 from ingest.log.writer import Writer
 from projections.projector.rebuild import rebuild
 from projections.projector.schemas import VIEWS
-from projections.queries.freshness import Freshness
+from projections.queries.scope import Freshness
 from sql.connections import KEEP_PLAN, fetch_planned, open_pool
 from tests.bench import reads
 from tests.bench.history import History

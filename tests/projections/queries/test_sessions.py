@@ -8,9 +8,8 @@ from ingest.events.conversation import SessionDescribed
 from projections.projector.replay import Replay
 from projections.projector.schemas import LIVE, VIEWS
 from projections.projector.verify import verify
-from projections.queries.freshness import Databases
 from projections.queries.repositories import session_projects
-from projections.queries.scope import Views
+from projections.queries.scope import Databases, Views
 from projections.queries.sessions import SessionsQuestion, active_sessions, session_extent, session_facets
 from tests.harness.history import Recording, ago
 from tests.harness.server import LOCAL_USER

@@ -12,8 +12,7 @@ from ingest.events.delivery import Delivery
 from ingest.events.files import UNDO_TOOL, Edit
 from projections.projector.rebuild import rebuild
 from projections.projector.schemas import VIEWS
-from projections.queries.freshness import Databases
-from projections.queries.scope import Views
+from projections.queries.scope import Databases, Views
 from projections.queries.stats import StatsQuestion, get_stats
 from tests.harness.history import Recording, long_ago
 

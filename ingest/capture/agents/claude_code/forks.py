@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from ingest.capture.transcripts.lines import FILE_ERRORS, LINE_ERRORS, decode_line, read_lines
+from ingest.capture.transcripts.adapter import FILE_ERRORS, LINE_ERRORS, decode_line, read_lines
 from ingest.events.times import in_utc
 
 _NEVER = datetime.min.replace(tzinfo=UTC)

@@ -22,9 +22,9 @@ from ingest.capture.agents.claude_code.records import (
     texts_of,
 )
 from ingest.capture.hook.steps import ToolCall, unfamiliar_tool
+from ingest.capture.transcripts.adapter import decode_part
 from ingest.capture.transcripts.calls import Calls
 from ingest.capture.transcripts.files import Change, replaced
-from ingest.capture.transcripts.lines import decode_part
 from ingest.capture.transcripts.recorder import Recorder, commits_made
 from ingest.content.diffs import ReportedHunk, diff_without_positions, format_hunks, hunks_agree
 from ingest.events.conversation import PLAN_APPROVED, PLAN_REJECTED, Command, Log, Todo, TodoList, with_answer

@@ -19,8 +19,7 @@ from ingest.capture.agents.claude_code.records import (
 from ingest.capture.agents.claude_code.tools import Tools
 from ingest.capture.agents.prompts import announces_local_command, typed_text
 from ingest.capture.ignoring import head_and_tail
-from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
-from ingest.capture.transcripts.lines import decode_line, decode_part
+from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError, decode_line, decode_part
 from ingest.capture.transcripts.recorder import Prompts, Recorder
 from ingest.events.conversation import COMMAND_TEXT, ERROR, REPLY, Log, SessionDescribed, Usage
 from ingest.events.delivery import Delivery

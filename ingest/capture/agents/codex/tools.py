@@ -9,8 +9,8 @@ from msgspec import Struct
 from ingest.capture.agents.codex.hook import HEADINGS, patch_in
 from ingest.capture.agents.codex.records import CHUNK, STRING, Arguments, Chunk
 from ingest.capture.ignoring import WITHHELD, head_and_tail, kept_output
+from ingest.capture.transcripts.adapter import LINE_ERRORS
 from ingest.capture.transcripts.files import Files
-from ingest.capture.transcripts.lines import LINE_ERRORS
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.events.conversation import Command, Todo
 

@@ -20,9 +20,8 @@ from ingest.capture.agents.codex.records import (
 from ingest.capture.agents.codex.tools import Commands, command_text, parse_chunk, plan_in
 from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import ToolCall, part, parts, patch_edit, text, unfamiliar_tool
-from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
+from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError, decode_line
 from ingest.capture.transcripts.calls import Calls
-from ingest.capture.transcripts.lines import decode_line
 from ingest.capture.transcripts.recorder import Prompts, Recorder
 from ingest.content.json_text import decode_json
 from ingest.events.conversation import ERROR, REPLY, Log, SessionDescribed, Todo, TodoList, Usage

@@ -14,9 +14,8 @@ from msgspec.json import Decoder
 from ingest.capture.agents.copilot.hook import home_folder, tool_call
 from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import part, text
-from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
+from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError, decode_line, open_database
 from ingest.capture.transcripts.calls import Calls
-from ingest.capture.transcripts.lines import decode_line, open_database
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.events.conversation import ERROR, Log, SessionDescribed, Todo, TodoList, Usage
 from ingest.events.fields import Count, derived_id

@@ -14,9 +14,8 @@ from ingest.capture.agents.gemini.hook import tool_call
 from ingest.capture.agents.gemini.settings import FOLDER
 from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import part, parts, text
-from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError
+from ingest.capture.transcripts.adapter import Adapter, Header, UnknownRecordError, decode_line
 from ingest.capture.transcripts.calls import Calls
-from ingest.capture.transcripts.lines import decode_line
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.content.paths import folders_above
 from ingest.events.conversation import ERROR, Log, SessionDescribed, Todo, TodoList, Usage

@@ -15,9 +15,8 @@ from msgspec.json import Decoder
 from ingest.capture.agents.opencode.hook import data_folder, databases, own_call_id, request_of, tool_call
 from ingest.capture.agents.prompts import typed_text
 from ingest.capture.hook.steps import part, parts, text
-from ingest.capture.transcripts.adapter import Adapter, Header
+from ingest.capture.transcripts.adapter import Adapter, Header, decode_line, open_database, read_lines
 from ingest.capture.transcripts.calls import Calls
-from ingest.capture.transcripts.lines import decode_line, open_database, read_lines
 from ingest.capture.transcripts.recorder import Recorder
 from ingest.events.conversation import ERROR, Log, SessionDescribed, Todo, TodoList, Usage
 from ingest.events.fields import Count, Id, derived_id

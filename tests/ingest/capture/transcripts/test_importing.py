@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from ingest.capture.client import Client, UnreachableError
-from ingest.capture.transcripts import importing, lines, sending
+from ingest.capture.transcripts import adapter, importing, sending
 from ingest.events.files import Edit
 from tests.harness.history import Recording
 from tests.ingest.capture.transcripts.builders import Claude, busy_claude, busy_codex
@@ -117,7 +117,7 @@ def test_nothing_is_sent_or_marked_after_a_batch_that_failed(run_import, tmp_pat
 
 
 def test_lines_that_cannot_be_read_are_counted_and_harm_no_others(run_import, tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 20_000)
+    monkeypatch.setattr(adapter, "MAX_LINE_BYTES", 20_000)
     records = Claude().user("one").user("cut \ud83d \0").user("three").user("four").records
     one, two, three, four = (json.dumps(record).encode() for record in records)
     bad = [b"{oops", b"[1]", b'{"type":"user","uuid":"\xff"}', b'{"type":"hologram"}', b"x" * 50_000]

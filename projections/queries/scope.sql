@@ -11,3 +11,6 @@ SELECT log.head(), (SELECT tier FROM state.tiers WHERE space = $1), (@progress);
 -- name: wake_projector
 -- A hint need not wait for the disk, or for a synchronous replica.
 SELECT pg_notify($1, ''), set_config('synchronous_commit', 'off', true);
+
+-- name: set_tier
+INSERT INTO state.tiers (space, tier) VALUES ($1, $2) ON CONFLICT (space) DO UPDATE SET tier = excluded.tier;
