@@ -12,7 +12,10 @@ LAYOUT = b" \t\r\n\f\v\"'(),;\\"
 _LAYOUT_WITHIN_LINES = LAYOUT.replace(b"\n", b"")
 LOWER_CASE = bytes(range(256)).lower()
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_IMPORTS = (b"import", b"from", b"use", b"#include", b"package", b"require")
+# It reads keys, which have no spaces, so only what follows tells `use` from `user` or `useEffect`.
+_IMPORT = re.compile(
+    rb"import(?!ant)[^=]*$|from[\w.]+import|\}from|#include|require(?!d)|use\w+(?:::|$)|(?:package|using)[\w.]+$"
+)
 SHORTEST_SAMPLED = 8
 _LINES_PER_SAMPLE = 3
 _MOST_SAMPLES = 200
@@ -34,7 +37,7 @@ def keys_of(content: bytes) -> list[bytes]:
 
 def is_import(key: bytes) -> bool:
     """Any two files may have such a line in common."""
-    return key.startswith(_IMPORTS)
+    return bool(_IMPORT.match(key))
 
 
 def turn_of(session: str | None, edit: Edit) -> str:

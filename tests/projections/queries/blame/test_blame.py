@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ingest.events.files import Commit
+from projections.views.provenance import is_import, key_of
 from tests.harness.server import LOCAL_USER
 from tests.harness.team import Team
 
@@ -156,3 +157,27 @@ def test_a_teammate_sees_no_credential_in_a_line_or_its_history(start_server, st
     for fields in ({}, {"line_number": 1}, {"line_number": 3}):
         reply = str(reader.post("/files/blame", file_path=PATH, **fields))
         assert ("'exact'" in reply, token in reply, body in reply) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("import { useState } from 'react';", True),
+        ("} from './cart';", True),
+        ("from shop.cart import total", True),
+        ("use crate::orders::Order;", True),
+        ("use App\\Models\\Order;", True),
+        ("using System.Linq;", True),
+        ("package com.example.shop;", True),
+        ("require 'json'", True),
+        ("useEffect(() => {", False),
+        ("user.save()", False),
+        ("from_date = today()", False),
+        ("important: true,", False),
+        ("imported = load(path)", False),
+        ("required: true,", False),
+        ("package_name = name_of(path)", False),
+    ],
+)
+def test_only_an_import_is_too_common_to_show_a_move(line, expected):
+    assert is_import(key_of(line.encode())) is expected
