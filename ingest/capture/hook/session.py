@@ -161,5 +161,7 @@ def record_prompt(session: Session, prompt: str) -> None:
 
 def _record_reply(session: Session, reply: str) -> None:
     if digest(reply) != session.memory.get("reply"):
-        session.remember(reply=digest(reply), reply_id=random_id())
+        # Two hooks may report it at the same moment. Both know the reply before it, and so make the same id.
+        reply_id = digest(session.memory.get("reply_id", ""), session.prompt_id or "", reply)
+        session.remember(reply=digest(reply), reply_id=reply_id)
     session.record(session.memory["reply_id"], Log(event_type="assistant_output", content=reply))

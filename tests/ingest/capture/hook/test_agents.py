@@ -30,6 +30,17 @@ def test_claude_code_prompts_replies_and_notices(agent, spool):
     assert spool.events(SessionEnded)[0].reason == "logout"
 
 
+def test_two_hooks_that_run_at_once_record_each_reply_once(agent, spool):
+    agent.send("UserPromptSubmit", prompt="Count")
+    for reply in ("One.", "Two.", "One."):
+        memory = {file: file.read_bytes() for file in (spool.folder / "sessions").iterdir()}
+        agent.send("Stop", last_assistant_message=reply)
+        for file, content in memory.items():  # as the second hook read it, before the first had written
+            file.write_bytes(content)
+        agent.send("Stop", last_assistant_message=reply)
+    assert [text for _, text in said(spool)] == ["Count", "One.", "Two.", "One."]
+
+
 def test_codex_patches_and_a_second_prompt_in_one_turn(spool, repository):
     send = sender(
         "codex", session_id="s", cwd=str(repository.root), turn_id="t", model="gpt", transcript_path=None
