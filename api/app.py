@@ -2,12 +2,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from litestar import Litestar, Request, Response, get
+from litestar import Litestar, Request, Response, Router, get
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
+from litestar.types import ControllerRouterHandler
 
 from api.access.gate import admit_monitor, admit_probe
-from api.handlers import VERSION, rest_router, schema
+from api.handlers import VERSION, hot_handlers, rest_router, schema
 from api.http import refusal_for
 from api.mcp.http import serve_mcp
 from api.metrics import measured, metrics_text
@@ -32,10 +33,18 @@ def create_app(settings: Settings, database_url: str) -> Litestar:
         async with open_services(settings, database_url) as app.state.services:
             yield
 
+    ordinary: list[ControllerRouterHandler] = [
+        rest_router(),
+        serve_mcp,
+        pages(),
+        schema,
+        health,
+        ready,
+        metrics,
+    ]
     return Litestar(
-        [rest_router(), serve_mcp, pages(), schema, health, ready, metrics],
+        [*hot_handlers(), Router("/", route_handlers=ordinary, middleware=[measured])],
         lifespan=[lifespan],
-        middleware=[measured],
         exception_handlers={Exception: _refuse},
         openapi_config=None,
         logging_config=None,

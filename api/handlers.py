@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from time import perf_counter
 from typing import Any
 
 import msgspec
@@ -18,14 +19,23 @@ from litestar.types import Receive, Send
 from msgspec import Struct
 
 from api.access.gate import admit
-from api.http import headers_of, query_values, read_fields, request_key, stops_when_abandoned
+from api.http import (
+    CORK,
+    headers_of,
+    query_values,
+    read_fields,
+    refusal_for,
+    request_key,
+    stops_when_abandoned,
+)
+from api.metrics import note_reply
 from api.operation import Operation, inline_schema
 from api.routes import OPERATIONS, PREFIX
 from ingest.events.delivery import Delivery
 
 PATH_PARAMETER = re.compile(r"\{(\w+)\}")
 ROUTES = [(operation, path) for operation in OPERATIONS for path in operation.paths]
-# Hooks post single events here. An `asgi` handler skips Litestar's `Request` and `Response`.
+# Hooks post single events here. An `asgi` handler skips Litestar's `Request`, `Response` and middleware.
 HOT_PATHS = ("/events", "/code-changes", "/terminal-logs", "/git-commits", "/file-checkpoints")
 
 _encode = msgspec.json.Encoder().encode
@@ -35,7 +45,11 @@ VERSION = version("backstory")
 
 def rest_router() -> Router:
     handlers = [handler_of(operation, path) for operation, path in ROUTES if path not in HOT_PATHS]
-    return Router(PREFIX, route_handlers=[*handlers, *map(_hot_handler, HOT_PATHS)])
+    return Router(PREFIX, route_handlers=handlers)
+
+
+def hot_handlers() -> list[ASGIRouteHandler]:
+    return [_hot_handler(path) for path in HOT_PATHS]
 
 
 def handler_of(operation: Operation, path: str, **documentation: Any) -> HTTPRouteHandler:
@@ -57,17 +71,25 @@ def _hot_handler(path: str) -> ASGIRouteHandler:
     """Litestar gives an `asgi` handler every method of its path."""
     operations = {operation.method: operation for operation in OPERATIONS if path in operation.paths}
 
-    @asgi(path, copy_scope=False)
+    @asgi(PREFIX + path, copy_scope=False)
     async def serve(scope: Any, receive: Receive, send: Send) -> None:
         if not (operation := operations.get(scope.get("method"))):
             raise MethodNotAllowedException(headers={"allow": ", ".join(operations)})
-        reply, incomplete = await _run(operation, scope, receive)
+        began = perf_counter()
+        try:
+            reply, incomplete = await _run(operation, scope, receive)
+        except Exception as error:
+            refusal = refusal_for(error)
+            note_reply(scope, refusal.status, began)
+            raise refusal from None
+        note_reply(scope, operation.status, began)
         body = _encode(reply)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         if incomplete:
             headers.append((b"backstory-incomplete", incomplete.encode()))
-        await send({"type": "http.response.start", "status": operation.status, "headers": headers})
-        await send({"type": "http.response.body", "body": body, "more_body": False})
+        with scope["state"][CORK]:
+            await send({"type": "http.response.start", "status": operation.status, "headers": headers})
+            await send({"type": "http.response.body", "body": body, "more_body": False})
 
     return serve
 

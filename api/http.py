@@ -1,6 +1,7 @@
 """Reading a request, and saying why it was refused. REST, MCP and the page share these."""
 
 import asyncio
+import socket
 import traceback
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -13,9 +14,11 @@ from litestar.types import ASGIApp, Receive, Send
 from ingest.limits import MAX_ID_CHARS, MAX_REQUEST_BYTES
 from ingest.refusals import InvalidError, MalformedError, RefusedError, TooLargeError, UnavailableError
 from ingest.routes.requests import decode_body
+from sql import system
 from sql.connections import DATABASE_AWAY
 
 _TOO_LARGE = f"a request holds at most {MAX_REQUEST_BYTES >> 20} MB"
+CORK = "cork"  # a key in the `state` of each ASGI scope
 log = structlog.get_logger()
 
 
@@ -77,6 +80,28 @@ def stops_when_abandoned(app: ASGIApp) -> ASGIApp:
                 raise
 
     return run
+
+
+class Cork:
+    """Within this context Linux holds back what is sent, so that a reply's head and body share a packet."""
+
+    def __init__(self, accepted: socket.socket) -> None:
+        # The event loop's stand-in for the socket would copy the descriptor for every option that is set.
+        self._socket = socket.socket(accepted.family, accepted.type, accepted.proto, accepted.fileno())
+        self._is_usable = system.is_linux()
+
+    def __enter__(self) -> None:
+        if self._is_usable:
+            self._socket.setsockopt(socket.IPPROTO_TCP, system.TCP_CORK, True)
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_usable:
+            self._socket.setsockopt(socket.IPPROTO_TCP, system.TCP_CORK, False)
+
+    def let_go(self) -> None:
+        """Call this before the event loop closes the socket."""
+        self._is_usable = False
+        self._socket.detach()
 
 
 def query_values(query: bytes, lists: Collection[str] = ()) -> dict[str, Any]:

@@ -36,23 +36,28 @@ _unrecorded: dict[tuple[str, str, int, int], list[float]] = defaultdict(list)
 
 
 def measured(app: Any) -> Any:
-    """Middleware. A route is labelled by its template, which holds no id and no user's text."""
+    """Middleware that notes each reply."""
 
     def measure(scope: dict[str, Any], receive: Any, send: Any) -> Any:
         began = perf_counter()
 
         def note_and_send(message: dict[str, Any]) -> Any:
             if status := message.get("status"):
-                if not _unrecorded:
-                    asyncio.get_running_loop().call_soon(_record)
-                seconds = perf_counter() - began
-                bucket = bisect_left(_BUCKETS, seconds)
-                _unrecorded[scope["path_template"], scope["method"], status, bucket].append(seconds)
+                note_reply(scope, status, began)
             return send(message)
 
         return app(scope, receive, note_and_send)
 
     return measure
+
+
+def note_reply(scope: dict[str, Any], status: int, began: float) -> None:
+    """A route is labelled by its template, which holds no id and no user's text."""
+    if not _unrecorded:
+        asyncio.get_running_loop().call_soon(_record)
+    seconds = perf_counter() - began
+    bucket = bisect_left(_BUCKETS, seconds)
+    _unrecorded[scope["path_template"], scope["method"], status, bucket].append(seconds)
 
 
 def _record() -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     Address = tuple[Any, ...]
 
+TCP_CORK = 3  # Linux's, from <netinet/tcp.h>
 _F_FULLFSYNC = 51  # macOS's, from <sys/fcntl.h>
 _AF_NETLINK, _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 16, 4, 20, 1
 _ALL = 0xFFFF_FFFF  # any state, and no cookie

@@ -11,8 +11,6 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
 from api.access.caller import Caller
 from api.http import headers_of
 from api.services import Services
@@ -139,9 +137,3 @@ class Peer:
             self._is_own = is_own and self._accepted.getpeername() == self._ends[0]
         except OSError:
             self._is_own = False
-
-
-class AccountCheckingProtocol(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.app_state = {**self.app_state, PEER: Peer(transport.get_extra_info("socket"))}

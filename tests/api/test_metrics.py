@@ -26,6 +26,7 @@ def test_any_worker_reports_the_whole_node_and_neither_metrics_nor_logs_quote_us
             assert http.post(
                 f"{server.url}/api/v1/code-changes", json=change | {"id": str(number % 20)}
             ).is_success
+        assert http.post(f"{server.url}/api/v1/code-changes", json={}).status_code == 422
         assert http.get(f"{server.url}/confidential").status_code == 404
     with socket.create_connection(("127.0.0.1", server.port)) as client:
         client.sendall(b"confidential nonsense\r\n\r\n")
@@ -35,7 +36,9 @@ def test_any_worker_reports_the_whole_node_and_neither_metrics_nor_logs_quote_us
     assert samples(server, "backstory_request_seconds_count", route="/api/v1/code-changes", status="200") == [
         30
     ]
-    buckets = samples(server, "backstory_request_seconds_bucket", route="/api/v1/code-changes")
+    assert samples(server, "backstory_request_seconds_count", status="422") == [1]
+    assert samples(server, "backstory_request_seconds_count", route="/ready", status="200")[0] >= 1
+    buckets = samples(server, "backstory_request_seconds_bucket", route="/api/v1/code-changes", status="200")
     assert (buckets == sorted(buckets), buckets[-1]) == (True, 30)
     assert samples(server, "backstory_request_seconds_sum", route="/api/v1/code-changes")[0] > 0
     assert samples(server, "backstory_events_stored_total") == [20]
