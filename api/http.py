@@ -83,25 +83,31 @@ def stops_when_abandoned(app: ASGIApp) -> ASGIApp:
 
 
 class Cork:
-    """Within this context Linux holds back what is sent, so that a reply's head and body share a packet."""
+    """Within this context Linux holds back what is sent, so that a reply's head and body share a packet.
+
+    That pays only on a busy connection, so the first reply, which is a hook's only one, goes as it is.
+    """
 
     def __init__(self, accepted: socket.socket) -> None:
-        # The event loop's stand-in for the socket would copy the descriptor for every option that is set.
-        self._socket = socket.socket(accepted.family, accepted.type, accepted.proto, accepted.fileno())
-        self._is_usable = system.is_linux()
+        self._accepted: socket.socket | None = accepted
+        self._socket: socket.socket | None = None
 
     def __enter__(self) -> None:
-        if self._is_usable:
+        if self._socket:
             self._socket.setsockopt(socket.IPPROTO_TCP, system.TCP_CORK, True)
 
     def __exit__(self, *_: object) -> None:
-        if self._is_usable:
+        if self._socket:
             self._socket.setsockopt(socket.IPPROTO_TCP, system.TCP_CORK, False)
+        elif (accepted := self._accepted) and system.is_linux():
+            # The event loop's stand-in for the socket would copy the descriptor for every option that is set.
+            self._socket = socket.socket(accepted.family, accepted.type, accepted.proto, accepted.fileno())
 
     def let_go(self) -> None:
         """Call this before the event loop closes the socket."""
-        self._is_usable = False
-        self._socket.detach()
+        if self._socket:
+            self._socket.detach()
+        self._accepted = self._socket = None
 
 
 def query_values(query: bytes, lists: Collection[str] = ()) -> dict[str, Any]:
