@@ -17,7 +17,7 @@ from ingest.events.base import Place
 from ingest.events.conversation import Log
 from ingest.events.files import Checkpoint, Edit, change_id_of
 from tests.bench import text
-from tests.bench.stage import median_ms, seconds_until_views_catch_up
+from tests.bench.stage import median_ms, memory_samples, seconds_until_views_catch_up
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
 from tests.harness.server import BACKSTORY
@@ -81,15 +81,17 @@ def blame_figures(server, folder, edits=1000):
     def run(*command):
         return lambda: subprocess.run(command, env=env, cwd=folder, capture_output=True, check=True)
 
-    return {
+    figures = {
         "first_blame_ms": first,
         "next_blame_ms": median(later),
         "edits_mb": sizes[1] - sizes[0],  # the log and every view, with checkpoints and indexes
         "why_ms": median_ms([run(BACKSTORY, "why", "busy.py:1000")] * 11),
         "python_ms": median_ms([run(sys.executable, "-c", "pass")] * 11),
         "write_ms": _write_ms(server),
-        "write_while_blaming_ms": _write_ms_while_blaming(server, path, deliveries),
     }
+    with memory_samples(server.process.pid) as memory:
+        figures["write_while_blaming_ms"] = _write_ms_while_blaming(server, path, deliveries)
+    return figures | {"memory_mb": max(memory)}
 
 
 def _blame(api, path, content=None, **fields):

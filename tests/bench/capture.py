@@ -38,6 +38,7 @@ def why(stage):
             "at most 2x",
             busy <= 2 * idle,
         )
+        stage.at_most("  memory of server and projector meanwhile", figures["memory_mb"], 300, "MB")
 
 
 def attribution(stage):

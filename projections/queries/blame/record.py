@@ -99,6 +99,11 @@ class Record:
         copies = await self.repository.copies(self._scope, set(files.values()))
         self.files, self.recorded = files | copies | self.files, copies | self.recorded
 
+    async def has_more_edits(self, most: int) -> bool:
+        """Asked before `load`, without reading them."""
+        ids = [file_at(path).id for path in self.files]
+        return bool(await self._scope.fetch(SQL["has_more_edits"], files=ids, most=most))
+
     async def load(self) -> None:
         """Reads the files that were added, and those that they were renamed from."""
         for _ in range(_MOST_RENAMES):

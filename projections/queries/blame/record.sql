@@ -1,3 +1,8 @@
+-- name: has_more_edits
+/* keep plan */
+SELECT FROM unnest(:files::bigint[]) wanted, LATERAL (SELECT FROM visible.changes c WHERE c.file = wanted OFFSET 0) own
+OFFSET :most LIMIT 1;
+
 -- name: other_holders
 FROM visible.line_fingerprints m WHERE m.fingerprint = wanted AND file <> ALL (:known)
 

@@ -1,6 +1,8 @@
 """Finds the record of a file and replays it, adding the files that its lines came from."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Container, Iterable
+from contextlib import nullcontext
 from datetime import datetime
 from typing import NamedTuple
 
@@ -25,6 +27,10 @@ from projections.views.files import File, file_at
 _ROUNDS = 4  # a line is followed back through this many files, besides recorded renames
 _EDITS_AT_ONCE = 1000  # their checkpoints are in memory together
 _WORTH_STORING = 32  # edits that had to be played
+_LONG_REPLAY_EDITS = 2000
+
+# Long replays run one at a time. Side by side they would take no less time, and much more memory.
+_long_replay = asyncio.Lock()
 
 # Called after each round, with the number of edits that a stored version could have spared it.
 OnRound = Callable[[Record, Replay, int], Awaitable[None]]
@@ -69,10 +75,15 @@ async def trace(
 ) -> Traced:
     """With `only`, other files are searched just for the lines that have these numbers."""
     record, subject = await _located(scope, wanted, content, place, change_id, as_of)
+
+    async def from_record() -> Traced:
+        async with _long_replay if await record.has_more_edits(_LONG_REPLAY_EDITS) else nullcontext():
+            return await trace_in_rounds(scope, record, subject, only)
+
     if only is not None:
-        return await trace_in_rounds(scope, record, subject, only)
+        return await from_record()
     quick = await trace_from_latest(scope, record, subject)
-    traced = quick or await trace_in_rounds(scope, record, subject)
+    traced = quick or await from_record()
     # One edit that needed the past, such as a person's, would make every later blame load it too.
     if traced.played >= (_WORTH_STORING if quick else 1) and not traced.record.is_cut_short:
         await ask_to_store(scope, record.repository, subject.path)
