@@ -110,7 +110,8 @@ def test_each_command_is_recorded_once_with_its_exit_code_and_clean_output(shop)
     if shop.driver.name == "opencode":  # at times it loses either end of a fast output itself
         [saved] = (shop.folder / "home/.local/share/opencode/tool-output").iterdir()
         seen = saved.read_text().strip()
-    assert (outputs["$ seq 30000"][:20], outputs["$ seq 30000"][-20:]) == (seen[:20], seen[-20:])
+    recorded = outputs["$ seq 30000"].strip()  # what OpenCode kept can begin at a line's end
+    assert (recorded[:20], recorded[-20:]) == (seen[:20], seen[-20:])
 
 
 def test_the_chronicle_has_the_work_and_the_tokens_that_the_model_reported(shop):
