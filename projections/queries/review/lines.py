@@ -114,6 +114,7 @@ async def _edits_of(scope: Scope, file: ChangedFile, traced: Traced) -> list[_Ed
         names.add(old_name := record.repository.name_of(old_path))
         if old_name not in record.files.values():
             await record.add({old_path: old_name})
+            await record.load()
     changes = [
         change
         for change in record.changes

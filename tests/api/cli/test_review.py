@@ -172,6 +172,17 @@ def test_a_rename_is_shown_as_one_with_its_request_however_far_it_is_committed(s
     assert "Renamed: `net.py → nët work.py`" in project.cli("review", "--format", "markdown").stdout
 
 
+def test_lines_removed_before_a_person_renamed_the_file_keep_their_request(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("git commit -qam retry")
+    project.agent.prompt("Drop the fetch")
+    project.agent.edit("net.py", START, "")
+    project.run("git mv net.py network.py")
+    found = review(project)
+    assert [(each["request"], each["removed_lines"]) for each in found["requests"]] == [("Drop the fetch", 2)]
+    assert found["unattributed_renamed"] == [{"old_file_path": "net.py", "file_path": "network.py"}]
+
+
 def test_imported_commands_get_what_they_deleted_renamed_or_cut_out(server, tmp_path):
     project = Project(server, tmp_path / "shop")
     project.run("mkdir old && for name in a b old/c; do echo the file $name > $name.txt; done")
