@@ -9,11 +9,13 @@ import asyncpg
 import httpx
 import pytest
 
+from ingest.events.conversation import Command
 from ingest.log.writer import PATIENCE_SECONDS
 from sql.private.programs import Account
 from tests.harness.processes import worker_of
 from tests.harness.replication import ReplicatedPair
 from tests.harness.server import Server, free_port, wait_until
+from tests.projections.projector.test_file_versions import blame, busy
 
 
 @pytest.fixture
@@ -54,6 +56,31 @@ def test_reads_go_to_the_replica_and_see_every_write_even_when_it_lags_or_dies(p
     assert is_read_back(api, "while paused")
     postgres.standby.kill()
     assert api.get("/code-changes")["count"] == 2
+
+
+def test_summaries_and_file_versions_are_stored_on_the_primary_and_read_from_the_replica(postgres, node):
+    api, project = node.new_space(), busy()
+    project.session.add(Command, command="make")
+    project.session.send(api)
+
+    def answers():
+        return blame(api), api.get(f"/volundr/chronicles/{project.session.session}/timeline")
+
+    first = answers()
+    stored = "SELECT FROM views.file_versions, views.summaries WHERE timeline IS NOT NULL"
+    wait_until(lambda: postgres.primary.sql(stored))
+    # Were either answer worked out again, it would fail on these.
+    postgres.primary.sql("UPDATE views.changes SET body = 'unreadable' WHERE change_type = 'added'")
+    postgres.primary.sql("UPDATE views.logs SET body = 'unreadable' WHERE event_type = 'command'")
+    wait_until(lambda: postgres.standby.sql("SELECT FROM views.logs WHERE body = 'unreadable'"))
+    assert answers() == first
+    used = "SELECT relname FROM pg_stat_user_tables WHERE seq_tup_read + idx_tup_fetch > 0"
+
+    def tables_read_on_the_replica():
+        answers()
+        return {name for (name,) in postgres.standby.sql(used)}
+
+    wait_until(lambda: tables_read_on_the_replica() >= {"summaries", "file_versions"})
 
 
 def test_not_even_a_duplicate_is_acknowledged_without_the_synchronous_standby(postgres, node):
