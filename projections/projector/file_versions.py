@@ -1,7 +1,6 @@
 """Fills the `file_versions` view for the files whose blame is slow, and checks what it holds."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -11,12 +10,12 @@ import msgspec
 import structlog
 
 from ingest.refusals import NotFoundError
-from projections.projector.schemas import VIEWS
+from projections.projector.schemas import projectors_scope
 from projections.queries.blame.lines import forms_of
 from projections.queries.blame.pacing import paced
 from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
-from projections.queries.blame.stored import CHANNEL, StoreRequest, columns_of, key_of
+from projections.queries.blame.stored import StoreRequest, columns_of, key_of
 from projections.queries.blame.tracing import (
     Subject,
     Traced,
@@ -26,51 +25,52 @@ from projections.queries.blame.tracing import (
 )
 from projections.queries.files import Repository
 from projections.queries.repositories import folders_of_repository
-from projections.queries.scope import Databases, Scope, Tier, Views, queries_beside
+from projections.queries.scope import Scope, queries_beside
 from projections.views.files import file_at
-from sql.connections import DATABASE_AWAY, Pool, lone_connection, standing_pool
+from sql.connections import DATABASE_AWAY, Pool
 from sql.statements import statements_beside
 
 SQL, STATEMENTS = queries_beside(__file__), statements_beside(__file__)
 log = structlog.get_logger()
 
 _MOST_WAITING = 100  # a request that is dropped comes again with the next slow blame
-_PAUSE_SECONDS = 1
-_BUSY_EVENTS = 200  # with more in one pause, the writers have better use for the processor
 _SECONDS_A_CLONE = 30
 _TRIES = 3
 _decode = msgspec.json.Decoder(StoreRequest).decode
 
 
-async def keep_file_versions(database_url: str) -> None:
-    # Queries set their own way of planning on a connection, so these are not the projector's.
-    async with standing_pool(database_url, size=2) as pool:
+class StoreRequests:
+    """The files whose blame was slow, as reads announce them on `STORE_CHANNEL`."""
 
-        async def keep_up(job: Callable[[Pool], Awaitable[None]]) -> None:
-            while True:
-                try:
-                    await job(pool)
-                except Exception as error:
-                    log.info("file versions put off", error=type(error).__name__)
-                    await asyncio.sleep(_PAUSE_SECONDS)
+    def __init__(self) -> None:
+        self._waiting: dict[str, None] = {}  # each request once, the oldest first
+        self._arrived = asyncio.Event()
 
-        await asyncio.gather(keep_up(_serve_requests), keep_up(_follow_imports))
+    def note(self, _connection: object, _sender: int, _channel: str, request: object) -> None:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting[str(request)] = None
+            self._arrived.set()
+
+    async def serve(self, pool: Pool) -> None:
+        while await self._arrived.wait():
+            del self._waiting[request := next(iter(self._waiting))]
+            if not self._waiting:
+                self._arrived.clear()
+            try:
+                await store_versions(pool, _decode(request))
+            except Exception as error:
+                log.info("file version left out", error=type(error).__name__)
 
 
-async def _follow_imports(pool: Pool) -> None:
-    """Takes up a clone once the log is quiet and the views have all of its history."""
-    head = 0
-    while True:
-        await asyncio.sleep(_PAUSE_SECONDS)
-        before, [(head, is_due)] = head, await pool.fetch(STATEMENTS["is_any_clone_due"])
-        if is_due and head - before <= _BUSY_EVENTS:
-            for space, root in await pool.fetch(STATEMENTS["take_clone"]):
-                await store_clone(pool, space, root)
+async def store_imported_clone(pool: Pool) -> None:
+    """Takes up the next clone, once the views have all of its history."""
+    for space, root in await pool.fetch(STATEMENTS["take_clone"]):
+        await store_clone(pool, space, root)
 
 
 async def store_clone(pool: Pool, space: str, root: str) -> None:
     """Stores the files of a clone's repository, the most edited first, for as long as time allows."""
-    scope, deadline = await _scope_of(pool, space, "pro"), monotonic() + _SECONDS_A_CLONE
+    scope, deadline = await projectors_scope(pool, space), monotonic() + _SECONDS_A_CLONE
     repository = await Repository.around(scope, f"{root}/.", None)
     roots = [f"{folder}/" for folder in await folders_of_repository(scope, repository.ids)]
     paths = [path for (path,) in await scope.fetch(SQL["most_edited"], roots=roots)]
@@ -79,29 +79,9 @@ async def store_clone(pool: Pool, space: str, root: str) -> None:
             await store_versions(pool, StoreRequest(space, scope.tier, repository, f"{root}/{name}"))
 
 
-async def _serve_requests(pool: Pool) -> None:
-    waiting: dict[str, None] = {}  # each request once, the oldest first
-    arrived = asyncio.Event()
-
-    def note(_connection: object, _sender: int, _channel: str, request: object) -> None:
-        if len(waiting) < _MOST_WAITING:
-            waiting[str(request)] = None
-            arrived.set()
-
-    async with lone_connection(pool) as listener:
-        await listener.add_listener(CHANNEL, note)
-        while not listener.is_closed():
-            while waiting:
-                del waiting[request := next(iter(waiting))]
-                await store_versions(pool, _decode(request))
-            arrived.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(arrived.wait(), _PAUSE_SECONDS)
-
-
 async def store_versions(pool: Pool, request: StoreRequest) -> None:
     """Blames the file's last recorded version, and stores each replay that this took."""
-    scope = await _scope_of(pool, request.space, request.tier)
+    scope = await projectors_scope(pool, request.space, request.tier)
     [(table,)] = await scope.store(SQL["table"])
     in_use: list[int] = []
 
@@ -150,7 +130,7 @@ async def _blames(pool: Pool, request: StoreRequest) -> list[Traced | None]:
     """From the file's first edit, from the stored replay, and from the stored latest version."""
     blames = []
     for trace in (partial(trace_in_rounds, afresh=True), trace_in_rounds, trace_from_latest):
-        scope = await _scope_of(pool, request.space, request.tier)
+        scope = await projectors_scope(pool, request.space, request.tier)
         blames.append(await trace(scope, *await _latest_of(scope, request)))
     return blames
 
@@ -160,11 +140,6 @@ def _summary(traced: Traced) -> list[list[tuple[Any, ...]]]:
         [(form.text, form.author, form.exact, form.action, form.by) for form in forms_of(line)]
         for line in traced.lines
     ]
-
-
-async def _scope_of(pool: Pool, space: str, default_tier: Tier) -> Scope:
-    views = Views(Databases(pool, pool), list(VIEWS.values()), default_tier)
-    return await views.scope(space, reader="", eventual=True)
 
 
 async def _latest_of(scope: Scope, request: StoreRequest) -> tuple[Record, Subject]:

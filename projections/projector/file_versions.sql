@@ -1,11 +1,7 @@
--- name: is_any_clone_due
-SELECT head, EXISTS (SELECT FROM views.imported_clones)
-       AND NOT EXISTS (SELECT FROM state.progress WHERE schema_name = 'views' AND position < head)
-FROM log.head() head;
-
 -- name: take_clone
 DELETE FROM views.imported_clones
 WHERE ctid = (SELECT ctid FROM views.imported_clones LIMIT 1 FOR UPDATE SKIP LOCKED)
+  AND NOT EXISTS (SELECT FROM state.progress WHERE schema_name = 'views' AND position < (SELECT log.head()))
 RETURNING space, root;
 
 -- name: most_edited

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Iterable
 
 import projections.views
+from projections.queries.scope import Databases, Scope, Tier, Views
 from projections.views import View
 from sql.connections import Connection, Pool
 from sql.migrate import migrate
@@ -29,6 +30,12 @@ async def prepare_database(pool: Pool) -> None:
         missing = [view for view in VIEWS.values() if view.name not in existing]
         await create_tables(connection, LIVE, missing)
         await create_indexes(connection, LIVE, [index for view in missing for index in view.indexes])
+
+
+async def projectors_scope(pool: Pool, space: str, default_tier: Tier = "pro") -> Scope:
+    """For the queries that a projector runs itself. It reads the live views as they are, without waiting."""
+    views = Views(Databases(pool, pool), list(VIEWS.values()), default_tier)
+    return await views.scope(space, reader="", eventual=True)
 
 
 async def positions(source: Connection | Pool, schema: str) -> dict[str, int]:

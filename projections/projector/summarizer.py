@@ -1,6 +1,5 @@
 """Fills the `summaries` view with the timelines and drafts of quiet sessions, while the log is quiet too."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,26 +9,24 @@ import asyncpg
 import structlog
 from msgspec.msgpack import encode
 
-from projections.projector.schemas import VIEWS
+from projections.projector.schemas import VIEWS, projectors_scope
 from projections.queries.chronicles.answers import latest_chronicles
 from projections.queries.chronicles.drafts import LATEST_PROMPTS, Facts, draft_from, facts_of
 from projections.queries.reasons import BRIEFING_OPENING
-from projections.queries.scope import END, Databases, Scope, Views, queries_beside
+from projections.queries.scope import END, Scope, queries_beside
 from projections.queries.sessions import sessions_by_id
 from projections.queries.timeline import timeline_from
 from projections.queries.work import Stretch, work_of
 from projections.views.commits import SHORT_HASH, link
 from projections.views.summaries import commit_link
-from sql.connections import DATABASE_AWAY, Pool, standing_pool
+from sql.connections import DATABASE_AWAY, Pool
 from sql.statements import statements_beside
 
 SQL = statements_beside(__file__)
 QUERIES = queries_beside(__file__)
 log = structlog.get_logger()
 
-PAUSE_SECONDS = 2
 QUIET_SECONDS = 10  # since the last event of a session that has not ended
-BUSY_EVENTS = 200  # with more in one pause, the writers have better use for the processor
 SESSIONS_AT_ONCE = 10
 MOST_STEPS = 20_000  # a longer session would hold up the projector
 
@@ -46,19 +43,11 @@ class Summary(NamedTuple):
     commits: Sequence[str] = ()
 
 
-async def keep_summaries(database_url: str) -> None:
-    # Queries set their own way of planning on a connection, so this one is not the projector's.
-    async with standing_pool(database_url, size=1) as pool:
-        position = 0
-        while True:
-            await asyncio.sleep(PAUSE_SECONDS)
-            try:
-                before, position = position, await pool.fetchval(SQL["head"])
-                most = 1  # while events trickle in, only short work is done before a view moves
-                while position - before <= BUSY_EVENTS and await fill_some(pool, QUIET_SECONDS, most):
-                    most = min(2 * most, SESSIONS_AT_ONCE)
-            except Exception as error:
-                log.info("summaries put off", error=type(error).__name__)
+async def fill_summaries(pool: Pool) -> None:
+    """Goes on until none is left to fill, or a view moves."""
+    most = 1  # while events trickle in, only short work is done before a view moves
+    while await fill_some(pool, QUIET_SECONDS, most):
+        most = min(2 * most, SESSIONS_AT_ONCE)
 
 
 async def fill_some(pool: Pool, quiet_seconds: float, most: int = SESSIONS_AT_ONCE) -> bool:
@@ -104,7 +93,7 @@ def _by_space(rows: list[asyncpg.Record]) -> dict[str, list[str]]:
 
 async def _whole_space(pool: Pool, space: str) -> Scope:
     """Whatever its tier. No summary holds file content, so none depends on who reads it."""
-    scope = await Views(Databases(pool, pool), list(VIEWS.values())).scope(space, reader="", eventual=True)
+    scope = await projectors_scope(pool, space)
     scope.horizon = None
     return scope
 

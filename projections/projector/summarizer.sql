@@ -1,6 +1,3 @@
--- name: head
-SELECT log.head();
-
 -- name: checkpoints
 -- Changes whenever a view takes a batch, or a rebuild replaces it.
 string_agg(concat_ws(' ', position, extract(epoch FROM advanced_at)), ' ' ORDER BY view)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from math import inf
 from time import monotonic
@@ -9,13 +10,14 @@ from time import monotonic
 import asyncpg
 import structlog
 
-from ingest.log.reader import NewerEventError
-from projections.projector.file_versions import keep_file_versions
+from ingest.log.reader import NewerEventError, read_head
+from projections.projector.file_versions import StoreRequests, store_imported_clone
 from projections.projector.purge import finish_interrupted_erasures
 from projections.projector.rebuild import drop_abandoned_tables, rebuild_outdated
 from projections.projector.replay import OvertakenError, Replay
 from projections.projector.schemas import LIVE, VIEWS, analyze
-from projections.projector.summarizer import keep_summaries
+from projections.projector.summarizer import fill_summaries
+from projections.queries.blame.stored import STORE_CHANNEL
 from projections.queries.scope import WAKE_CHANNEL
 from projections.views import View
 from sql.connections import DATABASE_AWAY, Connection, Lock, Pool, lone_connection, standing_pool
@@ -37,6 +39,8 @@ BATCH_EVENTS = 2500
 IDLE_SECONDS = 0.5
 TURN_SECONDS = 1  # how long views that are far behind may keep the others waiting
 EVICTION_INTERVAL_SECONDS = 60
+# Results are stored only in a lull. With more events in one, the writers have better use for the processor.
+LULL_SECONDS, BUSY_EVENTS = 1, 100
 
 
 class Upkeep:
@@ -84,11 +88,17 @@ class Upkeep:
 
 
 async def run_projector(database_url: str, stop: asyncio.Event) -> None:
-    async with standing_pool(database_url, size=8, patient=True) as pool, asyncio.TaskGroup() as tasks:
+    async with (
+        standing_pool(database_url, size=8, patient=True) as pool,
+        standing_pool(database_url, size=2) as for_queries,  # they set their own way of planning
+        asyncio.TaskGroup() as tasks,
+    ):
+        projector = Projector(pool)
         jobs = (
-            Projector(pool).run(),
-            keep_summaries(database_url),
-            keep_file_versions(database_url),
+            projector.run(),
+            projector.store_requests.serve(for_queries),
+            _whenever_quiet(fill_summaries, for_queries),
+            _whenever_quiet(store_imported_clone, for_queries),
             rebuild_outdated(pool),
             drop_abandoned_tables(pool),
             finish_interrupted_erasures(pool),
@@ -99,12 +109,25 @@ async def run_projector(database_url: str, stop: asyncio.Event) -> None:
             task.cancel()
 
 
+async def _whenever_quiet(job: Callable[[Pool], Awaitable[None]], pool: Pool) -> None:
+    head = 0
+    while True:
+        await asyncio.sleep(LULL_SECONDS)
+        try:
+            before, head = head, await read_head(pool)
+            if head - before <= BUSY_EVENTS:
+                await job(pool)
+        except Exception as error:
+            log.info("put off", job=job.__name__, error=type(error).__name__)
+
+
 class Projector:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._woken = asyncio.Event()
         self._upkeep = Upkeep(pool)
         self._may_evict_at = 0.0
+        self.store_requests = StoreRequests()
 
     async def run(self) -> None:
         while True:
@@ -127,6 +150,7 @@ class Projector:
     async def _hold(self, holder: Connection, held: set[str]) -> None:
         """Takes every view that is free. Asking is also the sign of life that keeps those it has."""
         await holder.add_listener(WAKE_CHANNEL, lambda *_: self._woken.set())
+        await holder.add_listener(STORE_CHANNEL, self.store_requests.note)
         await holder.execute(SQL["give_up_locks_when_silent"])
         while True:
             if taken := await holder.fetch(SQL["take"], Lock.VIEW, sorted(VIEWS.keys() - held), timeout=5):

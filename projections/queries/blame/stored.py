@@ -36,7 +36,7 @@ from projections.views.files import file_at
 from projections.views.provenance import VIEW as PROVENANCE
 
 SQL = queries_beside(__file__)
-CHANNEL = "backstory_file_versions"
+STORE_CHANNEL = "backstory_file_versions"
 FEWEST_EDITS = 64  # fewer are replayed about as quickly as they are loaded
 _MOST_EDITS = 5000  # for more only `latest` is stored, because writing the whole would take too much memory
 _LONGEST_NOTICE = 8000  # Postgres's limit
@@ -61,7 +61,7 @@ class StoreRequest(msgspec.Struct, frozen=True):
 async def ask_to_store(scope: Scope, repository: Repository, path: str) -> None:
     request = msgspec.json.encode(StoreRequest(scope.space, scope.tier, repository, path))
     if len(request) < _LONGEST_NOTICE:
-        await scope.store(SQL["ask"], channel=CHANNEL, request=request.decode())
+        await scope.store(SQL["ask"], channel=STORE_CHANNEL, request=request.decode())
 
 
 async def stored_replay(scope: Scope, record: Record, path: str) -> Replay | None:
