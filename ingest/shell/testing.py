@@ -18,8 +18,16 @@ _TASK_RUNNERS = re.compile(
     r"|zig|rake|rails|bazel|sbt|composer|playwright|manage\.py|hatch|turbo|nx"
 )
 _TEST_TASK = re.compile(r"(--)?(next)?tests?([:_-].*)?|spec|verify")
+# How test runners sum up a run.
 _FAILURE = re.compile(
-    r"^(--- )?FAIL|\bFAILED\b|\b[1-9]\d* (failed|failing|failures?|errors?)\b", re.MULTILINE
+    r"^\s*(--- )?FAIL|\bFAIL(ED|URES?)\b|^not ok |^panic: |^make.*\*\*\*|[Tt]ests? (suite )?failed"
+    r"|\b[1-9]\d* (fail|failed|failing|failures?|errors?)\b|\b(Failed|Failures|Errors|fail):? +[1-9]",
+    re.MULTILINE,
+)
+_SUCCESS = re.compile(
+    r"^\s*(ok|OK|(--- )?PASS)\b|\bBUILD SUCCESS|[Tt]ests passed"
+    r"|\b[1-9]\d* (pass|passed|passing)\b|\b0 failures\b|\b(Passed|pass):? +[1-9]|\bFailures: 0\b",
+    re.MULTILINE,
 )
 
 
@@ -33,7 +41,9 @@ def outcome_of(command: str, exit_code: int | None, output: str) -> Literal["pas
     first = next((index for index, call in enumerate(calls) if _runs_tests(call)), 0)
     if exit_code is not None and all(call.ending == "&&" for call in calls[first:-1]):
         return "failed" if exit_code else "passed"
-    return "failed" if _FAILURE.search(output) else "passed" if exit_code == 0 else "unknown"
+    if _FAILURE.search(output):
+        return "failed"
+    return "passed" if exit_code == 0 and _SUCCESS.search(output) else "unknown"
 
 
 def _runs_tests(call: Call) -> bool:
