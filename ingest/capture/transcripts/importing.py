@@ -145,17 +145,18 @@ class _Reading:
             for transcript in files:
                 # Subagents take their prompts from the session's own file.
                 if transcript.path in changed or (changed and not transcript.header.agent_id):
+                    # The first file is the session's own, or a subagent's if no other was kept.
+                    author = transcript.author if transcript is files[0] else None
                     try:
-                        self._read_file(adapter, transcript)
+                        self._read_file(adapter, transcript, author)
                     except FILE_ERRORS as error:
                         self._send(transcript.name)
                         self._report.passed_over.append(unreadable(transcript.path, error))
                 self._done += transcript.size
                 self._on_progress(self._done, self._total)
 
-    def _read_file(self, adapter: Adapter, transcript: Transcript) -> None:
+    def _read_file(self, adapter: Adapter, transcript: Transcript, author: str | None) -> None:
         name, out = transcript.name, self._out
-        author = None if transcript.header.agent_id else transcript.author
         sent = self._bookmarks.lines_sent(transcript)
         lines = checksum = position = marked = 0
         adapter.begin_file(transcript.header)

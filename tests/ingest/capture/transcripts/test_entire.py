@@ -72,6 +72,13 @@ def test_copies_that_grow_or_follow_one_another_make_one_session(run_import, api
     assert (again.transcripts, again.new_events) == (2, 0)
 
 
+def test_a_session_known_only_by_a_subagent_has_its_author(run_import, api, repository):
+    subagent = Claude(agent="a").write("y\n").text()
+    save(repository, BRANCH, checkpoint("ab/0123456789/0/", "s1", subagent))
+    run_import(repository.root)
+    assert authors(api) == {"s1": "Ada"}
+
+
 def test_a_migrated_checkpoint_belongs_to_the_author_of_the_commit_that_names_it(run_import, api, repository):
     files = checkpoint("ab/0123456789/0/", "s1", Claude().user("hello").text())
     save(repository, BRANCH, files, author="Entire Migration")
