@@ -2,6 +2,8 @@
 
 import os
 import re
+import textwrap
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -30,7 +32,7 @@ from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk, comm
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
 from projections.queries.replies import Exchange, Form, LogEntry
-from projections.queries.wording import agent_of, counted, said_after_request
+from projections.queries.wording import agent_of, counted, said_after_request, shortened
 from sql.errors import BackstoryError
 
 _PLACE = re.compile(r"(.+?):([1-9][0-9]{0,8})(?:[-,\u2013]([1-9][0-9]{0,8})|:[0-9]+)?:?", re.DOTALL)
@@ -74,22 +76,18 @@ def why(
         return
     for index, lines in enumerate(groups):
         print(end="\n" * bool(index))
-        for line in lines:
-            print(styled(plain(f"{file}:{line.line}"), BOLD), one_line(line.text, 3 * WIDTH), sep="  ")
-        print()
+        print(*_source(file, lines), "", sep="\n")
         if lines[0].evidence == "none":
             these = "this line" if len(lines) == 1 else "these lines"
-            print(f"  No recorded agent wrote {these}.", _where_searched(reply, client), sep="\n  ")
+            print(f"  No recorded agent wrote {these}.")
+            if len(groups) == 1:
+                print(f"  {_where_searched(reply, client)}")
             commits = commits_of(file, lines[0].line, lines[-1].line, rev=rev)
-            own = dict.fromkeys(commits[line.line] for line in lines if line.line in commits)
-            if named := [f"{commit.hash[:7]} {commit.subject}" for commit in own if commit.hash]:
-                print(
-                    "",
-                    *(row for text in named for row in labelled("commit", one_line(text, 300), 4)),
-                    sep="\n",
-                )
+            own = (commits[line.line] for line in lines if line.line in commits)
+            if rows := _facts(("commit", f"{each.hash[:7]} {each.subject}") for each in own if each.hash):
+                print("", *rows, sep="\n")
         else:
-            print(*_story(lines[0]), sep="\n")
+            print(*_story(lines), sep="\n")
         if exchange := exchanges.get(lines[0].change_id or ""):
             print(f"\n{styled('Conversation', BOLD)}", *_conversation(exchange), sep="\n")
     history = reply.lines[0].history if reply.lines else None
@@ -167,25 +165,42 @@ def _print_lines(lines: list[LineOnDisk]) -> list[LineOnDisk]:
     return [line for _, line in requests.values()]
 
 
-def _story(line: LineOnDisk) -> list[str]:
-    facts = {
-        "agent": agent_of(line.ai_tool, line.model),
-        "when": f"{local_time(line.timestamp)}, for {line.author}",
-        "session": line.session_id or "unknown",
-        "edit": f"{(line.change_id or '')[:SHORT_ID]} ({line.evidence})",
-        "commit": f"{line.commit[:7]} {line.commit_subject or ''}" if line.commit else "not committed",
-    }
-    if line.commit_is_older:
-        facts["commit"] += " (older than this edit, which wrote the line again)"
+def _source(file: str, lines: list[LineOnDisk]) -> list[str]:
+    """The lines, without the indentation that they share."""
+    places = [plain(f"{file}:{line.line}") for line in lines]
+    texts = textwrap.dedent("\n".join(plain(line.text.expandtabs(4).rstrip()) for line in lines)).split("\n")
+    return [
+        f"{styled(place.ljust(len(places[-1])), BOLD)}  {shortened(text, 3 * WIDTH)}"
+        for place, text in zip(places, texts, strict=True)
+    ]
+
+
+def _story(lines: list[LineOnDisk]) -> list[str]:
+    """The lines share a prompt, but may come from several edits and commits."""
+    line = lines[0]
+    facts = [
+        ("agent", agent_of(line.ai_tool, line.model)),
+        ("when", f"{local_time(line.timestamp)}, for {line.author}"),
+        ("session", line.session_id or "unknown"),
+        *(("edit", f"{(each.change_id or '')[:SHORT_ID]} ({each.evidence})") for each in lines),
+        *(("commit", _commit(each)) for each in lines),
+    ]
     said = [row for label, text in said_after_request(line) for row in labelled(label, text, 8)]
     if line.earlier_request:
         said[:0] = labelled("earlier", line.earlier_request, 8)
-    return [
-        *quoted(line.request or NO_PROMPT),
-        *(["", *said] if said else []),
-        "",
-        *(row for name, value in facts.items() for row in labelled(name, one_line(value, 300), 4)),
-    ]
+    return [*quoted(line.request or NO_PROMPT), *(["", *said] if said else []), "", *_facts(facts)]
+
+
+def _commit(line: LineOnDisk) -> str:
+    if not line.commit:
+        return "not committed"
+    remark = " (older than this edit, which wrote the line again)" if line.commit_is_older else ""
+    return f"{line.commit[:7]} {line.commit_subject or ''}{remark}"
+
+
+def _facts(facts: Iterable[tuple[str, str]]) -> list[str]:
+    """Each label and text once."""
+    return [row for label, text in dict.fromkeys(facts) for row in labelled(label, one_line(text, 300), 4)]
 
 
 def _conversation(exchange: Exchange) -> list[str]:

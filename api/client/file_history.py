@@ -50,6 +50,8 @@ def _names_of(client: Client, file: str) -> list[Name]:
     """The present name first."""
     if not file:
         raise BackstoryError("The file's name is empty; give a path, or the end of one.")
+    if os.path.isdir(file) and not os.path.islink(file):
+        raise BackstoryError(f"{file} is a folder; name one of its files.")
     path = _recorded_name(client, file)
     earlier: list[EarlierName] = []
     with suppress(ServerRefusedError):  # blame cannot follow this file, but its own edits can be listed

@@ -33,6 +33,18 @@ def test_a_commit_that_fixes_a_bug_leads_to_the_request_that_made_it(project):
     assert "No recorded agent wrote these lines." in printed
 
 
+def test_a_range_keeps_its_indentation_and_names_every_edit_and_commit(project):
+    project.agent.prompt("Tune the retries")
+    project.agent.edit("net.py", "with_retries(action)", "with_retries(call)")
+    project.run("git commit -qam 'Name the call'")
+    project.agent.edit("net.py", "range(3)", "range(5)")
+    rows = project.cli("why", "net.py:5-6").stdout.splitlines()
+    assert rows[:2] == ["net.py:5  def with_retries(call):", "net.py:6      for attempt in range(5):"]
+    assert len({row for row in rows if row.startswith("  edit ")}) == 2
+    commit = project.run("git rev-parse --short=7 HEAD")
+    assert rows[-2:] == [f"  commit    {commit} Name the call", "  commit    not committed"]
+
+
 def test_what_cannot_be_asked_gets_one_sentence(project, tmp_path):
     (project.folder / "logo.png").write_bytes(b"\x89PNG\0\n")
     (tmp_path / "loose.py").write_text(START)
@@ -42,6 +54,8 @@ def test_what_cannot_be_asked_gets_one_sentence(project, tmp_path):
         ("blame", "new.py", "--rev", "HEAD"): "has no file new.py",
         ("blame", "../loose.py", "--rev", "HEAD"): "not in a git repository",
         ("blame", "logo.png"): "is a binary file",
+        ("log", "."): "is a folder",
+        ("show", "."): "is a folder",
         ("why", "net.py:4-2"): "range 4-2 is empty",
     }.items():
         done = project.cli(*arguments)
