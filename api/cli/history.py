@@ -186,7 +186,9 @@ def _log_text(text: str, file: str | None, limit: int, json: bool) -> None:
             print(f"  > {one_line(request or NO_PROMPT)}")
         for edit in edits:
             what = one_line(f"{edit.action} in {edit.file_path}", 300)
-            print(f"    {plain(edit.id[:SHORT_ID])}  {local_time(edit.timestamp)}  {what}")
+            # An imported `rm` left no edit, so it has no id that `show` would take.
+            name = "command" if edit.id.endswith(f"@{session}") else plain(edit.id[:SHORT_ID])
+            print(f"    {name:{SHORT_ID}}  {local_time(edit.timestamp)}  {what}")
             print(f"      {'+' if edit.action == 'added' else '-'} {one_line(edit.line)}")
     if history.has_more:
         print("There are older edits; raise --limit to see them.")

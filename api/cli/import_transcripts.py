@@ -1,6 +1,7 @@
 """`import`, `link` and `unlink`: bringing in past work, and saying which repository it belongs to."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 from api.cli.terminal import JsonFlag, plain, print_json, progress_bar
 from api.client.connection import connect, connect_in
 from ingest.capture.clones.clone import Clone
+from ingest.capture.clones.entire import is_entire_ref
 from ingest.capture.clones.linking import LINKS
 from ingest.capture.preferences import destination_of
 from ingest.capture.transcripts.discovery import usual_paths
@@ -101,10 +103,10 @@ def _nothing_found(sources: list[Path], report: Report) -> str:
             f"Found no transcript in the clone {sources[0]}; if it uses Entire, fetch its "
             "entire/checkpoints/v1 branch and its refs/entire/* first."
         )
-    return (
-        f"Found no agent's session in {', '.join(map(str, sources))}; "
-        "name a .jsonl transcript, or a folder that holds some."
-    )
+    advice = "name a .jsonl transcript, or a folder that holds some"
+    if (worktree := find_worktree(os.getcwd())) and any(map(is_entire_ref, Clone(worktree).refs())):
+        advice = f"for this clone's Entire checkpoints, run `backstory import {shlex.quote(worktree.root)}`"
+    return f"Found no agent's session in {', '.join(map(str, sources))}; {advice}."
 
 
 def _summary(report: Report, sources: list[Path]) -> str:

@@ -101,18 +101,21 @@ async def identities(scope: Scope, paths: Sequence[str]) -> list[Identity]:
 
 
 async def unlinked_folders(scope: Scope, path: str, place: Place | None = None) -> list[str]:
-    """The folders of no known repository in which a file of the same relative path was edited."""
+    """The folders that may be copies of the file's repository, and have edits of the same relative path."""
     repository = await Repository.around(scope, normal_path(path), place)
     if not repository.ids:
         return []
     name = repository.name_of(normal_path(path))
     paths = [file.path for file in await matching_files(scope, name) if is_absolute(file.path)]
     checkouts = await checkouts_of(scope, paths)
+    # A shallow clone has no root commit, so a folder with other remotes may still hold its repository.
+    is_shallow = place and place.root and not place.root_commit
+    is_unplaced = is_shallow and all(repository.ids.isdisjoint(own.ids) for own in checkouts.values())
     folders = {
         found.removesuffix(f"/{name}")
         for found in paths
         if not (own := checkouts.get(found))
-        or (repository.ids.isdisjoint(own.ids) and not (own.is_root and own.ids))
+        or (repository.ids.isdisjoint(own.ids) and (is_unplaced or not (own.is_root and own.ids)))
     }
     return sorted(folders - {repository.root, ""})[:_LISTED_MATCHES]
 

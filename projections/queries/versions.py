@@ -122,7 +122,10 @@ async def reconstruct_file(scope: Scope, question: ReconstructQuestion) -> Recon
         path, session, known = await _latest_checkpoint(scope, question.file_path)
     checkpoint = known.checkpoint
     if known.content is None and not (checkpoint and checkpoint.git_ref):
-        raise NotFoundError(f"the record does not determine the content of {path} at that point")
+        raise NotFoundError(
+            f"the record does not determine the content of {path} at that point; if the work was imported, "
+            "`backstory import` in a clone may complete it from git"
+        )
     content, content_base64 = text_fields(known.content)
     return Reconstruction(
         file_path=path,

@@ -46,3 +46,11 @@ def test_a_path_without_transcripts_gets_one_sentence(server, tmp_path, name, ca
 def test_a_clone_without_checkpoints_is_told_how_to_fetch_them(server, tmp_path):
     done = server.cli("import", Repository.create(tmp_path / "new").root)
     assert (done.returncode, "fetch its entire/checkpoints/v1" in done.stdout) == (0, True)
+
+
+def test_finding_nothing_in_a_clone_with_checkpoints_says_how_to_import_those(server, tmp_path):
+    repository = Repository.create(tmp_path / "my shop")
+    repository.run("mkdir src && git commit --allow-empty -m Checkpoint && git branch entire/checkpoints/v1")
+    advice = f"run `backstory import '{repository.root}'`."
+    assert advice in server.cli("import", cwd=repository.root, env={"HOME": str(tmp_path)}).stdout
+    assert advice in server.cli("import", ".", cwd=f"{repository.root}/src").stderr

@@ -32,7 +32,8 @@ def test_a_text_is_followed_to_the_deletion_of_its_file(server, tmp_path):
     assert project.cli("log", "-S", "--nothing").stdout == "No recorded edit added or removed '--nothing'.\n"
 
 
-def test_an_imported_command_that_deleted_the_file_removed_its_text(api):
+def test_an_imported_command_that_deleted_the_file_removed_its_text(server):
+    api = server.api()
     work = Recording(source="transcript", place=Place(cwd="/shop"))
     work.prompt("Limit the orders")
     work.edit("/shop/src/a.py", None, b"limit = 1\n")
@@ -48,6 +49,8 @@ def test_an_imported_command_that_deleted_the_file_removed_its_text(api):
         ("removed", "/shop/src/a.py", "Lift the limit"),
         ("added", "/shop/src/a.py", "Limit the orders"),
     ]
+    rows = server.cli("log", "-S", "limit = 1").stdout.splitlines()
+    assert [row.split()[0] for row in rows if " in /shop/" in row] == ["command", changes[1]["id"][:8]]
 
 
 def test_a_fragment_is_searched_too(api):

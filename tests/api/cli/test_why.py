@@ -61,6 +61,18 @@ def test_a_shallow_clone_prefers_the_recorded_commit_to_its_own_oldest(project):
     assert project.why("../shallow/net.py:6")["commit"] == project.run("git rev-parse HEAD~1")
 
 
+def test_a_shallow_clone_with_another_remote_is_told_which_folder_to_link(project):
+    project.agent.prompt("Limit the queue")
+    project.agent.shell("echo 'LONGEST_QUEUE = 9' > queue_limit.py")
+    project.run(
+        f"git add . && git commit -qm limit && git clone -q --depth 1 file://{project.folder} ../fork"
+    )
+    project.run("git -C ../fork remote set-url origin git@example.com:ada/another-name.git")
+    assert f"`backstory link {project.folder}`" in project.cli("why", "../fork/queue_limit.py:1").stdout
+    project.server.cli_json("link", project.folder, cwd=project.folder.parent / "fork")
+    assert project.why("../fork/queue_limit.py:1")["prompt"] == "Limit the queue"
+
+
 def test_finding_nothing_names_the_space(project):
     (project.folder / "own.py").write_text("x = 1\n")
     searched = f"Searched the space {LOCAL_USER} at {project.server.url}."
