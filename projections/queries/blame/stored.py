@@ -171,7 +171,10 @@ def _pickled(replay: Replay, changes: list[StoredChange], *, with_past: bool) ->
 
 
 class _Unpickler(pickle.Unpickler):
-    """Builds only blame's own classes and plain values, so a forged row cannot run code."""
+    """Builds only blame's own classes and plain values, so a forged row cannot run code.
+
+    Such a row can still set attributes of those classes, or fill the memory. So no request may supply one.
+    """
 
     def __init__(self, file: BinaryIO, changes: list[StoredChange]) -> None:
         super().__init__(file)
