@@ -2,6 +2,7 @@
 
 import codecs
 import posixpath
+from itertools import accumulate
 
 _SECRET_NAMES = frozenset(
     {".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials", ".dockercfg"}
@@ -45,7 +46,7 @@ def file_name(path: str) -> str:
 
 def folders_above(path: str) -> list[str]:
     """The folders that hold a path, outermost first. For an absolute path that is `/`."""
-    return [path[:index] or "/" for index, character in enumerate(path[:-1]) if character == "/"]
+    return [folder or "/" for folder in accumulate(path[:-1].split("/")[:-1], "{}/{}".format)]
 
 
 def is_absolute(path: str) -> bool:

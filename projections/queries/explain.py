@@ -9,7 +9,7 @@ from projections.queries.changes import StoredChange, change_of, change_rows
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.files import files_named, unlinked_folders
 from projections.queries.listing import Hours, Limit, Question, WantedPath, WithCopies, hours_back
-from projections.queries.reasons import reasons_behind
+from projections.queries.reasons import requests_served
 from projections.queries.recall import memories_of_file
 from projections.queries.replies import BlamedLine, EditGroup, Explanation, PromptedChange, Session
 from projections.queries.scope import Scope
@@ -73,7 +73,7 @@ async def _grouped(
 ) -> list[EditGroup]:
     groups: dict[str | None, EditGroup] = {}
     await judge(scope, changes)
-    for change, reason in zip(changes, await reasons_behind(scope, changes), strict=True):
+    for change, reason in zip(changes, await requests_served(scope, changes), strict=True):
         prompt, request = (None, None) if is_bystander(change.edit) else (reason.prompt, reason.request)
         session = sessions.get(change.session or "")
         group = EditGroup(

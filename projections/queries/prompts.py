@@ -19,6 +19,10 @@ class Prompt(NamedTuple):
     text: str
 
 
+class _NamedPrompts(dict[tuple[str | None, str | None], Prompt]):
+    """The prompts that one request has read, by the session that names one and its id."""
+
+
 async def numbered_prompts(scope: Scope, session: str) -> dict[int, Prompt]:
     """A session's prompts, counted from 1 in time order, as `undo --prompt` and the web page count them."""
     rows = await scope.fetch(SQL["of_session"], session=session)
@@ -34,11 +38,12 @@ async def prompts_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
     """For each edit the prompt that it names, else the latest before it in its session, else its terminal."""
     if not changes:
         return []
-    # Edits that name the same prompt share one look-up.
+    by_id = scope.memo(_NamedPrompts)
     named = {(change.session, change.edit.prompt_id) for change in changes if change.edit.prompt_id}
-    sessions, ids = zip(*named, strict=True) if named else ((), ())
-    rows = await scope.fetch(SQL["named"], sessions=sessions, prompt_ids=ids) if named else []
-    by_id = {(row["asker"], row["wanted"]): prompt_of(*row[2:]) for row in rows}
+    if unread := named.difference(by_id):
+        sessions, ids = zip(*unread, strict=True)
+        for asker, wanted, *found in await scope.fetch(SQL["named"], sessions=sessions, prompt_ids=ids):
+            by_id[asker, wanted] = prompt_of(*found)
     prompts = [by_id.get((change.session, change.edit.prompt_id)) for change in changes]
 
     missing = [index for index, prompt in enumerate(prompts) if prompt is None]

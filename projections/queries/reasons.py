@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import starmap
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -97,6 +98,21 @@ class _Turn:
     stands_alone: bool = False
     is_queued: bool = False  # typed while the agent worked
     follows_stop: bool = False  # typed after the user or an error had stopped the agent in mid-task
+    needs_sequel: bool = False  # what followed it may show that it stands alone
+
+    @property
+    def is_surely_request(self) -> bool:
+        return self.stands_alone and not (self.is_queued or self.follows_stop)
+
+    @property
+    def is_bare_command(self) -> bool:
+        return self.prompt.text.startswith("/") and " " not in self.prompt.text
+
+    def take_sequel(self, first_reply: str, last_reply: str, command_text: str) -> None:
+        if command_text and self.is_bare_command:
+            self.prompt = self.prompt._replace(text=f"{self.prompt.text}\n\n{command_text}")
+        replies = f"{first_reply[:2000]} {last_reply[:2000]}"
+        self.stands_alone = stands_alone(self.prompt.text, self.offer, replies)
 
     @property
     def proposal(self) -> str | None:
@@ -108,7 +124,7 @@ class _Turn:
     def is_request(self, change: StoredChange | None = None, explanation: str = "") -> bool:
         """A prompt typed in mid-task is the request only for the edits that are about it."""
         text = self.prompt.text
-        if not (self.stands_alone and (self.is_queued or self.follows_stop)):
+        if self.is_surely_request or not self.stands_alone:
             return self.stands_alone
         if len(subjects_of(text)) >= _SUBJECTS_OF_A_TASK:
             return True
@@ -139,6 +155,19 @@ async def reasons_behind(scope: Scope, changes: Sequence[StoredChange]) -> list[
         reason = _traced(turns, prompt, change, explanation) if prompt else Reason(explanation=explanation)
         reasons.append(_with_decisions(reason, decisions[change.session], change.at))
     return reasons
+
+
+async def requests_served(scope: Scope, changes: Sequence[StoredChange]) -> list[Reason]:
+    """Reasons that have only their prompt and request, which are much quicker to find."""
+    prompts = await prompts_behind(scope, changes)
+    turns = await _turns_leading_to(scope, filter(None, prompts))
+    settled = {position for position, turn in turns.items() if turn.is_surely_request}
+    in_doubt = [None if prompt and prompt.position in settled else prompt for prompt in prompts]
+    explanations = await _explanations(scope, changes, in_doubt)
+    return [
+        Reason(*_traced(turns, prompt, change, explanation)[:2]) if prompt else Reason()
+        for change, prompt, explanation in zip(changes, prompts, explanations, strict=True)
+    ]
 
 
 async def requests_behind(scope: Scope, prompts: Sequence[Prompt]) -> list[Prompt]:
@@ -190,42 +219,51 @@ def _traced(
     return Reason(prompt, best.prompt if best else None, proposal, explanation)
 
 
+class _Turns(dict[int, _Turn]):
+    """The turns that one request has read, by position."""
+
+    def lacking(self, position: int, by_terminal: bool) -> tuple[int, bool] | None:
+        """The turn that must be read next, on the way back from this one to one that is surely a request."""
+        for _ in range(_MOST_PROMPTS_BACK):
+            if not (turn := self.get(position)):
+                return position, by_terminal
+            if turn.previous is None or turn.is_surely_request:
+                break
+            position, by_terminal = turn.previous, turn.prompt.session is None
+        return None
+
+
 async def _turns_leading_to(scope: Scope, prompts: Iterable[Prompt]) -> dict[int, _Turn]:
     """The turns of these prompts, and those before each as far back as one that is surely a request."""
-    turns: dict[int, _Turn] = {}
-    wanted = {prompt.position: prompt.session is None for prompt in prompts}
+    turns, starts = scope.memo(_Turns), {(prompt.position, prompt.session is None) for prompt in prompts}
+    asked: set[tuple[int, bool]] = set()
     most = 1
-    while wanted and most <= 2 * _MOST_PROMPTS_BACK:
-        for by_terminal in set(wanted.values()):
-            positions = [position for position in wanted if wanted[position] == by_terminal]
-            values = {
-                "positions": positions,
-                "by_terminal": by_terminal or None,
-                "stops": [INTERRUPTION, ERROR],
-            }
-            for row in await scope.fetch(SQL["turns"], **values, most=most):
-                turns[row["position"]] = await _turn(scope, row)
-        unsettled = (turns.get(_oldest_needed(turns, position)) for position in wanted)
-        wanted = {
-            turn.previous: turn.prompt.session is None
-            for turn in unsettled
-            if turn and turn.previous and not _is_surely_request(turn)
-        }
-        most *= 4
+    while wanted := set(filter(None, starmap(turns.lacking, starts))) - asked:
+        for by_terminal in {by_terminal for _, by_terminal in wanted}:
+            positions = [position for position, own in wanted if own == by_terminal]
+            turns.update(await _read_turns(scope, positions, by_terminal or None, most))
+        asked |= wanted
+        most = min(4 * most, _MOST_PROMPTS_BACK)
     return turns
 
 
-def _oldest_needed(turns: dict[int, _Turn], position: int) -> int:
-    for _ in turns:
-        turn = turns.get(position)
-        if not turn or _is_surely_request(turn) or turn.previous is None or turn.previous not in turns:
-            break
-        position = turn.previous
-    return position
-
-
-def _is_surely_request(turn: _Turn) -> bool:
-    return turn.stands_alone and not (turn.is_queued or turn.follows_stop)
+async def _read_turns(scope: Scope, positions: list[int], by_terminal: bool | None, most: int) -> _Turns:
+    rows = await scope.fetch(
+        SQL["turns"], positions=positions, by_terminal=by_terminal, stops=[INTERRUPTION, ERROR], most=most
+    )
+    turns = _Turns({row["position"]: await _turn(scope, row) for row in rows})
+    # Most prompts are understood without what followed them, which takes as long again to read.
+    unclear = [
+        (row["position"], row["at"], row["session"], row["terminal"])
+        for row in rows
+        if turns[row["position"]].needs_sequel
+    ]
+    if unclear:
+        names = "positions", "times", "sessions", "terminals"
+        columns = dict(zip(names, zip(*unclear, strict=True), strict=True))
+        for position, *bodies in await scope.fetch(SQL["sequels"], by_terminal=by_terminal, **columns):
+            turns[position].take_sequel(*map(_text, bodies))
+    return turns
 
 
 async def _turn(scope: Scope, row: asyncpg.Record) -> _Turn:
@@ -233,22 +271,14 @@ async def _turn(scope: Scope, row: asyncpg.Record) -> _Turn:
     prompt = Prompt(row["position"], row["at"], row["session"], request_in(said.content))
     if said.content.startswith(BRIEFING_OPENING):
         return await _briefing_turn(scope, prompt)
-    if row["command_text"] and prompt.text.startswith("/") and " " not in prompt.text:
-        prompt = prompt._replace(text=f"{prompt.text}\n\n{_text(row['command_text'])}")
-    if row["previous"] is None:
-        return _Turn(prompt, None, stands_alone=stands_alone(prompt.text))
-    # Older captures show a queued prompt only by its lack of an id, where the one before it has one.
-    is_queued = said.queued or (said.made_up_id and _has_own_id(row["previous_body"], said.source))
-    offer = _text(row["last_body"]) if row["last_speaker"] and not is_queued else ""
-    replies = f"{_text(row['first_reply'])[:2000]} {_text(row['last_reply'])[:2000]}"
-    return _Turn(
-        prompt,
-        row["previous"],
-        offer,
-        stands_alone(prompt.text, offer, replies),
-        is_queued,
-        follows_stop=row["was_at_work"] and row["last_body"] is not None and not row["last_speaker"],
-    )
+    turn = _Turn(prompt, row["previous"], follows_stop=row["follows_stop"])
+    if turn.previous is not None:
+        # Older captures show a queued prompt only by its lack of an id, where the one before it has one.
+        turn.is_queued = said.queued or (said.made_up_id and _has_own_id(row["previous_body"], said.source))
+        turn.offer = _text(row["last_body"]) if row["last_speaker"] and not turn.is_queued else ""
+    turn.stands_alone = stands_alone(prompt.text, turn.offer)
+    turn.needs_sequel = turn.is_bare_command or bool(turn.offer and not turn.stands_alone)
+    return turn
 
 
 async def _briefing_turn(scope: Scope, prompt: Prompt) -> _Turn:

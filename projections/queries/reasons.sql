@@ -11,13 +11,11 @@
 -- name: since_previous
 @earlier AND (l.at, l.position) > (previous.at, previous.position)
 
--- name: main_agents_replies
-SELECT body FROM visible.logs l
-WHERE @same_conversation AND speaker = 'assistant' AND agent_id IS NULL
-  AND (l.at, l.position) > (turn.at, turn.position) AND l.at <= coalesce(following.at, 'infinity')
+-- name: later
+@same_conversation AND (l.at, l.position) > (turn.at, turn.position)
 
 -- name: turns
--- The prompts at these positions and the few before each, with what the agent said around them.
+-- The prompts at these positions and the few before each, with what the agent said before them.
 /* keep plan */
 WITH wanted AS MATERIALIZED (
     SELECT DISTINCT ON (found.position) found.*
@@ -34,20 +32,12 @@ WITH wanted AS MATERIALIZED (
         LIMIT :most
     ) found
 )
-SELECT turn.position, turn.at, turn.session, turn.body,
+SELECT turn.position, turn.at, turn.session, turn.terminal, turn.body,
        previous.position AS previous, previous.body AS previous_body,
        last_seen.speaker AS last_speaker, last_seen.body AS last_body,
-       EXISTS (
+       last_seen.body IS NOT NULL AND last_seen.speaker IS NULL AND EXISTS (
            SELECT FROM visible.logs l WHERE @since_previous AND (speaker = 'assistant' OR event_type = 'command')
-       ) AS was_at_work,
-       (@main_agents_replies ORDER BY at, position LIMIT 1) AS first_reply,
-       (@main_agents_replies ORDER BY at DESC, position DESC LIMIT 1) AS last_reply,
-       (
-           SELECT CASE WHEN event_type = 'command_text' THEN body END FROM visible.logs l
-           WHERE @same_conversation AND (l.at, l.position) > (turn.at, turn.position)
-           ORDER BY at, position
-           LIMIT 1
-       ) AS command_text
+       ) AS follows_stop
 FROM wanted turn
 LEFT JOIN LATERAL (
     SELECT at, position, body FROM visible.logs l
@@ -56,18 +46,34 @@ LEFT JOIN LATERAL (
     LIMIT 1
 ) previous ON true
 LEFT JOIN LATERAL (
-    SELECT at FROM visible.logs l
-    WHERE speaker = 'user' AND @same_conversation AND (l.at, l.position) > (turn.at, turn.position)
-    ORDER BY at, position
-    LIMIT 1
-) following ON true
-LEFT JOIN LATERAL (
     SELECT speaker, body FROM visible.logs l
     WHERE @since_previous AND agent_id IS NULL
       AND (speaker = 'assistant' OR event_type = ANY (:stops))
     ORDER BY at DESC, position DESC
     LIMIT 1
 ) last_seen ON true;
+
+-- name: main_agents_replies
+SELECT body FROM visible.logs l
+WHERE @later AND speaker = 'assistant' AND agent_id IS NULL AND l.at <= coalesce(following.at, 'infinity')
+
+-- name: sequels
+-- What followed each of these prompts: the agent's first and last reply, and the text of a slash command.
+/* keep plan */
+SELECT turn.position,
+       (@main_agents_replies ORDER BY at, position LIMIT 1),
+       (@main_agents_replies ORDER BY at DESC, position DESC LIMIT 1),
+       (
+           SELECT CASE WHEN event_type = 'command_text' THEN body END FROM visible.logs l
+           WHERE @later
+           ORDER BY at, position
+           LIMIT 1
+       )
+FROM unnest(:positions::bigint[], :times::timestamptz[], :sessions::text[], :terminals::text[])
+    AS turn (position, at, session, terminal)
+LEFT JOIN LATERAL (
+    SELECT at FROM visible.logs l WHERE speaker = 'user' AND @later ORDER BY at, position LIMIT 1
+) following ON true;
 
 -- name: words_before_edit
 SELECT body FROM visible.logs l

@@ -19,7 +19,7 @@ from projections.queries.changes import StoredChange, change_rows
 from projections.queries.chronicles.answers import latest_chronicles_of
 from projections.queries.listing import Question
 from projections.queries.prompts import Prompt, prompts_behind
-from projections.queries.reasons import reasons_behind
+from projections.queries.reasons import requests_served
 from projections.queries.replies import Answer, Memory, Session
 from projections.queries.repositories import spellings_of
 from projections.queries.scope import END, Scope, queries_beside
@@ -92,7 +92,7 @@ async def recent_intents(scope: Scope, files: Sequence[int], most: int) -> Inten
     requests: set[str] = set()
     async with aclosing(_last_edits_of_prompts(scope, files, most + 2)) as pages:
         async for edits, found.has_more in pages:
-            for reason, change in zip(await reasons_behind(scope, edits), edits, strict=True):
+            for reason, change in zip(await requests_served(scope, edits), edits, strict=True):
                 request = snippet(reason.request.text) if reason.request else ""
                 if not request or (words := " ".join(request.split())) in requests:
                     continue

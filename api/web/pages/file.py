@@ -26,7 +26,7 @@ from projections.queries.blame.tracing import Traced
 from projections.queries.changes import change_by_id
 from projections.queries.commits import CommitsQuestion, list_git_commits
 from projections.queries.listing import MAX_LIMIT
-from projections.queries.reasons import reasons_behind
+from projections.queries.reasons import requests_served
 from projections.queries.recall import recent_intents
 from projections.queries.replies import Blame
 from projections.queries.scope import Scope
@@ -107,7 +107,7 @@ async def file_page(request: AnyRequest) -> Page:
     else:
         diff = await shown_edit(scope, highlighter, change, DIFF_LINES_A_PAGE, asked.page)
     page = source.page if source else asked.page
-    [reason] = await reasons_behind(scope, [change])
+    [reason] = await requests_served(scope, [change])
     return render(
         request,
         "file.html",
