@@ -1,5 +1,7 @@
 """What well-known programs do to files."""
 
+from itertools import pairwise
+
 from ingest.shell.syntax import Call, parse
 
 
@@ -15,23 +17,26 @@ _READERS = _set(
     " done esac exit export fi for local return wait }"
 )
 _WRITING_OPTIONS = ("-delete", "-exec", "-fls", "-fprint", "-ok", "--exec", "--output", "--pre", "--in-place")
-_WRITING_FLAGS = {"base64": "-o", "fd": "-x -X", "tree": "-o", "xxd": "-r"}
+_WRITING_FLAGS = {"base64": "-o", "fd": "-x -X", "tree": "-o"}
 _GIT_READERS = _set("blame diff grep log ls-files rev-parse show status")
 _KEYWORDS = _set("! { do elif else if then until while")
 # Programs that run the program after them, with their own options that take a value.
 _WRAPPERS = {
-    "command": "", "env": "-u", "exec": "", "nice": "-n", "nohup": "", "sudo": "-u -g", "time": "-o -f",
-    "timeout": "-s -k", "xargs": "-I -n -P -L -d -s -a", "npx": "-p", "bunx": "", "uvx": "--from --with",
-    "uv run": "--with --project --python --extra --group", "poetry run": "", "pipenv run": "", "pdm run": "",
-    "pipx run": "", "bundle exec": "", "npm exec": "", "pnpm exec": "", "pnpm dlx": "", "yarn dlx": "",
+    "command": "", "env": "-u -C --chdir", "exec": "", "nice": "-n", "nohup": "", "sudo": "-u -g",
+    "time": "-o -f", "timeout": "-s -k", "xargs": "-I -n -P -L -d -s -a", "npx": "-p", "bunx": "",
+    "uvx": "--from --with", "uv run": "--with --project --python --extra --group --directory",
+    "poetry run": "", "pipenv run": "", "pdm run": "", "pipx run": "", "bundle exec": "", "npm exec": "",
+    "pnpm exec": "", "pnpm dlx": "", "yarn dlx": "",
 }  # fmt: skip
 
 SHELLS = _set("bash dash ksh sh zsh source .")
 INTERPRETERS = _set("bun deno node perl php python Rscript ruby ts-node tsx")
+# Programs that leave their input alone, and write a file only where they are told to.
+FILTERS = _set("awk base64 cat cut dd head iconv jq pandoc sed sort tail tr uniq xxd zcat")
 # Programs whose output may be all of their input in another form.
-CONVERTERS = _set(
-    "7z awk base64 bunzip2 bzip2 cat convert cp csplit cut dd ffmpeg gpg gunzip gzip head iconv install jq ln"
-    " magick mv openssl pandoc rsync scp sed sort split tail tar tee tr uniq unxz unzip xz zcat zip zstd"
+CONVERTERS = FILTERS | _set(
+    "7z bunzip2 bzip2 convert cp csplit ffmpeg gpg gunzip gzip install ln magick mv openssl rsync scp split"
+    " tar tee unxz unzip xz zip zstd"
 )
 # Test runners and linters. They name the files that they read, and write none unless asked to.
 CHECKERS = (
@@ -117,6 +122,23 @@ def invocation(call: Call) -> list[str]:
     return words[index:]
 
 
+def own_folder(call: Call) -> str | None:
+    """The folder that a wrapper runs the program in, as with `env -C`. Redirections do not follow it."""
+    prefix = call.words[: len(call.words) - len(invocation(call))]
+    parts = pairwise(part for word in prefix for part in word.split("=", 1))
+    return next((value for option, value in parts if option in ("-C", "--chdir", "--directory")), None)
+
+
+def second_file(words: list[str]) -> list[str]:
+    """The output of `uniq IN OUT` and `xxd IN OUT`, if it is given. Their options take numbers or a name."""
+    files = [
+        word
+        for last, word in pairwise(words)
+        if (word == "-" or word[:1] not in "-+0123456789") and last not in ("-n", "-name", "-R")
+    ]
+    return files[1:2] if program_name(words[0]) in ("uniq", "xxd") else []
+
+
 def program_name(word: str) -> str:
     name = word.rpartition("/")[2]
     return "python" if name.rstrip("0123456789.") == "python" else name
@@ -136,7 +158,7 @@ def is_reader(words: list[str]) -> bool:
         return True
     name = program_name(words[0])
     flags = _WRITING_FLAGS.get(name, "").split()
-    if any(word.startswith(_WRITING_OPTIONS) or word in flags for word in words):
+    if any(word.startswith(_WRITING_OPTIONS) or word in flags for word in words) or second_file(words):
         return False
     if words[:2] == ["sed", "-n"] and len(words) > 2:
         return words[2].lstrip("0123456789,$") == "p" and not any(word[:1] == "-" for word in words[3:])

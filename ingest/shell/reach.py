@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ingest.shell import programs
 from ingest.shell.expansion import MOST_NAMES, Expander, listing_of, operands_of
-from ingest.shell.programs import git_arguments, invocation, is_reader, program_name
+from ingest.shell.programs import git_arguments, invocation, is_reader, own_folder, program_name, second_file
 from ingest.shell.scripts import make_recipe, names_in_source, package_script
 from ingest.shell.syntax import SUBSTITUTION, Call, parse
 
@@ -27,6 +27,8 @@ _LAUNCHER = re.compile(r'\bexec (?:.|\\\n)*"\$@"')
 _ENVIRONMENT = re.compile(r"^[~$/]|activate$|env$")  # a script that is read to set up the shell
 _INLINE_OPTIONS = {True: re.compile("-[a-z]*c"), False: re.compile("-[ce]")}  # of a shell, and of any other
 _PACKING = re.compile(r"--create|-?[a-zA-Z]*[cru]")
+_OUTPUT_OPTION = re.compile(r"-[bdfgnruV]*o|-out|--output")  # the letters are those of `sort`
+_AWK_OUTPUT = re.compile(r'\bprintf?\b[^;{}\n]{0,500}>\s*"([^"]+)"\s*(?:[;})\n]|$)')
 _ARCHIVE = re.compile(r"\.(tar|t.z|zip|tar\.\w+)$")
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat", "pwd"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
@@ -129,13 +131,18 @@ class _Reader:
             self._input(call.inputs, is_converted=name in programs.CONVERTERS)
         if name in ("cd", "pushd", "popd"):
             self._change_folder(name, words)
-        elif name == "tee":
+            return
+        outer = self._words.folders
+        if folder := own_folder(call):
+            self._enter(folder)
+        if name == "tee":
             self._target(operands_of(words), "am", text)
         elif is_reader(words):
             self._reader(name, words, passes_on, piped)
         else:
             here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
             self._writer([*words, SUBSTITUTION] if "xargs" in call.words else words, call, here or "")
+        self._words.folders = outer
 
     def _change_folder(self, name: str, words: list[str]) -> None:
         left = self._words.folders
@@ -259,7 +266,11 @@ class _Reader:
             self.reach.targets |= dict.fromkeys(
                 (path, "am", UNPACKED) for path in self._words.paths(into or ["."])
             )
-        elif not call.outputs and call.ending != "|":
+        elif name == "awk" and "inplace" in operands:
+            self._target(operands, "m")
+        elif name in programs.FILTERS or call.outputs or call.ending == "|":
+            self._target(_named_outputs(name, words), "am")
+        else:
             self._target(operands, ALL_KINDS)
             for path in self._words.paths(operands):  # gzip and its like add an ending, or take one off
                 self._target([f"{path}.*", os.path.splitext(path)[0]], "a")
@@ -401,6 +412,15 @@ class _Reader:
     def _input(self, words: list[str], is_converted: bool) -> None:
         for path in self._words.paths(words) if len(self.reach.inputs) < MOST_NAMES else ():
             self.reach.inputs[path] = is_converted or self.reach.inputs.get(path, False)
+
+
+def _named_outputs(name: str, words: list[str]) -> list[str]:
+    """The files that a converter is told to write, without the shell's help."""
+    if name == "awk":
+        return [file for word in words for file in _AWK_OUTPUT.findall(word)]
+    joined = [word.partition("=")[2] for word in words if word.startswith(("of=", "--output="))]
+    apart = [word for option, word in pairwise(words) if _OUTPUT_OPTION.fullmatch(option)]
+    return joined + apart + second_file(words)
 
 
 def _prints_own_words(call: Call) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from ingest.shell.programs import invocation, is_reader, program_name
+from ingest.shell.programs import invocation, is_reader, own_folder, program_name
 from ingest.shell.syntax import Call, parse
 
 _BRANCHING = frozenset({"if", "while", "until", "for", "case", "function", "exit", "return", "pushd", "popd"})
@@ -135,7 +135,7 @@ def _targets(call: Call, words: list[str]) -> list[tuple[str, bool]]:
         for operator, name in call.outputs
         if operator.lstrip("1&") in (">", ">>", ">|")
     ]
-    if program_name(words[0]) != "tee":
+    if program_name(words[0]) != "tee" or own_folder(call):
         return targets[-1:]
     appends = "-a" in words or "--append" in words
     return targets[-1:] + [(name, appends) for name in words[1:] if not name.startswith("-")]

@@ -71,6 +71,7 @@ def test_deep_nesting_is_read_without_recursion_running_out():
         "cd x && grep -n 'a>b;c' f 2>/dev/null | head",
         "cd src && git -C . log -3 | head 2>&1",
         "sed -n '1,20p' a.py",
+        "xxd -l 64 -n name a.bin",
         "for f in *.py; do wc -l $f; done",
     ],
 )
@@ -90,6 +91,7 @@ def test_commands_that_only_read(command):
         "sed -n 'w copy' a",
         "find . -name 'a;ls' -delete",
         "fd -e py -X rm",
+        "xxd -rp - a.bin",
         "git diff --output=a",
         "git commit",
         "./test",

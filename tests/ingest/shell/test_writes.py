@@ -44,6 +44,7 @@ def test_a_plain_write_is_what_the_shell_writes(command, tmp_path):
         "echo 'a\\nb' > a",
         "false && echo x > a",
         "(false) && echo x > a",
+        "echo x | env --chdir=src tee a",
         "(true; true) || echo x > a",
         "set -euo pipefail\nfalse\necho x > a",
         "set -o errexit; false; echo x > a",
