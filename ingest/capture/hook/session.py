@@ -151,7 +151,9 @@ def record_prompt(session: Session, prompt: str) -> None:
     turn = session.step.prompt_id
     is_same_turn = turn is not None and turn == session.memory.get("turn")
     if not (is_same_turn and digest(prompt) == session.memory.get("prompt")):
-        prompt_id = turn if turn and not is_same_turn else digest(session.step.moment or random_id(), prompt)
+        # Two hooks that report it at the same moment must make the same id, from something that both know.
+        shared = session.step.moment or (is_same_turn and session.memory.get("prompt_id"))
+        prompt_id = turn if turn and not is_same_turn else digest(shared or random_id(), prompt)
         session.remember(
             turn=turn, prompt_id=prompt_id, prompt=digest(prompt), reply=None, has_unseen_prompt=False
         )

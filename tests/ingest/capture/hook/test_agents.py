@@ -30,14 +30,18 @@ def test_claude_code_prompts_replies_and_notices(agent, spool):
     assert spool.events(SessionEnded)[0].reason == "logout"
 
 
-def test_two_hooks_that_run_at_once_record_each_reply_once(agent, spool):
-    agent.send("UserPromptSubmit", prompt="Count")
-    for reply in ("One.", "Two.", "One."):
+@pytest.mark.parametrize(
+    ("event", "field"), [("Stop", "last_assistant_message"), ("UserPromptSubmit", "prompt")]
+)
+def test_two_hooks_that_run_at_once_record_each_message_once(spool, repository, event, field):
+    send = sender("codex", session_id="s", cwd=str(repository.root), turn_id="t", transcript_path=None)
+    send("UserPromptSubmit", prompt="Count")
+    for text in ("One.", "Two.", "One."):
         memory = {file: file.read_bytes() for file in (spool.folder / "sessions").iterdir()}
-        agent.send("Stop", last_assistant_message=reply)
+        send(event, **{field: text})
         for file, content in memory.items():  # as the second hook read it, before the first had written
             file.write_bytes(content)
-        agent.send("Stop", last_assistant_message=reply)
+        send(event, **{field: text})
     assert [text for _, text in said(spool)] == ["Count", "One.", "Two.", "One."]
 
 
