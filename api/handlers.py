@@ -15,7 +15,7 @@ from litestar import Litestar, Request, Response, Router, asgi, get, route
 from litestar.exceptions import MethodNotAllowedException
 from litestar.handlers import ASGIRouteHandler, HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig, ResponseSpec, spec
-from litestar.types import Receive, Send
+from litestar.types import ASGIApp, Receive, Send
 from msgspec import Struct
 
 from api.access.gate import admit
@@ -69,12 +69,19 @@ def handler_of(operation: Operation, path: str, **documentation: Any) -> HTTPRou
 
 def _hot_handler(path: str) -> ASGIRouteHandler:
     """Litestar gives an `asgi` handler every method of its path."""
-    operations = {operation.method: operation for operation in OPERATIONS if path in operation.paths}
+    apps = {operation.method: _hot_app(operation) for operation in OPERATIONS if path in operation.paths}
 
     @asgi(PREFIX + path, copy_scope=False)
     async def serve(scope: Any, receive: Receive, send: Send) -> None:
-        if not (operation := operations.get(scope.get("method"))):
-            raise MethodNotAllowedException(headers={"allow": ", ".join(operations)})
+        if not (app := apps.get(scope.get("method"))):
+            raise MethodNotAllowedException(headers={"allow": ", ".join(apps)})
+        await app(scope, receive, send)
+
+    return serve
+
+
+def _hot_app(operation: Operation) -> ASGIApp:
+    async def answer(scope: Any, receive: Receive, send: Send) -> None:
         began = perf_counter()
         try:
             reply, incomplete = await _run(operation, scope, receive)
@@ -91,7 +98,7 @@ def _hot_handler(path: str) -> ASGIRouteHandler:
             await send({"type": "http.response.start", "status": operation.status, "headers": headers})
             await send({"type": "http.response.body", "body": body, "more_body": False})
 
-    return serve
+    return answer if operation.appends else stops_when_abandoned(answer)
 
 
 async def _run(operation: Operation, scope: Any, receive: Receive) -> tuple[Any, str]:

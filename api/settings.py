@@ -53,7 +53,12 @@ def local_user(settings: Settings) -> str:
             settings.user or _git_email() or f"{getpass.getuser()}@{socket.gethostname()}", "utf-8"
         )
         draft.replace(saved)
-    return settings.user or saved.read_text("utf-8").strip()
+    if settings.user:
+        return settings.user
+    name = saved.read_text("utf-8-sig", "surrogateescape").strip()
+    if not (0 < len(name) <= MAX_ID_CHARS and name.isprintable()):
+        raise BackstoryError(f"{saved} must hold the name of the default space; repair it, or delete it.")
+    return name
 
 
 def _git_email() -> str | None:

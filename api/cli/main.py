@@ -61,9 +61,11 @@ def main() -> None:
         from api.cli.terminal import plain
 
         sys.exit(f"backstory: {plain(str(error))}")
-    except FileNotFoundError:
+    except OSError as error:
         _require_current_folder()
-        raise
+        if not error.filename:
+            raise
+        sys.exit(f"backstory: Cannot use {error.filename2 or error.filename!a} ({error.strerror}).")
     except UnicodeEncodeError as error:  # a name of raw bytes, or a terminal that lacks a character
         sys.exit(
             f"backstory: {error.object[:200]!a} is not {error.encoding} text; use UTF-8 names and locale."

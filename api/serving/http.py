@@ -11,7 +11,7 @@ from api.access.gate import PEER, Peer
 from api.app import create_app
 from api.http import CORK, Cork
 from api.serving.plan import BACKLOG, DRAIN_SECONDS
-from api.settings import load_settings
+from api.settings import load_settings, local_user
 
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
 
@@ -31,7 +31,9 @@ class _Protocol(HttpToolsProtocol):
 
 async def serve_http(listener: socket.socket, database_url: str, on_ready: Callable[[], None]) -> None:
     """Serve until SIGTERM, and then finish the requests that are under way."""
-    app = create_app(load_settings(), database_url)
+    settings = load_settings()
+    settings.user = local_user(settings)  # inside the lifespan, a failure would lose its plain sentence
+    app = create_app(settings, database_url)
     config = uvicorn.Config(
         app,
         http=_Protocol,

@@ -22,11 +22,20 @@ from ingest.capture.worktree import Worktree, find_worktree
 from ingest.content.paths import folders_above
 from sql.errors import BackstoryError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 KEY_FILE = "backstory-key"
 IF_INSTALLED = "--if-installed"  # tells the hook to record only where `is_installed`
 FOREVER = float("inf")
 
 DEFAULT_PORT = 8765
+
+# The types in the file, which a person may edit. `*` stands for any name.
+_PAUSES = [{"start": float | int, "end": float | int | None, "root": str | None}]
+_REPOSITORY = {"enrolment": {"url": str, "space": str | None}, "agents": [str], "pauses": _PAUSES}
+_SHAPE = {"logins": {"*": str}, "repositories": {"*": _REPOSITORY}, "pauses": _PAUSES, "followed": dict}
 
 
 def _file() -> str:
@@ -34,11 +43,28 @@ def _file() -> str:
 
 
 def read_preferences() -> Json:
+    """A broken file stops every command and the hook, since going on could record what is paused."""
     try:
-        saved = decode_object(read_bytes(_file()) or b"{}")
-    except ValueError:  # to go on without them could record what is paused
+        saved = decode_object(read_bytes(_file()) or b"{}", alone=True)
+    except ValueError:
         raise BackstoryError(f"{_file()} is not valid JSON; repair it, or delete it to start anew.") from None
+    for name, shape in _SHAPE.items():
+        if name in saved and not _fits(saved[name], shape):
+            raise BackstoryError(f"{_file()} has a wrong value in `{name}`; repair it, or take `{name}` out.")
     return {"logins": {}, "repositories": {}, "pauses": [], **saved}
+
+
+def _fits(value: object, shape: "Any") -> bool:
+    """An object may lack fields, unless it is an item of a list."""
+    if isinstance(shape, list):
+        fields = shape[0] if isinstance(shape[0], dict) else ()
+        return isinstance(value, list) and all(
+            _fits(item, shape[0]) and all(name in item for name in fields) for item in value
+        )
+    if isinstance(shape, dict):
+        other = shape.get("*", object)
+        return isinstance(value, dict) and all(_fits(value[name], shape.get(name, other)) for name in value)
+    return isinstance(value, shape)
 
 
 class ChangingPreferences:

@@ -26,12 +26,14 @@ _scan = make_scanner(_Options)  # type: ignore[arg-type]
 _encode = make_encoder(None, _base64, encode_basestring_ascii, None, ":", ",", False, False, False)
 
 
-def decode_object(text: bytes) -> Json:
+def decode_object(text: bytes, *, alone: bool = False) -> Json:
+    """The object that the text begins with. With `alone`, nothing may follow it."""
+    source = text.decode(errors="replace").lstrip("\ufeff \t\r\n")
     try:
-        value, _ = _scan(text.decode(errors="replace").lstrip("\ufeff \t\r\n"), 0)
+        value, end = _scan(source, 0)
     except (StopIteration, SystemError):  # what the scanner raises when `json` is not loaded
-        value = None
-    if not isinstance(value, dict):
+        value, end = None, 0
+    if not isinstance(value, dict) or (alone and source[end:].strip()):
         raise ValueError("the input is not a JSON object")
     return value
 

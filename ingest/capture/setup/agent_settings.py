@@ -5,6 +5,7 @@ import re
 import shutil
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from string import Template
@@ -126,8 +127,10 @@ class AgentSettings:
         if HOOK not in (text := read_text(path) or ""):
             return {}
         if self.setup.plugin:
-            found = _PLUGIN_HOOK.search(text)
-            return dict.fromkeys(self.setup.events, json.loads(found[1])) if found else {}
+            with suppress(ValueError):  # the line was changed by hand
+                if found := _PLUGIN_HOOK.search(text):
+                    return dict.fromkeys(self.setup.events, json.loads(found[1]))
+            return {}
         return _our_commands(self._parsed(path, text))
 
     def has_standby(self) -> bool:

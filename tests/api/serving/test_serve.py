@@ -13,6 +13,7 @@ import pytest
 
 from api.serving.roster import Roster
 from sql.private.cluster import PrivateCluster
+from tests.harness.postgres import fetch
 from tests.harness.processes import children_of, is_running, worker_of
 from tests.harness.server import Server, wait_until
 
@@ -119,6 +120,23 @@ def test_a_request_under_way_is_finished_before_a_stop(start_server):
     assert server.process.wait(30) == 0
 
 
+@pytest.mark.parametrize("path", [b"/code-changes", b"/code-changes/list"])
+async def test_a_read_ends_when_its_client_leaves(start_server, pool, path):
+    def waiting_reads():
+        return fetch(server.database_url, "SELECT FROM pg_locks WHERE relation = $1 AND NOT granted", table)
+
+    server, table = (
+        start_server("--role", "api"),
+        await pool.fetchval("SELECT 'views.changes'::regclass::oid"),
+    )
+    async with pool.acquire() as blocker, blocker.transaction():
+        await blocker.execute("LOCK views.changes")
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(b"GET /api/v1%b HTTP/1.1\r\nHost: localhost\r\n\r\n" % path)
+            wait_until(waiting_reads)
+        wait_until(lambda: not waiting_reads())
+
+
 def test_a_server_ends_when_its_home_is_deleted(start_server):
     server = start_server("--role", "projector")
     shutil.rmtree(server.env["BACKSTORY_HOME"])
@@ -152,6 +170,15 @@ def test_a_start_that_cannot_work_gets_one_sentence(server, tmp_path, arguments,
     assert outcome.returncode == 1
     assert cause in sentence
     assert "hunter2" not in sentence
+
+
+@pytest.mark.parametrize("saved", [b"", b"\xff", b"a\0b", b"x" * 300], ids=["empty", "bytes", "nul", "long"])
+def test_a_broken_file_of_the_default_space_is_named(server, tmp_path, saved):
+    user = Server(tmp_path, server.database_url, user=None)
+    (tmp_path / "backstory").mkdir()
+    (tmp_path / "backstory/user").write_bytes(saved)
+    [sentence] = user.cli("serve", "--role", "api").stderr.splitlines()
+    assert f"{tmp_path}/backstory/user" in sentence
 
 
 @pytest.mark.parametrize("port", ["abc", "99999"])

@@ -12,8 +12,10 @@ from ingest.capture.preferences import (
     local_url,
     loopback_address,
 )
+from ingest.capture.spool import spooled_count
 from ingest.capture.worktree import find_worktree, place_fields
 from ingest.events.base import Place
+from tests.harness.agent import Agent
 from tests.ingest.capture.repositories import Repository
 
 TEAM = "https://team.example"
@@ -77,6 +79,33 @@ def test_a_remote_url_in_the_environment_gets_only_enrolled_work(repository, mon
 )
 def test_only_this_machine_is_loopback(url, address):
     assert loopback_address(url) == address
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"logins": {},}',
+        '{"logins": {}}, "pauses": [{"start": 1, "end": null, "root": null}]}',
+        '{"logins": null}',
+        '{"logins": {"https://team.example": 5}}',
+        '{"pauses": [{"start": 1}]}',
+        '{"repositories": {"key": {"enrolment": "https://team.example"}}}',
+        '{"repositories": {"key": {"pauses": [{"start": "today", "end": null, "root": null}]}}}',
+    ],
+)
+def test_broken_preferences_are_named_and_nothing_is_recorded(repository, spool, home, cli, text):
+    (home / "backstory").mkdir(exist_ok=True)
+    (home / "backstory/capture.json").write_text(text)
+    [sentence] = cli("pause", code=1).splitlines()
+    assert f"{home}/backstory/capture.json" in sentence
+    Agent(repository.root).prompt("perhaps paused")
+    assert spooled_count() == 0
+
+
+def test_a_file_that_cannot_be_used_is_named(home, cli):
+    (home / "backstory/capture.json").mkdir(parents=True)
+    [sentence] = cli("pause", code=1).splitlines()
+    assert "capture.json" in sentence
 
 
 def test_a_place_follows_the_repository_and_holds_no_credentials(home, tmp_path):

@@ -83,3 +83,10 @@ def test_doctor_notices_a_session_that_never_came_through_the_hook(live, cli, re
 
 def test_doctor_fails_without_a_server(spool, cli):
     assert "No Backstory server answers" in cli("doctor", code=1)
+
+
+def test_doctor_asks_for_an_install_after_a_plugin_was_changed_by_hand(live, cli, repository):
+    cli("install", "--agent", "opencode")
+    [plugin] = repository.root.glob(".opencode/**/*.js")
+    plugin.write_text(plugin.read_text().replace('const HOOK = "', 'const HOOK = "nice " + "'))
+    assert "backstory install" in cli("doctor", code=1)
