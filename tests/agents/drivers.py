@@ -1,6 +1,7 @@
 """How to set up and start each real agent, and how its model asks for each action of the scenario."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,10 @@ class Driver:
     def report(self, text):
         """How a subagent ends."""
         return [Turn(text)]
+
+    def kept_output(self, model, command, printed):
+        """What the agent itself got of a command's output."""
+        return printed
 
 
 class ClaudeCode(Driver):
@@ -284,6 +289,17 @@ class OpenCode(Driver):
 
     def call(self, server, tool, arguments):
         return [Turn(tool=f"{server}_{tool}", arguments=arguments)]
+
+    def kept_output(self, model, command, printed):
+        """It stops reading when a command ends, and so at times loses some or all of a fast output."""
+        messages = [message for request in model.requests for message in request["messages"]]
+        calls = [call for message in messages for call in message.get("tool_calls", ())]
+        call_id = next(call["id"] for call in calls if json.dumps(command) in call["function"]["arguments"])
+        told = next(message["content"] for message in messages if message.get("tool_call_id") == call_id)
+        saved = re.search(r"/\S+/tool-output/\w+", told)
+        kept = (Path(saved[0]).read_text() if saved else told.replace("(no output)", "")).rstrip()
+        assert set(kept) <= set(printed)  # it holds no remark of the agent's
+        return kept
 
 
 class Copilot(Driver):

@@ -156,6 +156,7 @@ class Model(ThreadingHTTPServer):
         self.scripts = {}
         self.played = []  # each turn so far, after its key; a side call, such as for a title, has None
         self.requests = []
+        self.names = {}  # by key, the model that was first asked for
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_turn(self, api, request):
@@ -170,6 +171,7 @@ class Model(ThreadingHTTPServer):
                 turn = self.scripts[key][min(taken, len(self.scripts[key]) - 1)]
                 break
         self.played.append((key, turn))
+        self.names.setdefault(key, request.get("model"))
         return turn
 
 

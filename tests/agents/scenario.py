@@ -148,7 +148,8 @@ class Shop:
     @contextmanager
     def on_a_terminal(self, *command):
         """Runs a command in tmux. If the test fails meanwhile, the screen is shown."""
-        tmux = ("tmux", "-S", str(self.folder / "tmux"))
+        # A new socket each time, since the last server may still be ending.
+        tmux = ("tmux", "-S", str(self.folder / f"tmux{len(self.sessions)}"))
         script = f"{shlex.join(command)} {self.driver.redirection}; sleep 600"
         self.run(*tmux, "new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", script)
         try:

@@ -61,7 +61,7 @@ def test_why_names_the_prompt_the_model_and_the_commit(shop):
     assert {place: line["prompt"] for place, line in lines.items()} == PROMPTS | {"limits.cfg:1": FIRST}
     line = lines["cart.py:1"]
     assert (line["evidence"], line["session_id"]) == ("exact", shop.sessions["first"])
-    assert line["model"] == (shop.driver.model or shop.model.requests[0]["model"])
+    assert line["model"] == (shop.driver.model or shop.model.names[FIRST])
     assert line["commit"].startswith(shop.run("git", "rev-parse", "--short", "HEAD").strip())
     assert why(shop, "docs/receipt.txt:1")["prompt"] == ELSEWHERE
 
@@ -105,13 +105,11 @@ def test_each_command_is_recorded_once_with_its_exit_code_and_clean_output(shop)
     outputs = dict(
         text.strip().partition("\n")[::2] for text in texts(shop.server, shop.sessions["first"], "command")
     )
-    assert (outputs["$ echo broken; exit 3"], outputs["$ sed -i s/1/20/ limits.cfg"]) == ("broken", "")
-    seen = "\n".join(map(str, range(1, 30_001)))
-    if shop.driver.name == "opencode":  # at times it loses either end of a fast output itself
-        [saved] = (shop.folder / "home/.local/share/opencode/tool-output").iterdir()
-        seen = saved.read_text().strip()
-    recorded = outputs["$ seq 30000"].strip()  # what OpenCode kept can begin at a line's end
-    assert (recorded[:20], recorded[-20:]) == (seen[:20], seen[-20:])
+    numbers = "\n".join(map(str, range(1, 30_001)))
+    printed = {"echo broken; exit 3": "broken", "sed -i s/1/20/ limits.cfg": "", "seq 30000": numbers}
+    for command, text in printed.items():
+        seen, recorded = shop.driver.kept_output(shop.model, command, text), outputs[f"$ {command}"]
+        assert (recorded[:20], recorded[-20:]) == (seen[:20], seen[-20:])
 
 
 def test_the_chronicle_has_the_work_and_the_tokens_that_the_model_reported(shop):

@@ -33,6 +33,9 @@ def test_any_worker_reports_the_whole_node_and_neither_metrics_nor_logs_quote_us
         assert b" 400 " in client.recv(1000)
     fetch(server.database_url, "INSERT INTO state.set_aside VALUES ('space', 'views', 'logs', 1, 'Error')")
 
+    # A worker counts after it has replied, and the other worker may be asked first.
+    wait_until(lambda: sum(samples(server, "backstory_request_seconds_count", method="POST")) >= 31)
+    wait_until(lambda: sum(samples(server, "backstory_events_duplicate_total")) >= 10)
     assert samples(server, "backstory_request_seconds_count", route="/api/v1/code-changes", status="200") == [
         30
     ]

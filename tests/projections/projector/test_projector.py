@@ -1,8 +1,8 @@
 import asyncio
 import copy
+import os
 
 import asyncpg
-import psutil
 import pytest
 
 from ingest.events.conversation import Log
@@ -21,6 +21,7 @@ from projections.queries.logs import LogsQuestion, list_terminal_logs
 from projections.queries.scope import Databases, Views
 from projections.views import logs as logs_view
 from sql.connections import Lock
+from tests.harness.processes import children_of
 
 
 def views_of(pool):
@@ -163,7 +164,7 @@ async def test_a_rebuild_shares_its_work_with_a_second_process(
 
 async def test_the_second_process_ends_with_its_rebuild(pool, database_url, sink, monkeypatch):
     def second_processes():
-        return [child for child in psutil.Process().children() if rebuilding.__name__ in child.cmdline()]
+        return children_of(os.getpid(), f"-m {rebuilding.__name__}")
 
     await say(sink, "a")
     monkeypatch.setattr(rebuilding, "SECOND_PROCESS_EVENTS", 1)
