@@ -110,10 +110,10 @@ async def _require_local(scope: Any) -> None:
 
 
 class Peer:
-    """It is looked up once for each connection: a remembered port could pass to another account.
+    """Knows whether the other end of a loopback connection belongs to the server's account, or to root.
 
-    Linux is asked at once. Elsewhere the account's own processes are searched, which is slower, and so waits
-    until a request needs the answer.
+    Each connection is looked up anew, since a port can pass to another account. Linux is asked at once.
+    Elsewhere the account's own processes are searched, which is slower, and so waits until a request asks.
     """
 
     def __init__(self, accepted: socket.socket) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # Stands where a content hash would, for a file that does not exist. None means unknown.
 ABSENT = "absent"
 CONTEXT_LINES = 3
+_LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 _DEEPEST_MATCH = 10
 _MARGIN_LINES = 20  # unchanged ones around all changes, which help to place them
 _FEWEST_ROWS, _MOST_ROWS, _GROUP = 200, 200_000, 12
@@ -33,6 +34,11 @@ def content_hash(content: bytes | None) -> str:
 
 def split_lines(content: bytes) -> list[bytes]:
     return BytesIO(content).readlines()
+
+
+def bare_lines(content: bytes) -> list[bytes]:
+    """The lines that hold more than brackets, without their layout."""
+    return [line for line in content.translate(None, _LAYOUT).split(b"\n") if line.strip(b"{}[]()")]
 
 
 def count_lines(content: bytes) -> int:

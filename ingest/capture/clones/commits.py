@@ -3,26 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 from ingest.capture.clones.clone import FileChange, GitCommit
-from ingest.capture.clones.history import CLOCK_SKEW, TICK, History
+from ingest.capture.clones.history import CLOCK_SKEW, TICK, ChangedLine, History
 from ingest.capture.clones.survey import RecordedEdit
 from ingest.capture.git import fields
 from ingest.capture.ignoring import kept_private
-from ingest.content.comparing import differing_hunks
+from ingest.content.comparing import bare_lines
 from ingest.events.base import Place
 from ingest.events.delivery import Delivery
 from ingest.events.fields import derived_id
 from ingest.events.files import Commit
 
-_LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 _COMMITS_TRIED = 30  # to its file, after an edit
 _MOST_FILES = 5000
-
-# A line that was added (True) or removed (False), without its layout.
-ChangedLine = tuple[bool, bytes]
-_WHOLE_FILE: ChangedLine = (True, b"")
+_WHOLE_FILE: ChangedLine = (True, b"")  # stands for an edit that has no line to show
 
 
 class HeldWork:
@@ -53,7 +48,7 @@ class HeldWork:
                 and recorded.timestamp <= commit.committed + (TICK if _WHOLE_FILE in lines else CLOCK_SKEW)
             ]
             later_commits.update(earlier)
-            changed = _lines_changed(self._history, change) if earlier else set()
+            changed = (self._history.changed_lines(change) | {_WHOLE_FILE}) if earlier else set()
             for number in earlier:
                 recorded, lines = waiting[number]
                 held = {(number, line) for line in lines & changed}
@@ -120,19 +115,8 @@ class HeldWork:
 
 def holds(history: History, change: FileChange, edits: Sequence[RecordedEdit]) -> bool:
     """Whether a commit's change to a file has most of the lines of one of the edits."""
-    changed = _lines_changed(history, change)
-    return any(2 * len((lines - {_WHOLE_FILE}) & changed) >= len(lines) for lines in map(_lines_of, edits))
-
-
-@lru_cache(maxsize=_COMMITS_TRIED * 10)  # a file's proofs ask about the same commits as its edits do
-def _lines_changed(history: History, change: FileChange) -> set[ChangedLine]:
-    old, new = (history.content(blob) or b"" for blob in (change.old, change.new))
-    changed = {_WHOLE_FILE}
-    for _, removed, added, _, _ in differing_hunks(old, new):
-        changed.update(
-            ((False, line) for line in _bare_lines(removed)), ((True, line) for line in _bare_lines(added))
-        )
-    return changed
+    changed = history.changed_lines(change)
+    return any(2 * len(lines & changed) >= len(lines) for lines in map(_lines_of, edits))
 
 
 def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
@@ -140,7 +124,7 @@ def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
     signed = [(line[0], line[1:]) for hunk in recorded.hunks for line in hunk.lines]
     added, removed = (
         set(
-            _bare_lines(
+            bare_lines(
                 "\n".join(text for sign, text in signed if sign == wanted).encode(errors="surrogateescape")
             )
         )
@@ -149,10 +133,6 @@ def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
     return {*((True, line) for line in added - removed), *((False, line) for line in removed - added)} or {
         _WHOLE_FILE
     }
-
-
-def _bare_lines(content: bytes) -> list[bytes]:
-    return [line for line in content.translate(None, _LAYOUT).split(b"\n") if line.strip(b"{}[]()")]
 
 
 def _is_distinctive(lines: set[ChangedLine]) -> bool:

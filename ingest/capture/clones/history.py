@@ -5,13 +5,14 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from cachetools import LRUCache, cached
 
 from ingest.capture.clones.clone import Clone, FileChange, GitCommit
 from ingest.capture.clones.entire import is_entire_ref
 from ingest.capture.git import fields
+from ingest.content.comparing import bare_lines, differing_hunks
 from ingest.limits import MAX_FILE_BYTES
 
 # Git keeps whole seconds, and two machines' clocks differ.
@@ -19,10 +20,12 @@ TICK = timedelta(seconds=1)
 CLOCK_SKEW = timedelta(seconds=60)
 SHORTEST_HASH = 7
 _CACHED_BYTES = 2 * MAX_FILE_BYTES
+_CACHED_CHANGES = 300  # a file's proofs ask about the same commits as its edits do
 _LEAD = timedelta(days=2)
 _NOT_CODE = ("refs/stash", "refs/notes/", "refs/entire/", "refs/jj/", "refs/replace/")
 
 Changes = dict[str, list[tuple[GitCommit, FileChange]]]  # by file, oldest first
+ChangedLine = tuple[bool, bytes]  # a line that was added (True) or removed (False), without its layout
 
 
 class History:
@@ -32,6 +35,7 @@ class History:
         """What the commits in `beyond` reach is left out."""
         self.clone = clone
         self.content = cached(LRUCache(_CACHED_BYTES, lambda content: len(content or b"") + 1))(self._read)
+        self.changed_lines = lru_cache(_CACHED_CHANGES)(self._compare)
         refs = [ref for ref in clone.refs() if not (is_entire_ref(ref) or ref.startswith(_NOT_CODE))]
         start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
         self._revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
@@ -59,7 +63,7 @@ class History:
     def changes_ever(self) -> Changes:
         """With those of commits that were amended, rebased or dropped here, which the reflog remembers."""
         visited = self.clone.ask("rev-list", "--walk-reflogs", "HEAD", "--").decode().split()
-        return _by_file(self._log([*self._revisions, *set(visited)])) if len(visited) > 1 else self.changes
+        return _by_file(self._log([*self._revisions, *visited])) if len(visited) > 1 else self.changes
 
     def _log(self, revisions: list[str]) -> list[GitCommit]:
         """Oldest first. The commit at which a shallow clone is cut seems to add every file."""
@@ -69,6 +73,15 @@ class History:
     def _read(self, blob: str | None) -> bytes | None:
         """None if the blob is absent, or larger than Backstory records."""
         return self.clone.read(blob, MAX_FILE_BYTES) if blob else None
+
+    def _compare(self, change: FileChange) -> set[ChangedLine]:
+        old, new = (self.content(blob) or b"" for blob in (change.old, change.new))
+        return {
+            (is_added, line)
+            for _, removed, added, _, _ in differing_hunks(old, new)
+            for is_added, text in ((False, removed), (True, added))
+            for line in bare_lines(text)
+        }
 
     def blob_id(self, content: bytes) -> str:
         """Git's name for the content, by which it can be compared with versions that are not read."""

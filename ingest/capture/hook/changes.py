@@ -15,7 +15,7 @@ from ingest.capture.private_files import digest, load, save, spool_path
 from ingest.capture.quick_json import Json
 from ingest.capture.spool import Queue
 from ingest.capture.worktree import Worktree
-from ingest.content.comparing import HunkFields, content_hash, count_lines, differing_hunks
+from ingest.content.comparing import HunkFields, bare_lines, content_hash, count_lines, differing_hunks
 from ingest.content.paths import is_secret_file, is_utf8
 from ingest.limits import MAX_REQUEST_BYTES
 
@@ -23,7 +23,6 @@ from ingest.limits import MAX_REQUEST_BYTES
 WHOLE_FILE = 0
 _MOST_LINES = 1000
 _MOST_ENTRIES = 20
-_LAYOUT = b" \t\r\"',;"  # what a formatter may change on the way into a commit
 
 _LARGEST_PATCH = MAX_REQUEST_BYTES * 2 // 3  # base64 adds a third
 
@@ -79,8 +78,7 @@ def line_checksums(hunks: list[HunkFields], most: int | None = _MOST_LINES) -> l
     checksums = []
     for _, removed, added, _, _ in hunks:
         for sign, text in ((-1, removed), (1, added)):
-            lines = text.translate(None, _LAYOUT).split(b"\n")[:most]
-            checksums += [sign * crc32(line) for line in lines if line.strip(b"{}[]()")]
+            checksums += [sign * crc32(line) for line in bare_lines(text)[:most]]
     return checksums[:most] or [WHOLE_FILE]
 
 
@@ -145,9 +143,8 @@ def add_change(
     edit.mode_before, edit.mode_after = before.mode or None, after.mode or None
     queue = Queue(source.destination).key
     hunks, left = [], None
-    secrets = source.secrets(
-        skip_subfolders=not (edit.inferred or is_secret_file(path))
-    )  # edits are frequent
+    # An edit tool runs too often to search the whole project for new secret files each time.
+    secrets = source.secrets(skip_subfolders=not (edit.inferred or is_secret_file(path)))
     holds_secret = any(map(secrets.forbids, (before.content, after.content, edit.diff)))
     if holds_secret or _is_withheld(path) or _is_withheld(edit.moved_from or ""):
         edit.withheld, edit.diff = True, None
