@@ -86,7 +86,7 @@ def _print_stats(reply: Stats) -> None:
     print_columns(heading, [_cells(row) for row in (*reply.rows, reply.total)], numbers_from=1)
     if unpriced := reply.total.unpriced_tokens:
         models = one_line(", ".join(reply.total.unpriced_models), 300)
-        print(f"\n* The cost leaves out {counted(unpriced, 'token')} with no known price, of: {models}.")
+        print(f"\n* The cost leaves out {counted(unpriced, 'token')} with no known price (model: {models}).")
 
 
 def _cells(row: StatsRow) -> list[str]:

@@ -53,7 +53,7 @@ def test_the_table_marks_a_cost_that_leaves_tokens_out(team, member):
         [r"\x1b[2Jnew", "unknown"],
         ["total", "*$1.50"],
     ]
-    assert r"leaves out 1,200 tokens with no known price, of: \x1b[2Jnew." in printed
+    assert r"leaves out 1,200 tokens with no known price (model: \x1b[2Jnew)." in printed
 
 
 def test_code_gives_the_agents_share_and_what_survives(server, tmp_path):

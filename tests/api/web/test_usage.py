@@ -26,7 +26,7 @@ def test_the_page_draws_the_figures_and_narrows_them(tab, url):
     tab.goto(url("/usage", zone="Asia/Tokyo"))
     figures, names = tab.locator(".figures dd"), tab.locator("tbody th")
     expect(figures).to_contain_text(["$2.75*", "4,500", "3", "3", "+6"])
-    expect(tab.locator(".usage .notice")).to_contain_text("1,500 tokens with no known price, of new")
+    expect(tab.locator(".usage .notice")).to_contain_text("1,500 tokens with no known price (model: new)")
     expect(tab.get_by_role("img", name="The highest is 2 Jul 2026, with $2.50")).to_be_visible()
     expect(names).to_have_text(["large", "small", "new"])
     tab.get_by_role("link", name="Day", exact=True).click()
