@@ -118,7 +118,7 @@ def project(events: Events) -> Iterator[Write]:
     yield Write("write_sightings", (row[:6] for row in rows if row[2] is not None))
     yield Write("write", (row[1:] for row in rows))
     completing = (row for row in rows if row[3] and row[4] and row[9] == COMMAND and not row[5])
-    yield Write("drop_completed", ((row[0], row[4]) for row in completing))
+    yield Write("drop_completed", ((row[1], row[4]) for row in completing))
     latest = {(each.space, each.session, each.event.corrects): each for each in events if each.event.corrects}
     yield Write(
         "correct", ((each.position, each.event.corrects, *_row(each)[9:]) for each in latest.values())
@@ -180,4 +180,4 @@ def _tsvector(text: str, *tags: str) -> bytes:
     return b"%b%b\0\0\0" % (len(words).to_bytes(4), listed)
 
 
-VIEW = View("logs", __file__, version=3, kinds=(Log, Command), project=project)
+VIEW = View("logs", __file__, version=4, kinds=(Log, Command), project=project)

@@ -7,9 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from ingest.erasure.erasing import Target
-from ingest.events.conversation import PROMPT, REPLY, Log, SessionDescribed, SessionEnded
+from ingest.events.conversation import PROMPT, REPLY, Command, Log, SessionDescribed, SessionEnded
 from ingest.events.files import Commit, Edit
 from ingest.log.reader import read_head
+from ingest.log.sink import Sink
+from ingest.log.writer import Writer
 from ingest.refusals import NotFoundError
 from projections.projector import summarizer
 from projections.projector.purge import forget
@@ -122,6 +124,19 @@ async def test_an_event_outside_a_session_can_change_its_summary(pool, sink, own
     after = await checked_answers(pool, "s")
     after["chronicles"] = [one for one in after["chronicles"] if one.session_id == "s"]
     assert after != before
+
+
+@pytest.mark.parametrize(("actor", "session"), [("actor", "fork"), ("teammate", "s")])
+async def test_a_transcript_outside_a_session_takes_no_command_from_it(pool, sink, actor, session):
+    command = {"command": "make", "tool_use_id": "call"}
+    await sink.record(Command(**command, source="hook"), "s")
+    await settle(pool)
+    async with Writer.running(pool) as writer:
+        await Sink(writer, "space", actor).record(
+            Command(**command, exit_code=1, source="transcript"), session
+        )
+    await catch_up(pool)
+    assert "make" in [event.label for event in (await checked_answers(pool, "s"))["s"].events]
 
 
 async def test_the_window_hides_a_commit_that_stands_in_for_a_sessions_own(pool, sink):
