@@ -28,8 +28,9 @@ CREATE TABLE sightings (
     imported boolean NOT NULL,
     space text COLLATE "C" NOT NULL
 );
-CREATE INDEX sightings_by_fact ON sightings (space, imported, fact, position);
-CREATE INDEX sightings_by_id ON sightings (space, same_id) WHERE same_id IS NOT NULL;
+-- The space comes after the hash, which is quicker to compare and nearly always decides.
+CREATE INDEX sightings_by_fact ON sightings (imported, fact, space);
+CREATE INDEX sightings_by_id ON sightings (imported, same_id, space) WHERE same_id IS NOT NULL;
 
 -- name: indexes
 CREATE INDEX logs_by_time ON logs (space, at, position);
@@ -61,7 +62,7 @@ CASE
     WHEN new.fact IS NULL THEN true
     WHEN new.same_id IS NOT NULL AND (
         SELECT true FROM sightings s
-        WHERE s.space = new.space AND s.same_id = new.same_id AND s.imported <> new.imported
+        WHERE s.space = new.space AND s.same_id = new.same_id AND s.imported = (NOT new.imported)
           AND s.position < new.position
           AND NOT (new.imported AND new.incomplete_at IS NULL AND s.incomplete_at IS NOT NULL)
         LIMIT 1

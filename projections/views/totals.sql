@@ -28,7 +28,7 @@ CREATE TABLE totals (
 ) WITH (fillfactor = 90);
 CREATE INDEX totals_by_span ON totals (space, together, minutes, dated, session_key);
 CREATE INDEX days_without_ends ON totals (space) WHERE minutes = 1440 AND NOT together AND first_at IS NULL;
-CREATE INDEX totals_by_fact ON totals (space, fact) WHERE fact IS NOT NULL;
+CREATE INDEX totals_by_fact ON totals (fact, space) WHERE fact IS NOT NULL;
 
 -- Each report of a prompt, as in the `sightings` of the logs view.
 CREATE TABLE prompt_sightings (
@@ -38,8 +38,8 @@ CREATE TABLE prompt_sightings (
     imported boolean NOT NULL,
     space text COLLATE "C" NOT NULL
 );
-CREATE INDEX prompt_sightings_by_fact ON prompt_sightings (space, imported, fact, position);
-CREATE INDEX prompt_sightings_by_id ON prompt_sightings (space, same_id) WHERE same_id IS NOT NULL;
+CREATE INDEX prompt_sightings_by_fact ON prompt_sightings (imported, fact, space);
+CREATE INDEX prompt_sightings_by_id ON prompt_sightings (imported, same_id, space) WHERE same_id IS NOT NULL;
 
 -- name: indexes
 CREATE INDEX reporting_sessions ON totals (space, minutes, session) WHERE reported AND NOT together;
