@@ -3,6 +3,8 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -100,10 +102,20 @@ def _file(file: FileReport) -> Iterator[str]:
 def _conflict(conflict: ConflictReport) -> Iterator[str]:
     place = _path(conflict.file_path) + (f":{conflict.line}" if conflict.line else "")
     yield f"{styled(f'conflict  {place}', f'{BOLD};{RED}')}: {one_line(conflict.reason, 500)}"
-    sides = {"before": conflict.before_change, "after": conflict.after_change, "now": conflict.now}
-    for label, text in sides.items() if conflict.line else ():
-        for index, line in enumerate(_excerpt(_lines(text)) or [styled("(nothing)", DIM)]):
+    after, now = _from_first_difference(_lines(conflict.after_change), _lines(conflict.now))
+    sides = {"before": _lines(conflict.before_change), "after": after, "now": now}
+    for label, lines in sides.items() if conflict.line else ():
+        for index, line in enumerate(_excerpt(lines) or [styled("(nothing)", DIM)]):
             yield styled(("" if index else label).rjust(8) + " │ ", DIM) + line
+
+
+def _from_first_difference(after: list[str], now: list[str]) -> tuple[list[str], list[str]]:
+    """Leaves out a shared start that would fill the excerpts, but for its last two lines."""
+    shared = len(list(takewhile(bool, map(eq, after, now))))
+    if shared < _EXCERPT_LINES:
+        return after, now
+    gap = f"… {counted(shared - 2, 'unchanged line')}"
+    return [gap, *after[shared - 2 :]], [gap, *now[shared - 2 :]]
 
 
 def _lines(text: str | None) -> list[str]:

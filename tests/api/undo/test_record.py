@@ -65,6 +65,15 @@ def test_the_terminal_shows_the_prompt_the_diff_and_the_place_of_a_conflict(desk
     assert "conflict  app.py:2" in cli("undo", "--apply", code=1)
 
 
+def test_a_long_conflict_shows_the_line_that_changed(desk, cli):
+    block = "".join(f"step {number}\n" for number in range(1, 41))
+    desk.agent().edit("app.py", "line 2\n", "line 2\n" + block)
+    desk.edit("step 30\n", "by hand\n")
+    shown = " ".join(cli("undo", code=1).split())
+    assert "after │ … 27 unchanged lines │ step 28 │ step 29 │ step 30 │ step 31" in shown
+    assert "now │ … 27 unchanged lines │ step 28 │ step 29 │ by hand │ step 31" in shown
+
+
 def test_a_mistake_gets_one_sentence_that_names_it(desk):
     desk.agent(session_id="abc1").write("new.py", "new\n")
     desk.agent(session_id="abc12")
