@@ -18,6 +18,7 @@ from sql.errors import BackstoryError
 T = TypeVar("T")
 
 _BUSY = (429, 503)
+_NO_ROUTE = "no such route"  # how every version's refusal of an unknown path begins
 
 
 class UnreachableError(BackstoryError):
@@ -174,8 +175,19 @@ class Client:
         return self.post_as(Receipt, "/api/v1/events", {"events": deliveries, "may_correct": may_correct})
 
     def destination(self) -> str:
-        """An id of where deliveries end up: the server's log, and the space that it chose for them."""
-        return derived_id(self.url, self.get("/ready")["log_id"], self.deliver([]).space)
+        """An id of where an import ends up: the server's log, and the space that it chose.
+
+        A server that cannot correct events would drop those of a newer importer as duplicates, for good.
+        """
+        reply = self.post("/api/v1/events", {"events": []})
+        space = self.typed(Receipt, reply).space
+        if "corrected" not in reply:
+            raise BackstoryError(self._outdated())
+        return derived_id(self.url, self.get("/ready")["log_id"], space)
+
+    def _outdated(self) -> str:
+        fix = "end it with `backstory stop`, and try again" if loopback_address(self.url) else "upgrade it"
+        return f"The server at {self.url} runs an older Backstory than this command; {fix}."
 
     def request(
         self,
@@ -221,7 +233,8 @@ class Client:
     def _decoded(self, status: int, answer: bytes) -> Any:
         try:
             if status >= 300:
-                raise ServerRefusedError(status, msgspec.json.decode(answer, type=dict[str, Any])["detail"])
+                detail = str(msgspec.json.decode(answer, type=dict[str, Any])["detail"])
+                raise ServerRefusedError(status, self._outdated() if detail.startswith(_NO_ROUTE) else detail)
             return msgspec.json.decode(answer) if answer else None
         except (msgspec.DecodeError, KeyError):
             raise ServerRefusedError(
