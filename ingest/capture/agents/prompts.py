@@ -44,6 +44,7 @@ _NOT_TYPED = (
     "This session is being continued from a previous conversation",
     "Base directory for this skill:",
     "Stop hook feedback:",
+    "Tool loaded.",
     "System: Please continue.",
     "Here is the user's editor context as a JSON object",
     "Here is a summary of changes in the user's editor context",

@@ -22,7 +22,7 @@ from ingest.limits import MAX_REQUEST_BYTES
 
 # Raise this when the adapters learn to find more in a transcript, so that every file is read again
 # and what an older edition got wrong is corrected.
-EDITION = 4
+EDITION = 5
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 2 * 1024 * 1024

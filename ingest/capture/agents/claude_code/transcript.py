@@ -12,6 +12,7 @@ from ingest.capture.agents.claude_code.records import (
     RECORD,
     Attachment,
     Message,
+    Origin,
     Record,
     Tokens,
     texts_of,
@@ -256,9 +257,12 @@ class Conversation:
         answers = [block for block in blocks if block.type == "tool_result"]
         for answer in answers:
             self._tools.answered(answer, record.tool_use_result)
-        if answers:
-            return
         texts = texts_of(message.content)
+        if answers:
+            # What the user types on allowing a tool comes beside its result.
+            if texts and not record.is_meta:
+                self._remarked(uuid, record.origin, texts)
+            return
         self._tools.files.forget_contents()
         local, self._local_command_follows = self._local_command_follows, announces_local_command(texts)
         follows_slash_command, self._follows_slash_command = self._follows_slash_command, False
@@ -283,10 +287,13 @@ class Conversation:
         if attachment.type == "edited_text_file":
             self._tools.files.forget_contents()
         elif attachment.type == "queued_command" and attachment.command_mode == "prompt":
-            typed = attachment.origin is None or attachment.origin.kind == "human"
-            text = typed_text(texts_of(decode_part(CONTENT, attachment.prompt)))
-            if text and typed and not self.recorder.agent_id:
-                self.recorder.prompt(uuid, None, text, self._prompts, queued=True)
+            self._remarked(uuid, attachment.origin, texts_of(decode_part(CONTENT, attachment.prompt)))
+
+    def _remarked(self, uuid: str, origin: Origin | None, texts: list[str]) -> None:
+        """Words that reached the agent in the middle of its turn."""
+        is_users = (origin is None or origin.kind == "human") and not self.recorder.agent_id
+        if is_users and (text := typed_text(texts)):
+            self.recorder.prompt(uuid, None, text, self._prompts, queued=True)
 
     def _prompted(self, uuid: str, turn_id: str | None, text: str) -> None:
         if text:

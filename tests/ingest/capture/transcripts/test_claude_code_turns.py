@@ -32,6 +32,15 @@ def test_each_prompt_has_its_own_id_which_the_work_after_it_carries(found):
     assert [edit.prompt_id for edit in found(session, Edit)] == ids
 
 
+def test_what_the_user_types_on_allowing_a_tool_is_a_queued_prompt(found):
+    session = Claude().user("one", promptId="p")
+    for words in ("Tool loaded.", "<system-reminder>Be brief.</system-reminder>", "and test it"):
+        session.write(words).records[-1]["message"]["content"].append({"type": "text", "text": words})
+    first, remark = found(session.write("a test"), PROMPT)
+    assert (first.content, remark.content, remark.queued) == ("one", "and test it", True)
+    assert [edit.prompt_id for edit in found(session, Edit)] == ["p", "p", "p", remark.prompt_id]
+
+
 def test_a_subagent_works_for_the_prompt_that_started_it(tmp_path):
     parent = Claude().user("first", promptId="p1")
     child = Claude(agent="a1").user("your task")
