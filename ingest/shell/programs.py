@@ -1,6 +1,6 @@
 """What well-known programs do to files."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from ingest.shell.syntax import Call, parse
 
@@ -22,12 +22,23 @@ _GIT_READERS = _set("blame diff grep log ls-files rev-parse show status")
 _KEYWORDS = _set("! { do elif else if then until while")
 # Programs that run the program after them, with their own options that take a value.
 _WRAPPERS = {
-    "command": "", "env": "-u -C --chdir", "exec": "", "nice": "-n", "nohup": "", "sudo": "-u -g",
-    "time": "-o -f", "timeout": "-s -k", "xargs": "-I -n -P -L -d -s -a", "npx": "-p", "bunx": "",
-    "uvx": "--from --with", "uv run": "--with --project --python --extra --group --directory",
+    "command": "", "env": "-u", "exec": "", "nice": "-n", "nohup": "", "sudo": "-u -g -C",
+    "time": "-o -f", "timeout": "-s -k", "xargs": "-I -n -P -L -d -s -a", "npx": "-p --prefix", "bunx": "",
+    "uvx": "--from --with", "uv run": "--with --project --python --extra --group",
     "poetry run": "", "pipenv run": "", "pdm run": "", "pipx run": "", "bundle exec": "", "npm exec": "",
     "pnpm exec": "", "pnpm dlx": "", "yarn dlx": "",
 }  # fmt: skip
+# The options with which a program goes to a folder before it does anything else.
+_FOLDER_OPTIONS = {
+    **dict.fromkeys(("cargo", "go", "ninja", "ruby"), "-C"),
+    **dict.fromkeys(("make", "gmake", "poetry"), "-C --directory"),
+    **dict.fromkeys(("yarn", "bun"), "--cwd"),
+    "env": "-C --chdir", "sudo": "-D --chdir", "git": "-C --work-tree", "uv": "--directory",
+    "npm": "-C --prefix", "pnpm": "-C --dir", "composer": "-d --working-dir", "patch": "-d --directory",
+    "just": "-d --working-directory", "task": "-d --dir", "mise": "-C --cd", "terraform": "-chdir",
+}  # fmt: skip
+_OPTIONS_ANYWHERE = _set("composer gmake go make ninja npm patch task")  # and not only before the operands
+_SETTINGS = {"git": "-c --git-dir", "cargo": "-Z --config"}  # options whose value is no operand
 
 SHELLS = _set("bash dash ksh sh zsh source .")
 INTERPRETERS = _set("bun deno node perl php python Rscript ruby ts-node tsx")
@@ -107,26 +118,62 @@ CACHES = _set(f"{BUILD_FOLDERS} node_modules .venv venv __pycache__ .next .cache
 
 def invocation(call: Call) -> list[str]:
     """The program and its arguments, without the keywords, variables and wrappers before it."""
-    words, valued = call.words, ""
-    index = 0
+    return _unwrapped(call.words)[1]
+
+
+def located(words: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that options such as `make -C` enter, in order, and the invocation without those options.
+
+    The shell opens a call's redirections first, so they do not follow.
+    """
+    folders, words = _unwrapped(words)
+    own, words = _without_folders(words)
+    return folders + own, words
+
+
+def _unwrapped(words: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that the wrappers enter, and the words after the wrappers."""
+    folders: list[str] = []
+    valued, index = "", 0
     while index < len(words):
-        word, pair = words[index], " ".join(words[index : index + 2])
-        if wrapper := next((name for name in (pair, word) if name in _WRAPPERS), None):
-            valued = _WRAPPERS[wrapper]
-            index += wrapper.count(" ")
-        elif word.startswith("-") or (word[:1].isdigit() and word not in CONVERTERS):
-            index += word in valued.split()  # a wrapper's option, or a number as in `timeout 5`
-        elif word not in _KEYWORDS and not ("=" in word and word.partition("=")[0].isidentifier()):
-            break
-        index += 1
-    return words[index:]
+        word = words[index]
+        if word.startswith("-") or (word[:1].isdigit() and word not in CONVERTERS):
+            index += 1 + (word in valued.split())  # a wrapper's option, or a number as in `timeout 5`
+        elif word in _KEYWORDS or ("=" in word and word.partition("=")[0].isidentifier()):
+            index += 1
+        else:
+            own, (_, *rest) = _without_folders(words[index:])
+            program = program_name(word) if word.startswith("/") else word
+            names = (" ".join([program, *rest[:1]]), program)
+            if not (wrapper := next((name for name in names if name in _WRAPPERS), None)):
+                break
+            folders += own if wrapper != "npm exec" else []  # which only looks for the program there
+            words, valued, index = rest, _WRAPPERS[wrapper], wrapper.count(" ")
+    return folders, words[index:]
 
 
-def own_folder(call: Call) -> str | None:
-    """The folder that a wrapper runs the program in, as with `env -C`. Redirections do not follow it."""
-    prefix = call.words[: len(call.words) - len(invocation(call))]
-    parts = pairwise(part for word in prefix for part in word.split("=", 1))
-    return next((value for option, value in parts if option in ("-C", "--chdir", "--directory")), None)
+def _without_folders(words: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that one program's own options name, and its other words."""
+    name = program_name(words[0]) if words else ""
+    if name not in _FOLDER_OPTIONS:
+        return [], words
+    options, is_anywhere = _FOLDER_OPTIONS[name].split(), name in _OPTIONS_ANYWHERE
+    valued = (_WRAPPERS.get(name) or _WRAPPERS.get(f"{name} run", "")).split()
+    folders, kept, rest = [], words[:1], iter(words[1:])
+    for word in rest:
+        option, _, value = word.partition("=")
+        if option in options or (word[:2] in options and (value := word[2:])):
+            folders.append(value or next(rest, ""))
+        elif "-C" in options and word[:1] == "-" and word[1:-1].isalpha() and word[-1] == "C":  # `make -sC`
+            folders.append(next(rest, ""))
+        elif word in _SETTINGS.get(name, "").split():
+            next(rest, "")
+        elif not (name == "cargo" and word.startswith("+")):  # a toolchain
+            kept += [word, *islice(rest, word in valued)]
+            is_anywhere |= word in PACKAGE_SUBCOMMANDS and name in PACKAGE_MANAGERS
+            if word == "--" or not (is_anywhere or word.startswith("-") or word == "run"):
+                break  # the rest belongs to a subcommand, a script or another program
+    return folders, [*kept, *rest]
 
 
 def second_file(words: list[str]) -> list[str]:
@@ -148,7 +195,7 @@ def git_arguments(words: list[str]) -> list[str]:
     """The subcommand and its arguments, if the program is git."""
     rest = words[1:] if words and program_name(words[0]) == "git" else []
     while rest and rest[0].startswith("-"):
-        rest = rest[2 if rest[0] in ("-C", "-c") else 1 :]
+        rest = rest[2 if rest[0] in ("-C", "-c", "--git-dir", "--work-tree") else 1 :]
     return rest
 
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+from ingest.content.paths import folders_above
 from ingest.shell import programs
 from ingest.shell.expansion import MOST_NAMES, Expander, listing_of, operands_of
-from ingest.shell.programs import git_arguments, invocation, is_reader, own_folder, program_name, second_file
+from ingest.shell.programs import git_arguments, invocation, is_reader, located, program_name, second_file
 from ingest.shell.scripts import make_recipe, names_in_source, package_script
 from ingest.shell.syntax import SUBSTITUTION, Call, parse
 
@@ -29,6 +30,8 @@ _INLINE_OPTIONS = {True: re.compile("-[a-z]*c"), False: re.compile("-[ce]")}  # 
 _PACKING = re.compile(r"--create|-?[a-zA-Z]*[cru]")
 _OUTPUT_OPTION = re.compile(r"-[bdfgnruV]*o|-out|--output")  # the letters are those of `sort`
 _AWK_OUTPUT = re.compile(r'\bprintf?\b[^;{}\n]{0,500}>\s*"([^"]+)"\s*(?:[;})\n]|$)')
+_OWN_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}")
+_MAKEFILE_OPTIONS = ("-f", "--file", "--makefile", "--justfile")
 _ARCHIVE = re.compile(r"\.(tar|t.z|zip|tar\.\w+)$")
 _LISTERS = frozenset({"find", "fd", "ls", "grep", "rg", "git", "echo", "printf", "cat", "pwd"})
 _GIT_EDITORS = frozenset({"apply", "clean", "mv", "rm"})
@@ -133,8 +136,7 @@ class _Reader:
             self._change_folder(name, words)
             return
         outer = self._words.folders
-        if folder := own_folder(call):
-            self._enter(folder)
+        words = self._follow_options(call.words, call)
         if name == "tee":
             self._target(operands_of(words), "am", text)
         elif is_reader(words):
@@ -143,6 +145,16 @@ class _Reader:
             here = call.here or (piped and (piped.here or " ".join(piped.words[1:])))
             self._writer([*words, SUBSTITUTION] if "xargs" in call.words else words, call, here or "")
         self._words.folders = outer
+
+    def _follow_options(self, words: list[str], call: Call) -> list[str]:
+        """Enters the folder of `make -C` or the like, and gives the other words. The caller leaves it."""
+        folders, words = located(words)
+        if folders:  # the shell has settled these before the program moves
+            call.inputs, here = self._words.paths(call.inputs), self._words.folders[0]
+            words = [_OWN_FOLDER.sub(lambda _: here, word) for word in words]
+        for folder in folders:
+            self._enter(folder)
+        return words
 
     def _change_folder(self, name: str, words: list[str]) -> None:
         left = self._words.folders
@@ -201,9 +213,6 @@ class _Reader:
             return
         self.reach.git_calls.append(arguments)
         self.reach.lists_files = True
-        outer = self._words.folders
-        if "-C" in words[: -len(arguments)]:
-            self._enter(words[words.index("-C") + 1])
         if arguments[0] in ("mv", "rm"):
             self._writer(arguments, call, here)
         elif arguments[0] == "clean":
@@ -212,7 +221,6 @@ class _Reader:
             self._patch([*operands_of(arguments), *call.inputs], here)
         elif arguments[0] == "commit":  # its hooks may format what is committed
             self._target(["."], "m", LAYOUT)
-        self._words.folders = outer
 
     def _find(self, words: list[str], call: Call) -> None:
         start = next(
@@ -221,9 +229,8 @@ class _Reader:
         self._words.listed = self._words.paths(listing_of(words[:start]))
         if "-delete" in words:
             self._writer(["rm", SUBSTITUTION], call, "")
-        if start and (
-            action := [word.replace("{}", SUBSTITUTION) for word in words[start + 1 :] if word not in ";+"]
-        ):
+        action = [word.replace("{}", SUBSTITUTION) for word in words[start + 1 :]] if start else []
+        if action := self._follow_options([word for word in action if word not in ";+"], call):
             self._writer(action, call, "")
 
     def _copy(self, words: list[str]) -> None:
@@ -260,12 +267,12 @@ class _Reader:
         elif name == "split":
             self._target([f"{prefix}*" for prefix in operands[1:]] + ["x??"], "a")
         elif name in ("tar", "unzip", "7z"):
-            into = [words[at + 1] for at, word in enumerate(words[:-1]) if word in ("-C", "-d")]
+            into = _values_of(words, ("-C", "-d", "--directory"))
             self.reach.is_opaque = True
-            self._target(into or operands[1:], "am")
-            self.reach.targets |= dict.fromkeys(
-                (path, "am", UNPACKED) for path in self._words.paths(into or ["."])
-            )
+            # A folder that is there already may hold a person's files too.
+            new = [word for word in into if word.strip("./") and not self._holds_folder(word)]
+            self._target(new if into else operands[1:], "am")
+            self._target(into or ["."], "am", UNPACKED)
         elif name == "awk" and "inplace" in operands:
             self._target(operands, "m")
         elif name in programs.FILTERS or call.outputs or call.ending == "|":
@@ -286,10 +293,11 @@ class _Reader:
     def _script(self, words: list[str], call: Call, here: str) -> bool:
         """Reads the script that the program runs. False if the program is a tool and runs none."""
         name, operands = program_name(words[0]), operands_of(words)
-        if name in ("make", "just"):
-            file = "justfile" if name == "just" else "Makefile"
-            texts = (self._read(each) for each in (file, file.capitalize(), file.lower()))
-            return self._recipe(make_recipe(next(filter(None, texts), ""), operands))
+        if name in ("make", "gmake", "just"):
+            file, named = "justfile" if name == "just" else "Makefile", _values_of(words, _MAKEFILE_OPTIONS)
+            texts = map(self._read, named or (file, file.capitalize(), file.lower()))
+            goals = [word for word in operands if word not in named]
+            return self._recipe(make_recipe(next(filter(None, texts), ""), goals))
         if name in ("npm", "pnpm", "yarn", "bun"):
             return self._recipe(package_script(self._read("package.json") or "", words))
         if name == "python" and "-m" in words[1:-1]:
@@ -358,7 +366,7 @@ class _Reader:
             is_managing = (operands_of(words[start:]) or ["install"])[0] in programs.PACKAGE_SUBCOMMANDS
             self.reach.installs |= is_managing
             names = [name for name in kept.split() if is_managing or not re.search(programs.MANIFESTS, name)]
-            self._target([f"/**/{name}" for name in names], ALL_KINDS)
+            self._project_files(names)
             self._target(operands if {"new", "init", "create", "venv", "virtualenv"} & {*called} else [], "a")
         if not programs.DRY_OPTIONS.isdisjoint(words) or (is_checker and not is_fixing):
             return
@@ -367,13 +375,28 @@ class _Reader:
                 formatted, operands, FIXES if is_checker or programs.FIXERS & {*called} else LAYOUT
             )
         elif is_checker:
-            self._target([f"/**/{name}" for name in programs.SNAPSHOTS.split()], ALL_KINDS)
+            self._project_files(programs.SNAPSHOTS.split())
         elif generated:
-            self._target([f"/**/{name}" for name in generated.split()], ALL_KINDS)
+            self._project_files(generated.split())
             self._target([word for word in operands if word.strip("./")], "a" if start == 0 else ALL_KINDS)
         elif not kept:
             self._arguments(operands)
         self.reach.is_opaque |= not formatted
+
+    def _project_files(self, names: list[str]) -> None:
+        """A tool's own files, at any depth. A command that moves into a subfolder leaves those beside it.
+
+        Above that subfolder may lie a workspace's lock file, and the nearest manifest.
+        """
+        start = self.reach.folders[0]
+        for folder in self._words.folders:
+            above = [each for each in folders_above(folder) if f"{each}/".startswith(f"{start}/")]
+            self._target([f"{folder if above else ''}/**/{name}" for name in names], ALL_KINDS)
+            for name in names:
+                for inner, outer in pairwise([folder, *reversed(above)]):
+                    if re.search(programs.MANIFESTS, name) and self._read_file(f"{inner}/{name}") is not None:
+                        break
+                    self._target([f"{outer}/{name}"], ALL_KINDS)
 
     def _arguments(self, operands: list[str]) -> None:
         """An unknown program may write its arguments. One that is given the whole project mostly reads."""
@@ -412,6 +435,11 @@ class _Reader:
     def _input(self, words: list[str], is_converted: bool) -> None:
         for path in self._words.paths(words) if len(self.reach.inputs) < MOST_NAMES else ():
             self.reach.inputs[path] = is_converted or self.reach.inputs.get(path, False)
+
+
+def _values_of(words: list[str], options: tuple[str, ...]) -> list[str]:
+    parts = (part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word]))
+    return [value for option, value in pairwise(parts) if option in options]
 
 
 def _named_outputs(name: str, words: list[str]) -> list[str]:

@@ -2,11 +2,13 @@
 
 import json
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 _RULE = re.compile(r"^([^\s#=:][^#=:\n]*):(?!=)([^\n]*)((?:\n(?:[ \t][^\n]*)?)*)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]?=[ \t]*(.*)", re.MULTILINE)
 _MAKE_VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}]")
+_WORKSPACE_OPTION = re.compile(r"(-w|-ws|--workspaces?|--filter)(=|$)")
 
 _STRING = re.compile(r"""(["'`])([^"'`\n]{0,200})\1""")
 _PLACEHOLDER = re.compile(r"[$#]?\{[^{}]*\}|%\d*[sd]")
@@ -44,6 +46,8 @@ def make_recipe(makefile: str, goals: list[str]) -> str | None:
 
 def package_script(package_json: str, words: list[str]) -> str | None:
     """The shell text that `npm run NAME` or the like runs, or None if there is no such script."""
+    if any(map(_WORKSPACE_OPTION.match, takewhile("--".__ne__, words))):  # it runs another package's script
+        return None
     name, *arguments = [
         word for word in words[1:] if word not in ("run", "run-script", "-s", "--silent", "--")
     ] or [""]

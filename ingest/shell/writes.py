@@ -1,4 +1,4 @@
-"""The files that a shell command fills with text that stands in the command itself."""
+"""What a shell command is sure to have done: fill files with text that stands in it, or remove them."""
 
 import codecs
 import posixpath
@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from ingest.shell.programs import invocation, is_reader, own_folder, program_name
+from ingest.shell.programs import git_arguments, invocation, is_reader, located, program_name
 from ingest.shell.syntax import Call, parse
 
 _BRANCHING = frozenset({"if", "while", "until", "for", "case", "function", "exit", "return", "pushd", "popd"})
 _SELDOM_FAILING = (["cd"], ["mkdir"], ["cat"], ["echo"], ["printf"], ["set"])
 _PRINTER = re.compile("cat|echo|printf")
+_REMOVER = re.compile(r"\brm\s")
+_NOT_REMOVING = frozenset({"--cached", "--dry-run", "-n", "-i"})
 _REDIRECTION = re.compile(r">(?!&\d| ?/dev/null)")  # to a file
 _EXIT_ON_ERROR = re.compile(r"-[a-z]*e[a-z]*|errexit")
 _FAILURE = re.compile(
@@ -40,20 +42,11 @@ def plain_writes(command: str, folder: str, output: str, exit_code: int | None) 
     calls = parse(command)
     if "tee" not in command and not any(call.outputs for call in calls):
         return
-    moves = [call for call in calls if invocation(call)[:1] == ["cd"]]
-    here = None if moves else folder
-    errors = [line for line in output.splitlines() if _FAILURE.search(line)]
+    errors = _errors_in(output)
     is_undisturbed = True
-    for index, (previous, call) in enumerate(zip([Call(), *calls], calls, strict=False)):
+    for index, here, is_sure in _steps(calls, folder, errors, exit_code):
+        call, previous = calls[index], calls[index - 1] if index else Call()
         words = invocation(call)
-        if _BRANCHING.intersection([*call.words[:1], *words[:1]]) or "{" in call.words[:2]:
-            return
-        is_sure = not call.depth and _surely_ran(calls, index, exit_code)
-        if call in moves:
-            if any(words[-1] in line for line in errors):
-                return
-            here = _moved(here, folder, words[1:]) if call.is_literal and is_sure else None
-            continue
         is_piped_to_tee = program_name("".join(words[:1])) == "tee" and previous.ending == "|"
         text = _printed(previous) if is_piped_to_tee else None
         text = _printed(call) if text is None else text
@@ -65,6 +58,57 @@ def plain_writes(command: str, folder: str, output: str, exit_code: int | None) 
                     posixpath.normpath(posixpath.join(here or "", name)), text or "", appends, is_undisturbed
                 )
         is_undisturbed &= bool(targets) or (not call.outputs and (is_reader(words) or words[0] == "mkdir"))
+
+
+def plain_removals(command: str, folder: str, output: str, exit_code: int | None) -> Iterator[str]:
+    """The paths that `rm` or `git rm` is sure to have removed, with their wildcards.
+
+    One that the rest of the command names again is left out, because it may be back.
+    """
+    if not _REMOVER.search(command):
+        return
+    calls, errors = parse(command), _errors_in(output)
+    last_named = {
+        posixpath.basename(word.rstrip("/")): index
+        for index, call in enumerate(calls)
+        if call.outputs or not is_reader(invocation(call))
+        for word in call.every_word()
+    }
+    for index, here, is_sure in _steps(calls, folder, errors, exit_code):
+        entered, words = located(calls[index].words)
+        program, *names = git_arguments(words) or words or [""]
+        if program_name(program) != "rm" or not is_sure or not _NOT_REMOVING.isdisjoint(names):
+            continue
+        for name in names:
+            path = posixpath.normpath(posixpath.join(here or "", *entered, name))
+            is_plain = name[:1] not in "-" and not set("${~").intersection(path) and path.startswith("/")
+            is_back = last_named.get(posixpath.basename(name.rstrip("/")), index) > index
+            is_refused = any(name in line and "no such file" not in line.lower() for line in errors)
+            if is_plain and not is_back and not is_refused:
+                yield path
+
+
+def _errors_in(output: str) -> list[str]:
+    return [line for line in output.splitlines() if _FAILURE.search(line)]
+
+
+def _steps(
+    calls: list[Call], folder: str, errors: list[str], exit_code: int | None
+) -> Iterator[tuple[int, str | None, bool]]:
+    """Up to the first branch, each call but `cd`: its index, its folder if known, and if it surely ran."""
+    moves = [call for call in calls if invocation(call)[:1] == ["cd"]]
+    here = None if moves else folder
+    for index, call in enumerate(calls):
+        words = invocation(call)
+        if _BRANCHING.intersection([*call.words[:1], *words[:1]]) or "{" in call.words[:2]:
+            return
+        is_sure = not call.depth and _surely_ran(calls, index, exit_code)
+        if call not in moves:
+            yield index, here, is_sure
+        elif any(words[-1] in line for line in errors):
+            return
+        else:
+            here = _moved(here, folder, words[1:]) if call.is_literal and is_sure else None
 
 
 def _surely_ran(calls: list[Call], index: int, exit_code: int | None) -> bool:
@@ -135,7 +179,7 @@ def _targets(call: Call, words: list[str]) -> list[tuple[str, bool]]:
         for operator, name in call.outputs
         if operator.lstrip("1&") in (">", ">>", ">|")
     ]
-    if program_name(words[0]) != "tee" or own_folder(call):
+    if program_name(words[0]) != "tee" or located(call.words)[0]:
         return targets[-1:]
     appends = "-a" in words or "--append" in words
     return targets[-1:] + [(name, appends) for name in words[1:] if not name.startswith("-")]

@@ -15,6 +15,9 @@ FILES = {
     "/shop/package.json": '{"scripts": {"pretty": "prettier --write src", "test":"jest", "gen":"sh gen.sh"}}',
     "pytest": '#!/bin/bash\nrehash "$PWD" *\nexec pyenv exec "$program" "$@"\n',
     "/shop/fix.diff": "--- a/lib/a.c\n+++ b/lib/a.c\n",
+    "/shop/top.mk": "all:\n\t$(MAKE) -C src docs\n",
+    "/shop/src/Makefile": "docs:\n\tdate > made\n",
+    "/shop/src/package.json": '{"scripts": {"gen": "date > made"}}',
 }
 
 
@@ -53,6 +56,21 @@ def evidence(command, name, kind="modified", old="x=1", new="x = 1", output=""):
         ("awk -i inplace '{print}' a", "a", "mine.py"),
         ("env -C src rm a; env --chdir=src date > b; date > c", "b c", "src/b src/c"),
         ("env -C src sed -i s/a/b/ a; uv run --directory src touch b", "src/a src/b", "a b"),
+        ("make -C tests; ninja -C tests; task -d tests; just -d tests", "", "tests/mine.py site/a.html"),
+        ("git -C src ls-files '*.c' | xargs sed -i s/a/b/", "src/a.c", "a.c"),
+        ("git -C src apply < fix.diff", "src/lib/a.c", "lib/a.c"),
+        ("patch -p1 -d src < fix.diff", "src/lib/a.c", "lib/a.c src/mine.py"),
+        ("git commit -C HEAD", "a.py", ""),
+        ("uv run tool --directory out; pnpm gen --dir src", "out/a api/a.ts", "mine.py"),
+        ("npm run gen -w src; pnpm gen --filter=src", "", "api/a.ts src/mine.py"),
+        ("npm --prefix src i a", "src/package.json package-lock.json", "package.json lib/package.json"),
+        ("cd src/ui && pnpm add a", "src/package.json pnpm-lock.yaml", "package.json lib/package.json"),
+        ("cargo +nightly -Z unstable-options -C lib add a", "lib/Cargo.toml", "src/Cargo.toml"),
+        ("cargo -C src fmt", "src/main.rs", "main.rs"),
+        ("go -C lib mod tidy; go generate -C lib", "lib/go.mod lib/a_mock.go", "src/go.mod src/a_mock.go"),
+        ("uv add --directory lib httpx", "lib/pyproject.toml uv.lock", "src/pyproject.toml"),
+        ("tar xf a.tar -C .; tar xf a.tar --directory=src; unzip a.zip -d src", "", "mine.py src/mine.py"),
+        ("mkdir new && tar xf a.tar --directory new", "new/a", "mine.py"),
         ("cp mine.py src && sleep 9", "src/mine.py", "mine.py src/other.py"),
         ("date | tee -a 'a b' src/{c,d}", "src/c src/d", "a src/e"),
         ("sh gen.sh log", "api/a.ts api/b.ts log", "gen.sh api/c.ts"),
@@ -93,6 +111,46 @@ def evidence(command, name, kind="modified", old="x=1", new="x = 1", output=""):
 def test_a_command_is_tied_to_the_files_that_it_names_or_is_known_to_write(command, tied, untied):
     found = {name: evidence(command, name) for name in f"{tied} {untied}".split()}
     assert found == dict.fromkeys(tied.split(), "command") | dict.fromkeys(untied.split(), "none")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make -C src",
+        "make docs -sC src",
+        "make -j4 --directory=src docs",
+        "make -Ctests -C ../src",
+        "make -f top.mk",
+        "find . -name stamp -exec make -C src \\;",
+        "sudo -D src touch made",
+        "sudo -u bob -C 5 --chdir=src make",
+        "/usr/bin/env -C src touch made",
+        "env -C tests touch $PWD/src/made",
+        "uv --directory src run touch made",
+        "poetry -C src run make",
+        "npm --prefix src run gen",
+        "npm run gen --prefix=src",
+        "npm --prefix tests exec touch src/made",
+        "pnpm -C src gen",
+        "pnpm run --dir src gen",
+        "pnpm -C src exec touch made",
+        "yarn --cwd src gen",
+        "bun run --cwd src gen",
+        "git -c a.b=c -C tests -C ../src mv old made",
+    ],
+)
+def test_an_option_that_names_a_folder_moves_the_program_there_and_gives_it_no_more(command):
+    names = [
+        "src/made",
+        "after",
+        "made",
+        "src/after",
+        "src/mine.py",
+        "tests/mine.py",
+        "site/a.html",
+        "api/a.ts",
+    ]
+    assert [name for name in names if evidence(f"{command}; date > after", name) != "none"] == names[:2]
 
 
 @pytest.mark.parametrize(

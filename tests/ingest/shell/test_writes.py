@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from ingest.shell.writes import plain_writes
+from ingest.shell.evidence import PathSet
+from ingest.shell.writes import plain_removals, plain_writes
 
 
 def run(command, folder):
@@ -70,3 +71,33 @@ def test_a_write_that_the_command_leaves_in_doubt_is_not_claimed(command, tmp_pa
 
 def test_a_folder_that_the_command_has_already_entered_is_not_entered_again():
     assert [write.path for write in plain_writes("cd src && echo x > a", "/p/src", "", 0)] == ["/p/src/a"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm a; ls a",
+        "cat a && rm -f a src/*.py",
+        "cd src && rm -- b.py && false",
+        "env -C src rm b.py",
+        "rm -r src/",
+        "git init -q; git add .; git rm -qf a; git rm --cached src/b.py",
+        "rm src",
+        "rm ''",
+        "false && rm a; true",
+        "true || rm a",
+        "cd gone; rm b.py",
+        "cp a saved; rm a; mv saved a",
+        "rm a; date > a",
+        "echo rm a; rm -f $UNSET",
+    ],
+)
+def test_the_files_that_are_said_to_be_removed_are_gone(command, tmp_path):
+    (tmp_path / "src").mkdir()
+    for file in (files := [tmp_path / "a", tmp_path / "src/b.py"]):
+        file.touch()
+    done = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True)
+    removed = PathSet(
+        list(plain_removals(command, str(tmp_path), done.stdout + done.stderr, done.returncode))
+    )
+    assert [str(file) in removed for file in files] == [not file.exists() for file in files]
