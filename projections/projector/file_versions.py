@@ -15,7 +15,7 @@ from projections.queries.blame.lines import forms_of
 from projections.queries.blame.pacing import paced
 from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
-from projections.queries.blame.stored import StoreRequest, columns_of, key_of
+from projections.queries.blame.stored import DamagedRows, StoreRequest, columns_of, key_of
 from projections.queries.blame.tracing import (
     Subject,
     Traced,
@@ -132,6 +132,8 @@ async def _blames(pool: Pool, request: StoreRequest) -> list[Traced | None]:
     for trace in (partial(trace_in_rounds, afresh=True), trace_in_rounds, trace_from_latest):
         scope = await projectors_scope(pool, request.space, request.tier)
         blames.append(await trace(scope, *await _latest_of(scope, request)))
+        if scope.memo(DamagedRows).count:
+            raise ValueError("a row is damaged")
     return blames
 
 

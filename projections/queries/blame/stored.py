@@ -9,12 +9,14 @@ import io
 import pickle
 from asyncio import gather
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
+import structlog
 import zstandard
 from msgspec.structs import astuple, replace
 
@@ -35,7 +37,10 @@ from projections.views.changes import VIEW as CHANGES
 from projections.views.files import file_at
 from projections.views.provenance import VIEW as PROVENANCE
 
+T = TypeVar("T")
+
 SQL = queries_beside(__file__)
+log = structlog.get_logger()
 STORE_CHANNEL = "backstory_file_versions"
 FEWEST_EDITS = 64  # fewer are replayed about as quickly as they are loaded
 _MOST_EDITS = 5000  # for more only `latest` is stored, because writing the whole would take too much memory
@@ -58,6 +63,12 @@ class StoreRequest(msgspec.Struct, frozen=True):
     path: str
 
 
+class DamagedRows:
+    """How many rows a request passed over because they could not be read."""
+
+    count = 0
+
+
 async def ask_to_store(scope: Scope, repository: Repository, path: str) -> None:
     request = msgspec.json.encode(StoreRequest(scope.space, scope.tier, repository, path))
     if len(request) < _LONGEST_NOTICE:
@@ -71,7 +82,7 @@ async def stored_replay(scope: Scope, record: Record, path: str) -> Replay | Non
         return None
     for edits, total, body in await scope.fetch(SQL["replay"], **key_of(record, path), edits=len(changes)):
         if total == sum(change.position for change in changes[:edits]):
-            return await paced(_unpickled, body, changes)
+            return await _loaded(scope, _unpickled, body, changes)
     return None
 
 
@@ -80,10 +91,22 @@ async def stored_latest(scope: Scope, record: Record, path: str) -> tuple[Replay
     for row in await scope.fetch(SQL["latest"], **key_of(record, path)):
         last = row["last_at"], row["last_position"]
         if row["is_current"] and (not record.until or last <= record.until):
-            (replay, senders), tail = await gather(paced(_latest_in, row["latest"]), record.tail(last))
-            tail.senders |= senders.union(row["senders"] or ())
-            return replay, tail
+            latest, tail = await gather(_loaded(scope, _latest_in, row["latest"]), record.tail(last))
+            if latest:
+                replay, senders = latest
+                tail.senders |= senders.union(row["senders"] or ())
+                return replay, tail
     return None
+
+
+async def _loaded(scope: Scope, load: Callable[..., T], *columns: Any) -> T | None:
+    """None for a damaged row. The blame then replays the edits, as if none were stored."""
+    try:
+        return await paced(load, *columns)
+    except Exception as error:  # unpickling can raise anything
+        log.warning("unreadable file version", error=type(error).__name__)
+        scope.memo(DamagedRows).count += 1
+        return None
 
 
 def _latest_in(column: bytes) -> tuple[Replay, set[str]]:
@@ -108,7 +131,7 @@ def columns_of(record: Record, replay: Replay) -> dict[str, Any]:
         authors: list[StoredChange] = []
         body = _pickled(replay.without_past(record), authors, with_past=False)
         senders = {change.actor for change in changes}
-        latest = zstandard.compress(msgspec.msgpack.encode((authors, senders, body)))
+        latest = _compressor().compress(msgspec.msgpack.encode((authors, senders, body)))
     return {
         "edits": len(changes),
         "position_sum": sum(change.position for change in changes),
@@ -118,6 +141,10 @@ def columns_of(record: Record, replay: Replay) -> dict[str, Any]:
         "latest": latest,
         "replay": _pickled(replay, changes, with_past=True) if len(changes) <= _MOST_EDITS else b"",
     }
+
+
+def _compressor() -> zstandard.ZstdCompressor:
+    return zstandard.ZstdCompressor(write_checksum=True)
 
 
 def key_of(record: Record, path: str) -> dict[str, Any]:
@@ -156,7 +183,7 @@ class _Pickler(pickle.Pickler):
 def _pickled(replay: Replay, changes: list[StoredChange], *, with_past: bool) -> bytes:
     """The replay, then its lines' earlier forms, then those of these forms, and so on."""
     with io.BytesIO() as packed:
-        with zstandard.ZstdCompressor(write_checksum=True).stream_writer(packed, closefd=False) as file:
+        with _compressor().stream_writer(packed, closefd=False) as file:
             pickler = _Pickler(file, changes)
             pickler.dump(replay)
             for depth in count():
@@ -185,10 +212,12 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _unpickled(body: bytes, changes: list[StoredChange]) -> Replay:
-    unpickler = _Unpickler(zstandard.open(io.BytesIO(body)), changes)
-    replay: Replay = unpickler.load()
+    unpickler = _Unpickler(file := zstandard.open(io.BytesIO(body)), changes)
+    replay = unpickler.load()
     while (links := unpickler.load())[0]:
         pause()
         for line, earlier in zip(*links, strict=True):
             line.earlier = earlier
+    if file.read(1) or not isinstance(replay, Replay):  # the checksum is tested at the end
+        raise pickle.UnpicklingError("the row holds no replay")
     return replay

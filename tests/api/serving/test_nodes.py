@@ -68,7 +68,9 @@ def test_summaries_and_file_versions_are_stored_on_the_primary_and_read_from_the
 
     first = answers()
     stored = "SELECT FROM views.file_versions, views.summaries WHERE timeline IS NOT NULL"
-    wait_until(lambda: postgres.primary.sql(stored))
+    wait_until(
+        lambda: blame(api) and postgres.primary.sql(stored)
+    )  # the projector may miss the first request
     # Were either answer worked out again, it would fail on these.
     postgres.primary.sql("UPDATE views.changes SET body = 'unreadable' WHERE change_type = 'added'")
     postgres.primary.sql("UPDATE views.logs SET body = 'unreadable' WHERE event_type = 'command'")

@@ -6,6 +6,7 @@ import itertools
 import os
 import pickle
 import random
+from functools import partial
 
 import pytest
 import zstandard
@@ -142,7 +143,8 @@ def test_a_slow_blame_is_stored_and_another_server_goes_on_without_the_old_edits
     project, server = busy(), start_server()
     project.session.send(api := server.new_space())
     first = blame(api)
-    wait_until(lambda: stored_edits(server, api))
+    # A request is lost while the projector is not yet listening.
+    wait_until(lambda: blame(api) == first and stored_edits(server, api))
     # Were the old edits read again, the blame would fail on them.
     fetch(server.database_url, "UPDATE views.changes SET body = 'unreadable'")
     project.session.prompt("one more")
@@ -211,6 +213,38 @@ def test_forget_leaves_no_stored_version(start_server):
     store(server, api)
     assert server.cli("forget", "--session", project.session.session, "--yes").returncode == 0
     assert stored_edits(server, api) == []
+
+
+DAMAGES = (
+    lambda own: b"nonsense",
+    lambda own: own[: len(own) // 2],
+    lambda own: own[:-1] + bytes([own[-1] ^ 1]),  # only the checksum tells
+    lambda own: zstandard.compress(pickle.dumps(7) + pickle.dumps(([], []))),
+)
+
+
+def test_a_damaged_version_is_passed_over_found_by_verify_and_stored_anew(start_server):
+    project, server = busy(), start_server()
+    project.session.send(api := server.new_space())
+    store(server, api)
+    contents = project.content, project.content + b"by_hand = 1\n"
+    expected = [blame(api, content) for content in contents]
+    [own] = fetch(server.database_url, "SELECT latest, replay FROM views.file_versions")
+
+    def damage(how):
+        fetch(server.database_url, "UPDATE views.file_versions SET latest = $1, replay = $2", *map(how, own))
+
+    def is_mended(how):
+        assert [blame(api, content) for content in contents] == expected
+        [row] = fetch(server.database_url, "SELECT latest, replay FROM views.file_versions")
+        return set(row).isdisjoint(map(how, own))
+
+    damage(DAMAGES[0])
+    assert server.cli("verify").returncode == 1
+    for how in DAMAGES:
+        damage(how)
+        wait_until(partial(is_mended, how))
+    assert server.cli("verify").returncode == 0
 
 
 class Forgery:
