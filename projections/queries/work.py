@@ -1,5 +1,6 @@
 """The files that sessions changed and the commits that they made, whether recorded or posted."""
 
+import posixpath
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -8,8 +9,13 @@ import asyncpg
 import msgspec
 from msgspec import Struct, field
 
+from ingest.content.paths import normal_path
 from ingest.events.chronicles import FileAction, TimelineMark
+from ingest.events.conversation import Command
 from ingest.events.files import Commit
+from ingest.shell.evidence import PathSet
+from ingest.shell.writes import plain_removals
+from projections.queries.logs import decode_log
 from projections.queries.originals import CREATING
 from projections.queries.replies import Session
 from projections.queries.scope import END, Scope, queries_beside
@@ -39,6 +45,7 @@ class ChangedFile(Struct, gc=False):
     last_position: int
     created: bool  # by its first edit
     deleted: bool  # by its last
+    may_be_new: bool = False  # its first edit shows nothing that it held before
 
     @property
     def status(self) -> Literal["new", "mod", "del"]:
@@ -73,6 +80,17 @@ class MadeCommit(NamedTuple):
 class Work(Struct):
     files: dict[str, ChangedFile] = field(default_factory=dict)
     commits: list[MadeCommit] = field(default_factory=list)  # oldest first
+
+    def add_command(self, at: datetime, command: Command) -> None:
+        """A transcript has no edit for `rm`, so the command itself says which of the files are gone."""
+        if command.source != "transcript" or not (command.place and command.place.cwd):
+            return
+        folder = normal_path(posixpath.join(normal_path(command.place.cwd), command.folder or "."))
+        if paths := list(plain_removals(command.command, folder, command.output, command.exit_code)):
+            removed = PathSet(paths)
+            for file in self.files.values():
+                if file.last_at <= at and not file.deleted and file.path in removed:
+                    file.deleted, file.created = True, file.created or file.may_be_new
 
     def add_mark(self, start: datetime, position: int, mark: TimelineMark) -> None:
         at = start + timedelta(seconds=mark.t)
@@ -111,6 +129,10 @@ async def work_of(scope: Scope, stretches: Sequence[Stretch]) -> list[Work]:
         SQL["files"], **values, creating=list(CREATING), deleting=list(_DELETING)
     ):
         works[number].files[file[0]] = ChangedFile(*file)
+    if any(work.files for work in works):
+        for number, at, body in await scope.fetch(SQL["removing_commands"], **values):
+            if isinstance(command := decode_log(body), Command):
+                works[number].add_command(at, command)
     for number, at, position, body in await commit_rows(scope, **values):
         works[number].commits.append(MadeCommit(at, position, _decode_commit(body)))
     for number, position, body in await scope.fetch(SQL["posted"], **values):

@@ -43,7 +43,7 @@ def project(events: Events) -> Iterator[Write]:
 VIEW = View(
     "summaries",
     __file__,
-    version=1,  # raise it too when the same record would give another timeline or draft
+    version=2,  # raise it too when the same record would give another timeline or draft
     kinds=(Observation, ChronicleEvent),
     project=project,
     filled_later=("summaries",),

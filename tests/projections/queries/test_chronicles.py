@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from ingest.events.base import Place
 from ingest.events.conversation import Command, SessionDescribed, SessionEnded, Todo, TodoList, Usage
-from ingest.events.files import Commit
+from ingest.events.files import Commit, Edit
 from tests.harness.history import Recording
 from tests.harness.volundr import Volundr
 
@@ -85,6 +85,27 @@ def test_a_draft_takes_in_a_commit_that_came_with_no_session(api, volundr):
     assert "no commit on record" in volundr.chronicle("s")["unfinished_work"]
     api.post("/git-commits", commit_hash="f" * 40, message="By hand", contributing_sessions=["s"])
     assert "no commit on record" not in volundr.chronicle("s")["unfinished_work"]
+
+
+def test_a_file_that_an_imported_command_removed_is_not_unfinished(api, volundr):
+    work = Recording("s", source="transcript", place=Place(cwd="/p"))
+    for name in ("scratch.py", "tmp/a.py", "again.py", "kept.py"):
+        work.edit(f"/p/{name}", None, b"x\n")
+    work.edit("/p/old.py", b"x\n", b"y\n")
+    work.add(Edit, path="/p/here.py", change_type="modified", diff=b"+x\n", lines_added=1)
+    work.add(Command, command="python scratch.py; rm -r scratch.py tmp again.py old.py here.py", exit_code=0)
+    work.add(Command, command="pytest && rm kept.py; true", exit_code=0)
+    work.edit("/p/again.py", None, b"x\n")
+    work.add(SessionEnded)
+    work.send(api)
+    draft = volundr.chronicle("s")
+    assert draft["unfinished_work"] == "Edited, with no commit on record: again.py, kept.py, old.py"
+    assert draft["key_changes"] == [
+        "Added again.py (+2 -0)",
+        "Deleted old.py (+1 -1)",
+        "Added kept.py (+1 -0)",
+    ]
+    assert {"path": "/p/scratch.py", "status": "del", "ins": 1, "del": 0} in volundr.timeline("s")["files"]
 
 
 def test_one_reply_of_unknown_price_makes_the_cost_unknown(api, volundr):
