@@ -25,11 +25,20 @@ from api.mcp.shapes import shaped
 from api.operation import Operation, inline_schema
 from api.routes import OPERATIONS
 from api.services import Services
-from ingest.refusals import ForbiddenError
+from ingest.refusals import ForbiddenError, InvalidError, NotFoundError
 from ingest.routes.requests import typed_fields
+from projections.queries import changes, sessions
+from projections.queries.chronicles import answers
+from projections.queries.listing import id_starting_with
 
 TOOLS = {operation.name: operation for operation in OPERATIONS if operation.tool}
 
+# For each kind of id: what it names, the query that finds it by its start, and the tool that lists it.
+_IDS = {
+    "session_id": ("session", sessions.SQL["starting_with"], "list_sessions"),
+    "change_id": ("change", changes.SQL["starting_with"], "list_code_changes"),
+    "chronicle_id": ("chronicle", answers.SQL["starting_with"], "list_chronicles"),
+}
 _PAGE_SIZES = ("limit", "max_chars")
 # The list of tools is in an agent's context all the time, so it says only what cannot be guessed. The
 # parameters that many tools share are explained once, in the server's instructions.
@@ -113,8 +122,9 @@ class Calls:
         """A long page is asked for again as a shorter one, so that its cursor follows what it holds."""
         fields, extent = typed_fields(values, operation.fields_type), typed_fields(values, Extent)
         room = _room(operation, fields, extent, values)
-        arguments = msgspec.structs.asdict(fields) | {"offset": extent.offset}
-        reply = await self._reply(operation, values)
+        reply, ids = await self._reply_by_starts(operation, fields, values)
+        whole = {name: found for name, found in ids.items() if found}
+        values, arguments = values | whole, msgspec.structs.asdict(fields) | whole | {"offset": extent.offset}
         said = shaped(operation.name, reply, arguments, room)
         knob = next((name for name in _PAGE_SIZES if hasattr(fields, name)), None)
         while knob and (size := size_of(said)) > room and (held := min(_held(reply), arguments[knob])) > 1:
@@ -129,7 +139,44 @@ class Calls:
             said = marked(shaped(operation.name, reply, arguments, room - len(note)), note)
         if hasattr(fields, "hours_ago") and _is_empty(reply):
             said["searched"] = _window(arguments, reply)
+        if unknown := _unknown(ids, values):
+            said = (said if isinstance(said, dict) else {"items": said}) | {"unknown_id": unknown}
         return cut_to_fit(said, room)
+
+    async def _reply_by_starts(self, operation: Operation, fields: Any, values: Json) -> tuple[Any, Json]:
+        """The reply, and the ids that had to be looked up. A read looks them up only if it finds nothing."""
+        if operation.appends and not getattr(fields, "dry_run", False):
+            ids = await self._whole_ids(fields)
+            if unknown := _unknown(ids, values):
+                raise NotFoundError(unknown)
+            if short := _completions(ids, fields):
+                raise InvalidError(
+                    f"This call writes, so it takes only a whole id: {', '.join(short.values())}"
+                )
+            return await self._reply(operation, values), {}
+        try:
+            reply = await self._reply(operation, values)
+        except NotFoundError:
+            if not (short := _completions(ids := await self._whole_ids(fields), fields)):
+                raise
+            return await self._reply(operation, values | short), ids
+        # Either filter may match a commit, so beside a terminal a short id would go unnoticed.
+        is_doubtful = _is_empty(reply) or getattr(fields, "immorterm_id", None)
+        if short := _completions(ids := await self._whole_ids(fields) if is_doubtful else {}, fields):
+            reply = await self._reply(operation, values | short)
+        return reply, ids
+
+    async def _whole_ids(self, fields: Any) -> Json:
+        """For each id among the fields, the one that starts so, or None."""
+        if not (starts := {name: start for name in _IDS if (start := getattr(fields, name, None))}):
+            return {}
+        space, is_eventual = self.caller.space(fields.user_id), fields.consistency == "eventual"
+        scope = await self.services.views.scope(space, self.caller.actor, eventual=is_eventual)
+        return {
+            name: await id_starting_with(scope, query, starts[name], noun=noun)
+            for name, (noun, query, _) in _IDS.items()
+            if name in starts
+        }
 
     async def _reply(self, operation: Operation, values: Json) -> Any:
         reply, incomplete = await operation.run(self.services, self.caller, values, self.request_key)
@@ -137,6 +184,18 @@ class Calls:
         if incomplete and isinstance(plain, dict):
             plain["incomplete_views"] = sorted(incomplete)
         return plain
+
+
+def _completions(ids: Json, fields: Any) -> Json:
+    return {name: found for name, found in ids.items() if found and len(found) > len(getattr(fields, name))}
+
+
+def _unknown(ids: Json, values: Json) -> str:
+    return " ".join(
+        f"No {noun}'s id starts with {values[name]}; `{tool}` gives the ids."
+        for name, (noun, _, tool) in _IDS.items()
+        if name in ids and not ids[name]
+    )
 
 
 def _room(operation: Operation, fields: Any, extent: Extent, values: Json) -> int:
@@ -154,8 +213,10 @@ def _held(reply: Any) -> int:
     return len(reply) if isinstance(reply, list) else reply.get("count") or reply.get("total_chars") or 0
 
 
-def _is_empty(reply: Json) -> bool:
-    return reply.get("count") == 0 or reply.get("code_changes_by_terminal") == []
+def _is_empty(reply: Any) -> bool:
+    if isinstance(reply, list):
+        return not reply
+    return 0 in (reply.get("count"), reply.get("turn_count")) or reply.get("code_changes_by_terminal") == []
 
 
 def _window(arguments: Json, reply: Json) -> str:

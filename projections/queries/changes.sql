@@ -11,6 +11,9 @@ AND at >= :since AND (at, position) < (:before, :before_position)
 /* keep plan */
 SELECT @change_columns FROM visible.changes c WHERE id = ANY (:ids);
 
+-- name: starting_with
+SELECT id FROM visible.changes c WHERE id BETWEEN :start AND :start || chr(1114111) ORDER BY id LIMIT 10;
+
 -- name: newest_first
 SELECT @change_columns FROM visible.changes c WHERE @change_filters ORDER BY at DESC, position DESC LIMIT :limit;
 

@@ -11,7 +11,7 @@ from ingest.events.fields import FilePath, Id
 from ingest.events.times import EARLIEST, parse_time
 from ingest.refusals import InvalidError
 from ingest.routes.requests import InSpace
-from projections.queries.scope import BEGINNING, END, Scope
+from projections.queries.scope import BEGINNING, END, Query, Scope
 
 MAX_LIMIT = 1000
 _MICROSECOND = timedelta(microseconds=1)
@@ -59,6 +59,14 @@ class Listing(Question, kw_only=True):
             return rows, None
         last = rows[self.limit - 1]
         return rows[: self.limit], cursor_at(last["at"], last["position"])
+
+
+async def id_starting_with(scope: Scope, starting_with: Query, start: str, *, noun: str) -> str | None:
+    """The id that is meant by its start, if there is one. The query gives the first such ids in order."""
+    found: list[str] = [each for (each,) in await scope.fetch(starting_with, start=start)]
+    if len(found) > 1 and found[0] != start:
+        raise InvalidError(f"Several {noun}s start with {start}; give more of the id: {', '.join(found)}")
+    return found[0] if found else None
 
 
 def hours_back(scope: Scope, hours: float) -> datetime:

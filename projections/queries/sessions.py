@@ -13,8 +13,17 @@ from msgspec import Meta
 
 from ingest.events.conversation import decode_said
 from ingest.events.fields import Id, Label
-from ingest.refusals import InvalidError, NotFoundError
-from projections.queries.listing import Hours, Limit, Listing, Question, TerminalId, covering_spans, floor_to
+from ingest.refusals import NotFoundError
+from projections.queries.listing import (
+    Hours,
+    Limit,
+    Listing,
+    Question,
+    TerminalId,
+    covering_spans,
+    floor_to,
+    id_starting_with,
+)
 from projections.queries.replies import Answer, Session, Sessions, SessionStatus
 from projections.queries.repositories import Home, project_filter, project_names
 from projections.queries.scope import BEGINNING, END, Scope, queries_beside
@@ -88,12 +97,9 @@ async def session_by_id(scope: Scope, session_id: str) -> Session:
 
 async def session_starting_with(scope: Scope, start: str) -> str:
     """The id that a person means by typing its start, as lists show it."""
-    found: list[str] = [session for (session,) in await scope.fetch(SQL["starting_with"], start=start)]
-    if not found:
+    if not (found := await id_starting_with(scope, SQL["starting_with"], start, noun="session")):
         raise NotFoundError(f"No session's id starts with {start}; `backstory sessions` lists them.")
-    if len(found) > 1 and found[0] != start:
-        raise InvalidError(f"Several sessions start with {start}; give more of the id: {', '.join(found)}")
-    return found[0]
+    return found
 
 
 class SessionStart(Question, kw_only=True):

@@ -42,6 +42,12 @@ LATERAL (SELECT * FROM visible.chronicles c WHERE c.id = wanted.id AND NOT delet
 WHERE (SELECT true FROM visible.sessions s WHERE s.session = c.session)
 ORDER BY place;
 
+-- name: starting_with
+SELECT id FROM visible.chronicles c
+WHERE id BETWEEN lower(:start) AND lower(:start) || '~' AND NOT deleted
+ORDER BY id
+LIMIT 10;
+
 -- name: of_sessions
 /* keep plan */
 SELECT @columns FROM visible.chronicles c WHERE session = ANY (:sessions) ORDER BY number DESC, created_at DESC, id;

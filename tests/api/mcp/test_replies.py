@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api.mcp.replies import cut_to_fit, size_of
+from api.mcp.tools import tool_definitions
 from ingest.capture.client import Client
-from ingest.events.conversation import Command
+from ingest.events.conversation import Command, SessionEnded
+from ingest.events.files import Commit
 from tests.bench.mcp_sizes import answers
 from tests.harness.history import Recording, ago, long_ago
 
@@ -116,6 +118,58 @@ def test_a_session_is_all_time_and_an_empty_reply_names_its_window(api, tool):
     assert call(api, tool, file_path="/a.py", session_id=session)["count"] > 0
     assert "2 hours" in call(api, tool, file_path="/a.py", session_id=session, hours_ago=2)["searched"]
     assert call(api, tool, file_path="/a.py", session_id="other")["searched"] == "all time"
+
+
+@pytest.fixture
+def ids(api):
+    """Of a session that has something for every tool."""
+    work = Recording(start=long_ago(days=30))
+    work.prompt("Add a needle")
+    change = work.edit("/a.py", b"old\n", b"new\n")
+    work.add(Commit, hash="a" * 40, files=("a.py",))
+    work.add(SessionEnded)
+    work.send(api)
+    [chronicle] = call(api, "list_chronicles")
+    return {"session_id": work.session, "change_id": change, "chronicle_id": chronicle["id"]}
+
+
+def test_every_tool_that_reads_takes_the_start_of_an_id(api, ids):
+    asked = [
+        (tool["name"], name, {"file_path": "/a.py", "query": "needle"})
+        for tool in tool_definitions()
+        for name in ids.keys() & tool["inputSchema"]["properties"]
+        if tool["name"] != "reforge_chronicle"
+    ]
+    assert len(asked) > 12
+    for tool, name, others in asked:
+        whole, short, unknown = (
+            call(api, tool, **others, **{name: each}) for each in (ids[name], ids[name][:8], "nothing")
+        )
+        assert (short, "error" in whole) == (whole, False), tool
+        assert unknown.get("error") == "not_found" or "starts with nothing" in unknown["unknown_id"], tool
+    api.post("/git-commits", commit_hash="b" * 40, message="By hand", immorterm_id="t")
+    assert call(api, "list_git_commits", session_id=ids["session_id"][:8], immorterm_id="t")["count"] == 2
+    assert api.get("/code-changes", session_id=ids["session_id"][:8], hours_ago=0)["count"] == 0
+
+
+def test_a_start_that_several_ids_have_is_refused_unless_it_is_whole(api):
+    for session in ("s1", "s10"):
+        (work := Recording(session)).prompt("hello")
+        if session == "s10":
+            work.edit("/a.py", None, b"new\n")
+        work.send(api)
+    assert call(api, "list_code_changes", session_id="s")["detail"].endswith("more of the id: s1, s10")
+    reply = call(api, "list_code_changes", session_id="s1")
+    assert (reply["count"], "unknown_id" in reply) == (0, False)
+
+
+def test_a_write_takes_only_a_whole_id(api, ids):
+    head = api.get("/status")["head"]
+    for tool, name in (("revert_session_changes", "session_id"), ("reforge_chronicle", "chronicle_id")):
+        assert call(api, tool, dry_run=False, **{name: ids[name][:8]})["detail"].endswith(ids[name])
+        assert call(api, tool, dry_run=False, **{name: "nothing"})["error"] == "not_found"
+    assert api.get("/status")["head"] == head
+    assert call(api, "revert_session_changes", dry_run=False, session_id=ids["session_id"])["count"] == 1
 
 
 @pytest.mark.parametrize("at_once", [1, 60])
