@@ -20,11 +20,10 @@ from sql.connections import Pool
 from sql.errors import BackstoryError
 from sql.system import flush, sync_folder
 
-File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Pairs = Annotated[tuple[str, ...], Parameter(negative="")]
 
 
-def export(file: File, /, *, json: JsonFlag = False) -> None:
+def export(file: str, /, *, json: JsonFlag = False) -> None:
     """Write the log, the tokens' hashes and the tiers as JSON Lines. The server may go on running.
 
     Example: `backstory export backup.jsonl`
@@ -50,7 +49,7 @@ def export(file: File, /, *, json: JsonFlag = False) -> None:
 
 
 def restore(
-    file: File, /, *, rename_space: Pairs = (), rename_actor: Pairs = (), json: JsonFlag = False
+    file: str, /, *, rename_space: Pairs = (), rename_actor: Pairs = (), json: JsonFlag = False
 ) -> None:
     """Load an export into an empty database, all of it or nothing, and build the views.
 

@@ -1,11 +1,15 @@
+import gc
+import os
 import subprocess
+import sys
 
 import pytest
 
+from api.cli.main import COMMANDS, main
 from ingest.events.base import Place
 from tests.harness.history import Recording
 from tests.harness.postgres import fetch
-from tests.harness.server import BACKSTORY, Server
+from tests.harness.server import BACKSTORY, Server, environment
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J"
 
@@ -116,7 +120,7 @@ def test_forget_takes_the_start_of_a_session_id_unless_it_fits_none_or_several(s
         ("mkdir gone; cd gone; rmdir ../gone; $0 sessions", "The current folder no longer exists"),
         ("$0 search ' '", "The search is blank"),
         ("$0 show a.bin --before ' '", "The session's id is empty"),
-        ("$0 chronicles --limit 500", "Must be <= 200"),
+        ("$0 chronicles --limit 500", "--limit must be <= 200"),
     ],
 )
 def test_a_slip_gets_a_sentence_that_names_it(recorded, command, cause):
@@ -126,3 +130,50 @@ def test_a_slip_gets_a_sentence_that_names_it(recorded, command, cause):
     )
     assert done.returncode
     assert cause in " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("why a.py 200", "The argument '200' is one too many; write it as in `backstory why src/auth.ts:42`"),
+        ("search word --nonsense", "There is no option '--nonsense';"),
+        ("why", "PLACE is missing; write it as in"),
+        ("why a.py:1 --rev", "--rev needs a value;"),
+        ("why a.py:1 --jsno", "There is no option '--jsno'; try `--json`, or see `backstory why --help`"),
+        ("why a.py:1 --rev a --rev b", "--rev is given twice;"),
+        ("why a.py:1 --json=maybe", "--json takes no value, not 'maybe';"),
+        ("sessions --limit x", "--limit takes a whole number, not 'x';"),
+        ("sessions --limit 0", "--limit must be >= 1;"),
+        ("tier me gold", "TIER takes one of free, pro, not 'gold';"),
+        ("blam a.py", "There is no command 'blam'; try `blame`, or see `backstory --help`"),
+        ("token make", "There is no command 'make'; write it as in `backstory token create alice`"),
+        ("token create", "NAME is missing; write it as in `backstory token create alice --space payments`"),
+        ("status \x1b[2J", "The argument '\\x1b[2J' is one too many;"),
+    ],
+)
+def test_a_usage_error_is_one_sentence_with_the_cause_and_the_fix(usage_error, typed, said):
+    assert usage_error(*typed.split()).startswith(f"backstory: {said}")
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"search"}))  # which looks for any text
+def test_every_command_names_an_unknown_option(usage_error, command):
+    assert "There is no option '--nonsense'" in usage_error(command, "--nonsense")
+
+
+@pytest.fixture
+def usage_error(monkeypatch, capsys, tmp_path):
+    """Runs the program in this process, which is quicker, and gives the one line that it prints."""
+    monkeypatch.setattr(os, "environ", environment(tmp_path))
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["backstory", *words])
+        with pytest.raises(SystemExit, match="2"):
+            main()
+        printed = capsys.readouterr()
+        [sentence] = printed.err.splitlines()
+        assert (printed.out, sentence.endswith(" --help`.")) == ("", True)
+        return sentence
+
+    return run
