@@ -1,6 +1,7 @@
 """A change as the requests that made it, for a terminal."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Annotated, Literal
@@ -24,6 +25,7 @@ from api.cli.terminal import (
     styled,
 )
 from api.client.connection import connect_in, page_of_edit
+from api.client.file_history import where_searched
 from api.client.revisions import required_worktree
 from api.review.assembly import Hunk, Rename, Review, ReviewedRequest, changed_files, line_count, review_of
 from api.review.diff import span_named
@@ -51,17 +53,24 @@ def review(
     files = changed_files(worktree, ends)
     with connect_in() as client:
         found = review_of(client, worktree, ends, files)
+    hint = plain(where_searched(client, found.space, found.unlinked_folders))
+    hints = [hint] if found.space and not found.requests else []
     if form == "agent-trace":
         print_json(agent_trace(found, partial(page_of_edit, client)))
     elif json or form == "json":
         print_json(found)
+    elif form == "markdown":
+        print(plain(markdown(found)))
     else:
-        print(plain(markdown(found)) if form == "markdown" else "\n".join(_rows(found)))
+        print(*_rows(found, hints), sep="\n")
+    if hints and form in ("markdown", "agent-trace"):  # what is published must not name local folders
+        print(hint, file=sys.stderr)
 
 
-def _rows(found: Review) -> Iterator[str]:
+def _rows(found: Review, hints: list[str]) -> Iterator[str]:
     head = "the working tree" if found.uncommitted else (found.head or "")[:7]
     yield f"From {(found.base or 'nothing')[:7]} to {head}. {totals(found)}"
+    yield from hints
     for number, request in enumerate(found.requests, 1):
         title = "Moved from an earlier request" if request.earlier else f"Request {number}"
         yield from _heading(title, request.hunks, request.removed)

@@ -96,7 +96,7 @@ def _cells(row: StatsRow) -> list[str]:
 
 
 def _print_code(path: str | None, json: bool) -> None:
-    found = code_stats(path)
+    found, searched = code_stats(path)
     if json:
         print_json(found)
         return
@@ -120,3 +120,5 @@ def _print_code(path: str | None, json: bool) -> None:
     if rows:
         print()
         print_columns(("AGENT", "MODEL", "WROTE", "STANDING", "SURVIVAL"), rows, numbers_from=2)
+    else:
+        print(plain(searched))

@@ -27,7 +27,7 @@ from api.cli.terminal import (
     styled,
 )
 from api.client.connection import connect_in
-from api.client.file_history import unlinked_hint
+from api.client.file_history import where_searched
 from api.client.working_file import BlameOnDisk, LineOnDisk, blame_on_disk, commits_of
 from ingest.capture.client import Client
 from ingest.capture.quick_json import Json
@@ -139,8 +139,8 @@ def _range(place: re.Match[str]) -> Json:
 
 
 def _where_searched(reply: BlameOnDisk, client: Client) -> str:
-    searched = styled(plain(f"Searched the space {reply.space} at {client.url}."), DIM)
-    return searched + plain(unlinked_hint(reply.unlinked_folders))
+    searched = plain(where_searched(client, reply.space, reply.unlinked_folders))
+    return styled(searched, None if reply.unlinked_folders else DIM)
 
 
 def _by_prompt(lines: list[LineOnDisk]) -> list[list[LineOnDisk]]:

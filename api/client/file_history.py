@@ -35,13 +35,18 @@ class Name(NamedTuple):
         return not self.until or moment <= self.until
 
 
+def where_searched(client: Client, space: str, unlinked_folders: list[str]) -> str:
+    """What to say when no line has an author."""
+    return f"Searched the space {space} at {client.url}.{unlinked_hint(unlinked_folders)}"
+
+
 def unlinked_hint(folders: list[str]) -> str:
     """A sentence to add to an empty answer, or nothing."""
     if not folders:
         return ""
     which = "that is" if len(folders) == 1 else "one is"
     return (
-        f" Edits of that path are recorded in {', '.join(folders)}, not linked to this repository; "
+        f" Edits of the same path are recorded in {', '.join(folders)}, not linked to this repository; "
         f"if {which} a copy of it, run `backstory link {shlex.quote(folders[0])}`."
     )
 

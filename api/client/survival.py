@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from api.client.connection import connect_in
+from api.client.file_history import where_searched
 from api.client.revisions import required_worktree
 from api.client.working_file import is_binary, masking_in, read_file
 from ingest.capture.git import fields, git
@@ -34,8 +35,8 @@ class CodeStats(Struct):
     rows: list[SurvivalRow]
 
 
-def code_stats(typed: str | None) -> CodeStats:
-    """Of a file or folder; by default, of the whole clone that holds the current folder."""
+def code_stats(typed: str | None) -> tuple[CodeStats, str]:
+    """Of a file or folder, by default the clone that holds the current folder; and where it was sought."""
     path = os.path.realpath(typed or required_worktree(os.getcwd()).root)
     if not os.path.exists(path):
         raise BackstoryError(f"There is no file or folder {typed}; name one in a clone.")
@@ -45,14 +46,16 @@ def code_stats(typed: str | None) -> CodeStats:
     files = lines = 0
     with connect_in(path) as client:
         for batch in _batches(_files_under(worktree, path), masking_in(worktree.root)):
-            found = client.post_as(Survivals, "/api/v1/stats/code", question | {"contents": batch}).rows
+            reply = client.post_as(Survivals, "/api/v1/stats/code", question | {"contents": batch})
+            found = reply.rows
             standing.update({(row.agent, row.model): row.lines_surviving for row in found})
             files, lines = files + len(batch), lines + sum(map(count_lines, batch.values()))
     # A line that was moved in from elsewhere was written too, though not under this path.
     written = standing | Counter({(row.agent, row.model): row.lines_written for row in found})
     rows = [SurvivalRow(*who, count, standing[who], standing[who] / count) for who, count in written.items()]
     rows.sort(key=lambda row: (-row.lines_surviving, -row.lines_written))
-    return CodeStats(path, files, lines, standing.total(), standing.total() / (lines or 1), rows)
+    stats = CodeStats(path, files, lines, standing.total(), standing.total() / (lines or 1), rows)
+    return stats, where_searched(client, reply.space, reply.unlinked_folders)
 
 
 def _files_under(worktree: Worktree, path: str) -> list[str]:

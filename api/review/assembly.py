@@ -58,6 +58,8 @@ class Review(Struct, kw_only=True):
     unattributed_removed: list[Hunk]
     unattributed_renamed: list[Rename]
     binary_files: list[str]
+    space: str = ""  # empty if no file could be traced
+    unlinked_folders: list[str] = field(default_factory=list)
 
 
 def line_count(hunks: Sequence[Hunk]) -> int:
@@ -132,6 +134,8 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
         unattributed_removed=unattributed_removed,
         unattributed_renamed=unattributed_renamed,
         binary_files=[file.name for file in files if file.is_binary],
+        space=answer.space,
+        unlinked_folders=[] if requests else answer.unlinked_folders,
     )
 
 
@@ -167,6 +171,7 @@ def _traced(client: Client, worktree: Worktree, span: Span, files: list[FileDiff
             trace.added = [line for line in trace.added if line.line not in copies]
         answer.files += reply.files
         answer.command_ids += reply.command_ids
+        answer.space, answer.unlinked_folders = reply.space, answer.unlinked_folders or reply.unlinked_folders
     return answer
 
 

@@ -1,7 +1,7 @@
 """Which recorded files a path names, and which of them are one file in several clones or worktrees."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
@@ -15,6 +15,7 @@ from projections.views.files import File, file_at, repository_ids
 
 SQL = queries_beside(__file__)
 _LISTED_MATCHES = 20
+_SAMPLED_FILES = 30
 
 
 class Identity(NamedTuple):
@@ -118,6 +119,14 @@ async def unlinked_folders(scope: Scope, path: str, place: Place | None = None) 
         or (repository.ids.isdisjoint(own.ids) and (is_unplaced or not (own.is_root and own.ids)))
     }
     return sorted(folders - {repository.root, ""})[:_LISTED_MATCHES]
+
+
+async def likely_copies(scope: Scope, paths: Sequence[str], place: Place | None) -> list[str]:
+    """The `unlinked_folders` of a sample of the files. Those that have more of them come first."""
+    folders: Counter[str] = Counter()
+    for path in paths[:: len(paths) // _SAMPLED_FILES + 1]:
+        folders.update(await unlinked_folders(scope, path, place))
+    return [folder for folder, _ in folders.most_common(_LISTED_MATCHES)]
 
 
 class Repository(NamedTuple):

@@ -351,6 +351,8 @@ class Survival(Struct):
 
 class Survivals(Answer, kw_only=True):
     rows: list[Survival]
+    space: str = ""  # the one that was searched
+    unlinked_folders: list[str] = []  # with no rows: where edits of the same relative paths lie
 
 
 class ViewStatus(Struct):

@@ -23,7 +23,7 @@ from projections.queries.blame.record import Record
 from projections.queries.blame.replay import Replay
 from projections.queries.blame.tracing import trace
 from projections.queries.changes import StoredChange
-from projections.queries.files import Repository
+from projections.queries.files import Repository, likely_copies
 from projections.queries.listing import Question
 from projections.queries.replies import Survival, Survivals
 from projections.queries.repositories import folders_of_repository
@@ -69,7 +69,9 @@ async def count_surviving_lines(scope: Scope, question: SurvivalQuestion) -> Sur
     for path, content in contents.items():
         if not tally.keys.isdisjoint(keys_of(content)):
             tally.add_standing(path, (await trace(scope, path, content, question.place, None)).lines)
-    return Survivals(rows=await _rows(scope, tally))
+    rows = await _rows(scope, tally)
+    copies = [] if rows else await likely_copies(scope, list(question.contents), question.place)
+    return Survivals(rows=rows, space=scope.space, unlinked_folders=copies)
 
 
 async def _recorded_names(scope: Scope, repository: Repository) -> list[str]:

@@ -20,6 +20,7 @@ from projections.queries.blame.pacing import paced
 from projections.queries.blame.tracing import Traced, trace
 from projections.queries.blame.witness import Doubt, settle
 from projections.queries.changes import StoredChange
+from projections.queries.files import likely_copies
 from projections.queries.listing import Question
 from projections.queries.review.commands import Gap, credit_commands
 from projections.queries.review.replies import ChangedFile, TracedDiff, TracedFile, WrittenLine
@@ -72,7 +73,11 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
         recent += own
     until = in_utc(question.as_of) if question.as_of else END
     command_ids = await credit_commands(scope, gaps, recent, since, until)
-    return TracedDiff(files=[gap.answer for gap in gaps], command_ids=command_ids)
+    reply = TracedDiff(files=[gap.answer for gap in gaps], command_ids=command_ids, space=scope.space)
+    if not any(answer.added for answer in reply.files):
+        paths = [file.file_path for file in question.files]
+        reply.unlinked_folders = await likely_copies(scope, paths, question.place)
+    return reply
 
 
 def _added_lines(file: ChangedFile, traced: Traced) -> dict[int, Line]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ingest.events.fields import FilePath
 from projections.queries.replies import Answer, Reply
@@ -35,6 +35,8 @@ class TracedFile(Struct):
 class TracedDiff(Answer, kw_only=True):
     files: list[TracedFile]
     command_ids: list[str]  # those of its ids that are no edit's
+    space: str = ""  # the one that was searched
+    unlinked_folders: list[str] = field(default_factory=list)  # as in a blame
 
 
 class RunOfTests(Struct, kw_only=True):

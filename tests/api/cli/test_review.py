@@ -13,6 +13,7 @@ from ingest.events.base import Place
 from ingest.events.conversation import Command, Todo, TodoList, Usage
 from tests.harness.history import Recording, long_ago
 from tests.harness.project import RETRY, START, Project
+from tests.harness.server import LOCAL_USER
 from tests.harness.simulation import GIT_NAMES
 
 KEY = "ghp_" + "k" * 36
@@ -253,3 +254,23 @@ def test_what_cannot_be_reviewed_gets_one_sentence(project, tmp_path):
     ]:
         done = project.server.cli("review", span, cwd=folder)
         assert (done.returncode, done.stderr.count("\n"), cause in done.stderr) == (1, 1, True), done.stderr
+
+
+def test_finding_no_request_names_the_space_and_a_folder_to_link(project):
+    assert "Searched" not in project.cli("review").stdout
+    project.run("rm 'naïve notes.md' && git checkout -q net.py")
+    work = Recording(source="transcript", place=Place(cwd="/old/laptop"))
+    work.prompt("Set a timeout")
+    work.edit("/old/laptop/settings.py", None, b"TIMEOUT = 5\n")
+    work.send(project.server.api())
+    searched, link = (
+        f"Searched the space {LOCAL_USER} at {project.server.url}.",
+        "`backstory link /old/laptop`",
+    )
+    totals, hint = project.cli("review").stdout.splitlines()[:2]
+    assert ("Agents wrote 0" in totals, hint.startswith(searched), link in hint) == (True, True, True)
+    assert project.cli("stats", "--code", "settings.py").stdout.splitlines()[1] == hint
+    done = project.cli("review", "--format", "markdown")
+    assert (done.stderr.strip(), "/old/laptop" in done.stdout) == (hint, False)
+    project.server.cli_json("link", "/old/laptop", cwd=project.folder)
+    assert [review(project)[name] for name in ("agent_lines", "unlinked_folders")] == [1, []]
