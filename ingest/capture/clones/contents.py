@@ -228,7 +228,7 @@ class _Proof:
         """Whether a commit took the run as it stood. A rebase or a squash puts it on another version."""
         began, base = self._edits[run[0].number].timestamp, self._blob_id(start.content)
         makers = [each for each, other in self._changes if other.new == base]
-        if makers and base not in self._bases(change, began):
+        if makers and base not in self._bases(change, began, start):
             return False
         if makers and not start.existed and all(each.authored > began for each in makers):
             return False
@@ -236,11 +236,14 @@ class _Proof:
         is_trusted = start.is_sure or (_is_original(commit) and (is_prompt or start.existed))
         return is_trusted and self._agrees_with_commits(run, until=commit.committed)
 
-    def _bases(self, change: FileChange, since: datetime) -> Iterator[str | None]:
-        """The blob that a commit changed, and those that led to it by commits written since a time."""
+    def _bases(self, change: FileChange, since: datetime, start: _Start) -> Iterator[str | None]:
+        """The blob that a commit changed, and those that led to it by commits written since a time.
+
+        A rewritten commit among them may stand on another version than the work began with.
+        """
         yield (blob := change.old)
         for commit, earlier in reversed(self._changes):
-            if earlier.new == blob and commit.authored > since:
+            if earlier.new == blob and commit.authored > since and (start.is_sure or _is_original(commit)):
                 yield (blob := earlier.old)
 
     def _agrees_with_commits(self, run: list[_Applied], until: datetime) -> bool:

@@ -111,6 +111,16 @@ def test_a_commit_rebased_onto_a_teammates_work_does_not_give_the_start(story, i
     assert (imported().commits, contents(api)) == (1, [None])
 
 
+def test_a_later_commit_does_not_vouch_for_the_rebased_one_below_it(story, imported, api):
+    story.commit(upstream := START.replace("rate39", "theirs"), minutes=-30)
+    story.edit(START, 3)
+    story.commit(rebased := changed(upstream, 3), minutes=1, rewritten_after=5)
+    story.session.user("I have rebased; go on")
+    story.commit(story.edit(rebased, 20), minutes=10)
+    imported()
+    assert contents(api)[0] is None
+
+
 def test_the_reflog_gives_a_commit_as_it_was_before_its_rebase(story, imported, api):
     story.commit(after := story.edit(START, 3))
     story.repository.run("git reset -q --hard HEAD~")
