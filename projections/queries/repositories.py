@@ -107,9 +107,11 @@ async def _read_names(scope: Scope, homes: list[Home]) -> dict[Home, str | None]
     }
     wanted = list({repository_id for own in ids.values() for repository_id in own})
     candidates = defaultdict(list)
-    for repository_id, name, rank, dated in await scope.fetch(SQL["names"], ids=wanted) if wanted else ():
+    rows = await scope.fetch(SQL["names"], ids=wanted) if wanted else ()
+    for repository_id, name, rank, is_of_clone, dated in rows:
         # A renamed repository takes its latest name. A worktree's folder is often the clone's, with more.
-        candidates[repository_id].append((rank, dated if rank == NameRank.HOSTED else None, -len(name), name))
+        latest = dated if rank == NameRank.HOSTED else None
+        candidates[repository_id].append((rank, is_of_clone, latest, -len(name), name))
     names = {
         home: max(found)[-1]
         for home, own in ids.items()

@@ -11,15 +11,25 @@ WHERE folder = ANY (:folders);
 SELECT DISTINCT path FROM visible.worktrees w WHERE repository_id = ANY (:ids);
 
 -- name: names
--- A remote that only an agent named, perhaps an old one, also takes the names of the folders linked beside it.
+-- A remote that only an agent named, perhaps an old one, is of the repository that its folder was linked to.
+-- So each id leads to the linked ones beside it, and these to every name in their folders.
 /* keep plan */
-SELECT w.repository_id, named.name, named.name_rank, max(named.dated)
-FROM visible.worktrees w, LATERAL (
-    SELECT name, name_rank, dated FROM visible.worktrees o
-    WHERE o.folder = w.folder AND (o.repository_id = w.repository_id OR (o.is_root AND NOT w.is_root))
+WITH linked AS (
+    SELECT DISTINCT w.repository_id AS asked, beside.repository_id
+    FROM visible.worktrees w, LATERAL (
+        SELECT repository_id FROM visible.worktrees o
+        WHERE o.folder = w.folder AND (o.repository_id = w.repository_id OR (o.is_root AND NOT w.is_root))
+    ) beside
+    WHERE w.repository_id = ANY (:ids)
+)
+SELECT asked, named.name, named.name_rank, named.is_root, max(named.dated)
+FROM linked, LATERAL (
+    SELECT o.name, o.name_rank, o.is_root, o.dated
+    FROM visible.worktrees w JOIN visible.worktrees o USING (folder)
+    WHERE w.repository_id = linked.repository_id
+        AND (o.repository_id = w.repository_id OR (w.is_root AND NOT o.is_root))
 ) named
-WHERE w.repository_id = ANY (:ids)
-GROUP BY 1, 2, 3;
+GROUP BY 1, 2, 3, 4;
 
 -- name: session_homes
 -- A window hides the groups, which count all time.

@@ -120,6 +120,20 @@ def test_a_renamed_remote_keeps_its_work_and_takes_the_new_name(imported, edits_
     assert {each["project"] for each in api.get("/sessions", hours_ago=0)["sessions"]} == {"market"}
 
 
+def test_a_clone_without_a_remote_has_one_name_for_all_its_folders(imported, api, repository):
+    commit(repository, {"refunds.py": REFUNDS})
+    sessions = [session_in(GONE, {"refunds.py": REFUNDS})]
+    for folder, name, edits in (("/old", "store", True), ("/idle", "store", False), ("/new", "market", True)):
+        sessions.append(codex := Codex().turn("go"))
+        if edits:
+            codex.patch({f"{folder}/refunds.py": {"type": "add", "content": REFUNDS}})
+        codex.records = json.loads(
+            json.dumps(codex.records).replace('"/repo"', f'"{folder}"').replace("a/b.git", f"a/{name}.git")
+        )
+    imported(*sessions, here=str(repository.root))
+    assert [each["project"] for each in api.get("/sessions", hours_ago=0)["sessions"]] == ["market"] * 4
+
+
 def test_uncommitted_work_in_another_worktree_is_linked_by_its_folder(
     imported, edits_of, repository, tmp_path
 ):
