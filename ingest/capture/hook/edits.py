@@ -35,7 +35,7 @@ def after_edit(session: Session, call: ToolCall) -> None:
         del seen["files"]  # the agent corrected the path, so another file was read beforehand
     if call.is_unfamiliar and "files" not in seen:
         return
-    names = {path: named for named in call.paths for path in _files_behind(session.absolute(named))}
+    names = {path: named for named in call.paths for path in files_behind(session.absolute(named))}
     for path in seen["files"] if "files" in seen else _wanted_files(session, call):
         worktree, named = find_worktree(path), names.get(path, path)
         after = _version(path, named)
@@ -60,7 +60,7 @@ def _wanted_files(session: Session, call: ToolCall) -> dict[str, str]:
     """Each file that the call may change and that may be recorded, with the name that the agent used."""
     wanted: dict[str, str] = {}
     for named in call.paths:
-        files = _files_behind(session.absolute(named))
+        files = files_behind(session.absolute(named))
         if not any(_is_left_out(path, find_worktree(path)) for path in files):
             wanted |= dict.fromkeys(files, named)
     return wanted
@@ -70,7 +70,7 @@ def _is_left_out(path: str, worktree: Worktree | None) -> bool:
     return is_paused(os.path.dirname(path), worktree) or bool(ignored([path], worktree))
 
 
-def _files_behind(path: str) -> list[str]:
+def files_behind(path: str) -> list[str]:
     """A tool may write through a symlink, or replace or delete the link itself."""
     own = _canonical(path)
     return [own, os.path.realpath(path)] if os.path.islink(own) else [own]

@@ -1,12 +1,14 @@
 """Holding an import to the rules of live capture: enrolment, pauses, ignored files and known secrets."""
 
 import os
+from datetime import datetime
 from functools import cache, lru_cache
 
 import msgspec
 
 from ingest.capture.git import GitError
 from ingest.capture.hook.aliases import recorded_id
+from ingest.capture.hook.edits import files_behind
 from ingest.capture.hook.session import has_unnumbered_calls
 from ingest.capture.ignoring import (
     IGNORE_FILE,
@@ -18,6 +20,7 @@ from ingest.capture.ignoring import (
     withheld_output,
 )
 from ingest.capture.preferences import Destination, capture_destination, pauses_at
+from ingest.capture.private_files import status_of
 from ingest.capture.secret_values import KnownSecrets, settings_files
 from ingest.capture.worktree import Worktree, find_worktree
 from ingest.content.paths import has_secret_folder
@@ -25,7 +28,6 @@ from ingest.events.base import Observation
 from ingest.events.conversation import ERROR, PROMPT, Command, Log, SessionDescribed
 from ingest.events.delivery import Delivery, Observed
 from ingest.events.files import Checkpoint, Edit
-from sql.system import spelled_on_disk
 
 _FILE_EVENTS = (Edit, Checkpoint)
 _MOST_REMEMBERED_PATHS = 100_000
@@ -35,7 +37,8 @@ _encode = msgspec.msgpack.Encoder().encode
 
 class _Folder:
     def __init__(self, path: str) -> None:
-        self.path, self.worktree = path, find_worktree(path)
+        # A Windows path would pass for one below the current folder.
+        self.path, self.worktree = path, find_worktree(path) if os.path.isabs(path) else None
         self.destination = capture_destination(self.worktree)
         self.pauses = pauses_at(path, self.worktree)
         self.project = self.worktree.root if self.worktree else path
@@ -52,7 +55,7 @@ class ImportRules:
         self._secrets = lru_cache(1000)(lambda project: KnownSecrets(project, is_shared=is_shared))
         self._has_private_rules = lru_cache(10_000)(has_private_rules)
         self._holds_private_rules = lru_cache(1000)(_holds_private_rules)
-        self._spelled_on_disk = lru_cache(10_000)(spelled_on_disk)
+        self._files_behind = lru_cache(10_000)(files_behind)
         self._withheld_output = lru_cache(1000)(withheld_output)
         self._exists = lru_cache(10_000)(os.path.exists)
         self._private_script: str | None = None
@@ -75,7 +78,7 @@ class ImportRules:
                 if event.ai_tool == "gemini" and has_unnumbered_calls(self._recorded_id(delivery.session_id)):
                     continue
                 path = os.path.join(cwd.path, event.path)
-                if (on_disk := self._spelled_on_disk(path)) != path:
+                if os.path.isabs(path) and (on_disk := self._written_file(path, delivery.timestamp)) != path:
                     event.path = path = on_disk
                 folder = self._folder(os.path.dirname(path))
             if (cwd.pauses or folder.pauses) and self._is_paused(delivery, cwd.pauses + folder.pauses):
@@ -95,6 +98,12 @@ class ImportRules:
             allowed.append((delivery, path))
         self._learn_ignored({path for _, path in allowed if path})
         return [delivery for delivery, path in allowed if not (path and self._is_ignored[path])]
+
+    def _written_file(self, path: str, at: datetime | None) -> str:
+        """The path under which the hook records an edit, past a symlink that was there at the time."""
+        own, *target = self._files_behind(path)
+        link = status_of(own) if target else None
+        return target[0] if link and at and link.st_mtime <= at.timestamp() else own
 
     def _find_reforged(self, deliveries: list[Delivery]) -> None:
         """A session that `reforge` started is known by its briefing, also where no hook saw it."""

@@ -82,6 +82,26 @@ def test_the_import_after_a_turn_adds_only_what_hooks_are_not_told(transcribed, 
     assert [session["session_id"] for session in live.get("/sessions")["sessions"]] == ["reforged"]
 
 
+@pytest.mark.parametrize(("link", "target", "name"), [("b.md", "docs/a.md", "b.md"), ("b", "docs", "b/a.md")])
+def test_an_edit_through_a_symlink_is_recorded_once(transcribed, live, repository, link, target, name):
+    repository.write({"docs/a.md": "old\n"})
+    (repository.root / link).symlink_to(target)
+    transcribed.turn("first", name)
+    transcribed.stop(live)
+    assert [each["file_path"] for each in live.get("/code-changes")["changes"]] == [
+        f"{repository.root}/docs/a.md"
+    ]
+
+
+def test_an_edit_stays_with_a_file_that_became_a_symlink_later(repository):
+    (link := repository.root / "b.md").symlink_to("a.md")
+    edit = Edit(path=str(link), change_type="added")
+    [delivery] = ImportRules().select(
+        [Delivery(event=edit, id="1", timestamp=datetime(2020, 1, 1, tzinfo=UTC))]
+    )
+    assert delivery.event.path == str(link)
+
+
 def test_no_import_brings_in_what_was_paused_or_ignored(transcribed, live, repository, cli):
     repository.write({".backstoryignore": "private.txt\n"})
     cli("pause")
@@ -120,6 +140,15 @@ def test_a_team_gets_only_enrolled_repositories_and_named_transcripts(transcribe
     assert logged(live) == ["work"]
     cli("import", personal.transcript)
     assert logged(live) == ["personal", "work"]
+
+
+def test_work_in_a_windows_folder_is_not_taken_for_the_enrolled_repository(
+    transcribed, live, cli, repository
+):
+    transcribed.note("user", {"content": "personal"}, cwd="C:\\Users\\ada\\diary")
+    transcribed.note("user", {"content": "work"})
+    cli("import")
+    assert logged(live) == ["work"]
 
 
 def test_every_spelling_of_an_ignored_path_is_left_out(repository):
