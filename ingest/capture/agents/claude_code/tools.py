@@ -1,5 +1,6 @@
 """Pairing each tool call with its result, which alone shows that anything happened, and reading both."""
 
+import json
 import re
 from typing import TypeVar
 
@@ -210,12 +211,12 @@ def _replaced(path: str, given: ToolInput, result: EditResult, carried: str | No
 
 
 def _notebook_edited(path: str, given: ToolInput, result: EditResult) -> Change:
-    return Change(
-        path=path,
-        before=result.original_notebook or None,
-        after=result.updated_notebook or None,
-        diff=diff_without_positions("", given.new_source),
-    )
+    before, after = result.original_notebook or None, result.updated_notebook or None
+    if before and after:
+        return Change(path=path, before=before, after=after)
+    # The file holds the cell as a JSON string.
+    cell = given.new_source and f'"source": {json.dumps(given.new_source, ensure_ascii=False)}'
+    return Change(path=path, before=before, after=after, diff=diff_without_positions("", cell))
 
 
 def _after(text: str | None, steps: list[Replacement]) -> str | None:

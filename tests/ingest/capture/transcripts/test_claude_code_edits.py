@@ -115,6 +115,15 @@ def test_a_notebook_edit_uses_both_versions_of_the_file(found):
     assert (edit.path, edit.before, edit.after) == ("/repo/n.ipynb", *map(content_hash, (b"{1}", b"{2}")))
 
 
+@pytest.mark.parametrize(
+    "result", [{}, {"original_file": "REDACTED\n", "updated_file": 'REDACTED\n"source": "a\\nb"\n'}]
+)
+def test_a_notebook_fragment_shows_the_cell_as_the_file_holds_it(found, result):
+    given = {"notebook_path": "/repo/n.ipynb", "new_source": "a\nb"}
+    (edit,) = found(Claude().tool("NotebookEdit", given, result), Edit)
+    assert [line for line in edit.diff.splitlines() if line[:1] in b"+-"] == [b'+"source": "a\\nb"']
+
+
 def test_rejected_staged_and_unanswered_edits_changed_nothing(found):
     session = Claude().tool("Edit", {"file_path": "/repo/a.py"}, "User rejected tool use", "No.", error=True)
     session.edit("a", "b", "a\n", staged=True).edit("a", "b", "a\n").records.pop()
