@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ingest.capture.clones.clone import FileChange, GitCommit
-from ingest.capture.clones.history import CLOCK_SKEW, TICK, ChangedLine, History
+from ingest.capture.clones.history import CLOCK_SKEW, TICK, ChangedLine, History, letters_of
 from ingest.capture.clones.survey import RecordedEdit
 from ingest.capture.git import fields
 from ingest.capture.ignoring import kept_private
@@ -48,13 +48,13 @@ class HeldWork:
                 and recorded.timestamp <= commit.committed + (TICK if _WHOLE_FILE in lines else CLOCK_SKEW)
             ]
             later_commits.update(earlier)
-            changed = (self._history.changed_lines(change) | {_WHOLE_FILE}) if earlier else set()
             for number in earlier:
                 recorded, lines = waiting[number]
-                held = {(number, line) for line in lines & changed}
+                changed = self._history.changed_text(change).among(lines) | (lines.keys() & {_WHOLE_FILE})
+                held = {(number, line) for line in changed}
                 # A squash or a cherry-pick holds an edit again. One line in common may be chance.
                 is_new, is_most = bool(held - committed), 2 * len(held) >= len(lines)
-                if (is_most and (is_new or len(held) > 1)) or (is_new and _is_distinctive(lines & changed)):
+                if (is_most and (is_new or len(held) > 1)) or (is_new and _is_distinctive(changed)):
                     committed |= held
                     self._commits[commit.hash] = commit
                     sessions = self._sessions[commit.hash]
@@ -115,12 +115,15 @@ class HeldWork:
 
 def holds(history: History, change: FileChange, edits: Sequence[RecordedEdit]) -> bool:
     """Whether a commit's change to a file has most of the lines of one of the edits."""
-    changed = history.changed_lines(change)
-    return any(2 * len(lines & changed) >= len(lines) for lines in map(_lines_of, edits))
+    changed = history.changed_text(change)
+    return any(2 * len(changed.among(lines)) >= len(lines) for lines in map(_lines_of, edits))
 
 
-def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
-    """An edit that has no line to show, such as a secret file's, is held by the file's next commit."""
+def _lines_of(recorded: RecordedEdit) -> dict[ChangedLine, bytes]:
+    """The lines that it changed, with their letters.
+
+    An edit that has no line to show, such as a secret file's, is held by the file's next commit.
+    """
     signed = [(line[0], line[1:]) for hunk in recorded.hunks for line in hunk.lines]
     added, removed = (
         set(
@@ -130,9 +133,8 @@ def _lines_of(recorded: RecordedEdit) -> set[ChangedLine]:
         )
         for wanted in "+-"
     )
-    return {*((True, line) for line in added - removed), *((False, line) for line in removed - added)} or {
-        _WHOLE_FILE
-    }
+    lines = [(line in added, line) for line in added ^ removed] or [_WHOLE_FILE]
+    return {line: letters_of(line[1]) for line in lines}
 
 
 def _is_distinctive(lines: set[ChangedLine]) -> bool:

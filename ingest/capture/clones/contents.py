@@ -123,7 +123,8 @@ class _Proof:
         session = self._edits[index].session_id
         own = next((at for at in reversed(range(index)) if self._edits[at].session_id == session), -1)
         left = self._fitting(index, map(self._left_by, (own, index - 1)))
-        yield from (_Start(content, existed=True, is_sure=True) for content in left)
+        kept = [self._left_by(at) for at in (own, index - 1) if left and not self._was_altered(at, index)]
+        yield from (_Start(each, existed=each in kept, is_sure=each in kept) for each in left)
         if own >= 0 and self._was_uncommitted(own, self._edits[index]):
             return
         earlier = [each for each in self._fitting(index, self._versions_before(index)) if each not in left]
@@ -138,6 +139,12 @@ class _Proof:
         if index in self._proven:
             return self._proven[index].after
         return self._edits[index].content if index >= 0 else None
+
+    def _was_altered(self, index: int, later: int) -> bool:
+        """Whether what an edit left was committed in another form, as by a formatter, before a later edit."""
+        if (left := self._left_by(index)) is None or not (taken := self._taken_by(index)):
+            return False
+        return taken[0].committed < self._edits[later].timestamp and taken[1].new != self._blob_id(left)
 
     def _was_uncommitted(self, index: int, later: RecordedEdit) -> bool:
         """Whether an edit still awaited its commit at a later one, which then found no committed version."""
@@ -184,6 +191,8 @@ class _Proof:
         if edit.patch is not None or edit.withheld or edit.moved_from or edit.change_type != "modified":
             return None
         if edit.before not in (None, edit.before and content_hash(before)):
+            return None
+        if b"\r\n" in (edit.diff or b"") and b"\r\n" not in before:  # git converted the file's line endings
             return None
         lines = self._lines(before)
         try:

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import string
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 
@@ -23,9 +24,39 @@ _CACHED_BYTES = 2 * MAX_FILE_BYTES
 _CACHED_CHANGES = 300  # a file's proofs ask about the same commits as its edits do
 _LEAD = timedelta(days=2)
 _NOT_CODE = ("refs/stash", "refs/notes/", "refs/entire/", "refs/jj/", "refs/replace/")
+_SIGNS = (string.punctuation + string.whitespace).encode()
+_FEWEST_LETTERS = 16  # from which a line is unlikely to be part of another by chance
 
 Changes = dict[str, list[tuple[GitCommit, FileChange]]]  # by file, oldest first
 ChangedLine = tuple[bool, bytes]  # a line that was added (True) or removed (False), without its layout
+
+
+def letters_of(text: bytes) -> bytes:
+    """What is left of code, a comment or prose, however a formatter wraps and marks it."""
+    return text.translate(None, _SIGNS)
+
+
+def is_within(letters: bytes, others: bytes) -> bool:
+    return len(letters) >= _FEWEST_LETTERS and letters in others
+
+
+class ChangedText:
+    """What a commit added to a file, and what it removed."""
+
+    def __init__(self, old: bytes, new: bytes) -> None:
+        hunks = differing_hunks(old, new)
+        removed, added = b"".join(hunk[1] for hunk in hunks), b"".join(hunk[2] for hunk in hunks)
+        self._lines = {(False, line) for line in bare_lines(removed)}
+        self._lines |= {(True, line) for line in bare_lines(added)}
+        self._removed, self._added = letters_of(removed), letters_of(added)
+
+    def among(self, lines: Mapping[ChangedLine, bytes]) -> set[ChangedLine]:
+        """Those that the commit changed too. Each comes with its letters, in case it was wrapped anew."""
+        return (lines.keys() & self._lines) | {
+            line
+            for line, letters in lines.items()
+            if line[0] and is_within(letters, self._added) and letters not in self._removed
+        }
 
 
 class History:
@@ -35,7 +66,7 @@ class History:
         """What the commits in `beyond` reach is left out."""
         self.clone = clone
         self.content = cached(LRUCache(_CACHED_BYTES, lambda content: len(content or b"") + 1))(self._read)
-        self.changed_lines = lru_cache(_CACHED_CHANGES)(self._compare)
+        self.changed_text = lru_cache(_CACHED_CHANGES)(self._compare)
         refs = [ref for ref in clone.refs() if not (is_entire_ref(ref) or ref.startswith(_NOT_CODE))]
         start = max(int(since.timestamp() - _LEAD.total_seconds()), 0)
         self._revisions = ["HEAD", *refs, *(f"^{commit}" for commit in beyond)]
@@ -74,14 +105,8 @@ class History:
         """None if the blob is absent, or larger than Backstory records."""
         return self.clone.read(blob, MAX_FILE_BYTES) if blob else None
 
-    def _compare(self, change: FileChange) -> set[ChangedLine]:
-        old, new = (self.content(blob) or b"" for blob in (change.old, change.new))
-        return {
-            (is_added, line)
-            for _, removed, added, _, _ in differing_hunks(old, new)
-            for is_added, text in ((False, removed), (True, added))
-            for line in bare_lines(text)
-        }
+    def _compare(self, change: FileChange) -> ChangedText:
+        return ChangedText(self.content(change.old) or b"", self.content(change.new) or b"")
 
     def blob_id(self, content: bytes) -> str:
         """Git's name for the content, by which it can be compared with versions that are not read."""

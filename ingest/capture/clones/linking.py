@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ingest.capture.client import Client
 from ingest.capture.clones.clone import Clone
 from ingest.capture.clones.commits import holds
-from ingest.capture.clones.history import History
+from ingest.capture.clones.history import History, is_within, letters_of
 from ingest.capture.clones.survey import LooseFile, RecordedEdit, Survey, recorded_work
 from ingest.capture.private_files import digest
 from ingest.content.paths import file_name, folders_above, is_absolute, normal_path
@@ -50,6 +50,25 @@ class Vote(NamedTuple):
 
     weight: int
     text: int = 0  # how many distinctive characters agree
+
+
+class _Text:
+    """Some versions of a file."""
+
+    def __init__(self, contents: Iterable[bytes | None]) -> None:
+        joined = b"\n".join(filter(None, contents))
+        self.is_empty = not joined
+        self._lines = set(map(_bare, joined.decode(errors="surrogateescape").split("\n")))
+        self._letters = letters_of(joined)
+
+    def among(self, lines: set[str]) -> set[str]:
+        """Those that it has, as they are or wrapped anew."""
+        return {
+            line
+            for line in lines
+            if line in self._lines
+            or is_within(letters_of(line.encode(errors="surrogateescape")), self._letters)
+        }
 
 
 class Evidence:
@@ -97,7 +116,7 @@ class Evidence:
             own = [edit for edit in edits if edit.session_id in sessions]
             if own and not name.startswith("."):  # an agent's settings are often tried out elsewhere
                 added = set(map(_bare, _lines_left(own)[0])) - {""}
-                if added and 2 * len(added & self._lines_after(name, own)) > len(added):
+                if added and 2 * len(self._text_after(name, own).among(added)) > len(added):
                     return True
         return False
 
@@ -111,27 +130,29 @@ class Evidence:
         added, around = map(_distinctive, _lines_left(edits))
         if not added:
             return Vote(0)
-        if not (held := self._lines_after(name, edits)):
+        if (text := self._text_after(name, edits)).is_empty:
             return Vote(-1)
+        held = text.among(lines := added | around)
         if 10 * len(added & held) >= 9 * len(added):
             # A template arrives whole, and usually in the first commit.
             weight = 1 if not self._was_committed(name, edits, added) else 4 if around & held else 2
-            return Vote(weight, sum(map(len, (added | around) & held)))
-        lines = added | around
-        return Vote(-2 if 2 * len(lines & held) < len(lines) else 0)
+            return Vote(weight, sum(map(len, held)))
+        return Vote(-2 if 2 * len(held) < len(lines) else 0)
 
-    def _lines_after(self, name: str, edits: Sequence[RecordedEdit]) -> set[str]:
-        """The lines of the file as it is now, and as it was first committed after the edits."""
+    def _text_after(self, name: str, edits: Sequence[RecordedEdit]) -> _Text:
+        """The file as it is now, and as it was first committed after the edits."""
         history = self._history
         soonest = islice(history.changes_since(name, edits[-1].timestamp), _VERSIONS_TRIED)
         blobs = {history.head.get(name), *(change.new for _, change in soonest)}
-        return _lines_in([history.on_disk(name), *map(history.content, blobs)])
+        return _Text([history.on_disk(name), *map(history.content, blobs)])
 
     def _was_committed(self, name: str, edits: Sequence[RecordedEdit], added: set[str]) -> bool:
         """Whether a commit made after the edits brought those lines into the repository."""
         for commit, change in islice(self._history.changes_since(name, edits[-1].timestamp), _VERSIONS_TRIED):
-            old, new = (_lines_in([self._history.content(blob)]) for blob in (change.old, change.new))
-            if commit.parents and added & new - old:
+            old, new = (
+                _Text([self._history.content(blob)]).among(added) for blob in (change.old, change.new)
+            )
+            if commit.parents and new - old:
                 return True
         return False
 
@@ -158,11 +179,6 @@ def _lines_left(edits: Sequence[RecordedEdit]) -> tuple[set[str], set[str]]:
 def _distinctive(lines: Iterable[str]) -> set[str]:
     bare = (_bare(line) for line in lines if not _STOCK_LINE.search(line))
     return {line for line in bare if len(line) >= _SHORTEST_LINE}
-
-
-def _lines_in(contents: Iterable[bytes | None]) -> set[str]:
-    texts = (content.decode(errors="surrogateescape") for content in contents if content)
-    return {_bare(line) for text in texts for line in text.split("\n")}
 
 
 def _bare(line: str) -> str:

@@ -154,6 +154,35 @@ def test_edits_are_exact_up_to_the_last_that_showed_a_line_which_a_script_change
     assert contents(api) == [first, second, None]
 
 
+def test_a_file_that_was_formatted_for_its_commit_is_not_as_the_edit_before_left_it(story, imported, api):
+    written = START.replace("(region, 39)", "(region,39)")
+    story.session.edit(", 39", ",39", START, reported(START, written), path=PATH)
+    story.session.edit("rate38", "next", written, [], path=PATH)
+    story.commit(formatted := START.replace("rate38", "next"))
+    story.session.user("now cache one").reply("On it.")
+    after = story.edit(formatted, 3)
+    story.commit(after.replace("(region, 3)", "(region,3)"))
+    imported()
+    assert contents(api)[-1] == after
+
+
+def test_a_file_with_carriage_returns_is_not_proven_by_the_version_that_git_converted(story, imported, api):
+    after = changed(START, 3)
+    hunks = [each | {"lines": [f"{line}\r" for line in each["lines"]]} for each in reported(START, after)]
+    story.session.edit("lookUpRate", "cachedRateFor", None, hunks, path=PATH)
+    story.commit(after)
+    assert (imported().commits, contents(api)) == (1, [None])
+
+
+def test_a_commit_holds_a_comment_that_was_wrapped_anew(story, imported, api):
+    note = "// Rates are looked up by region, and kept until the nightly job has run.\n"
+    story.session.write(note, path=f"{FOLDER}/doc.go")
+    made = story.commit(note.replace(" kept", "\n// kept"), name="doc.go")
+    assert imported().linked_folders == [FOLDER]
+    [commit] = api.get("/git-commits/list", session_id="s1", hours_ago=0)["commits"]
+    assert commit["id"] == made
+
+
 def test_a_redacted_line_is_not_taken_for_one_that_changed_later(story, imported, api):
     published = START.replace("(region, 3)", '("REDACTED", 3)').replace("rate4 ", "rateFour ")
     story.session.edit("region", "REDACTED", None, reported(START, published), path=PATH)
