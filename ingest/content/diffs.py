@@ -10,7 +10,7 @@ from ingest.content.patches import PatchMismatchError, apply_patch, make_patch, 
 from ingest.events.files import Hunk
 
 # Tools that publish transcripts write this over whatever looks like a secret.
-_REDACTION_MARK = "REDACTED"
+REDACTION_MARK = "REDACTED"
 _HEADER = re.compile(r"^@@(?: -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@)?.*\n?", re.MULTILINE)
 _FILE_HEADER = re.compile(r"(?:\A|^diff --git .*\n(?:[a-z].*\n)*)--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
 _SEPARATOR = re.compile(r"^---\r?$", re.MULTILINE)  # some hooks put it between the parts of a MultiEdit
@@ -36,7 +36,7 @@ class ReportedHunk(Struct, rename="camel"):
 
 def is_faithful(text: str) -> bool:
     """Whether a transcript's text can be a file's own. U+FFFD stands for bytes that were not UTF-8."""
-    return _REDACTION_MARK not in text and "\ufffd" not in text
+    return REDACTION_MARK not in text and "\ufffd" not in text
 
 
 def parse_hunks(diff: str) -> list[ReportedHunk]:

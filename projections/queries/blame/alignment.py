@@ -12,11 +12,12 @@ from ingest.content.comparing import Run, patience_runs, refined
 from ingest.content.patches import repeated_runs, slack
 from projections.queries.blame.lines import (
     DISTINCTIVE,
-    LONGEST_FORMATTED,
     Line,
     bare,
     differs_only_in_layout,
+    flowing_text,
     likeness,
+    mark_of,
     restyled,
     written,
 )
@@ -29,6 +30,7 @@ Pair = tuple[list[int], list[int]]
 _CERTAIN_RUN = 8  # equal lines in a row that need no closer look
 _MOST_TRIALS = 10_000
 _EDITED = 0.7
+_LONGEST_WRAPPED = 20_000  # characters
 LONGEST_SLIDE = 8
 
 
@@ -38,7 +40,7 @@ class Version:
     def __init__(self, lines: list[Line], untraced: set[int], by: StoredChange | None) -> None:
         self.lines, self.untraced, self.by = lines, untraced, by
         self.reformatted = 0
-        self._is_restyled = False
+        self.is_restyled = False
 
     def trace(self, olds: Sequence[Line], places: Sequence[int], *, moved: bool = False) -> bool:
         """Gives the lines at `places` the authors of `olds`, or returns False if they mean something else.
@@ -50,24 +52,30 @@ class Version:
         if is_single and (old.text == text or bare(old.text) == bare(text)):
             same = old if old.text == text else replace(old, text=text)
             self.lines[places[0]] = restyled(old, text, "moved", self.by) if moved else same
-        elif is_single and old.key and not differs_only_in_layout(old.text, text):
+        elif (
+            is_single
+            and old.key
+            and old.key == self.lines[places[0]].key
+            and not differs_only_in_layout(old.text, text)
+        ):
             return False
         else:
             action: Action = "moved" if moved else "reformatted"
-            ends, start = list(accumulate(len(line.key) for line in olds)), 0
+            mark = mark_of(old)
+            ends, start = list(accumulate(len(flowing_text(line, mark)) for line in olds)), 0
             for place in places:
-                end = start + len(self.lines[place].key)
+                end = start + len(flowing_text(self.lines[place], mark))
                 first = min(bisect_right(ends, start), len(olds) - 1)
                 old = max(olds[first : max(bisect_left(ends, end), first) + 1], key=lambda line: line.serial)
                 self.lines[place], start = restyled(old, self.lines[place].text, action, self.by), end
-            self._is_restyled = True
+            self.is_restyled = True
             self.reformatted += 0 if moved else len(places)
         self.untraced.difference_update(places)
         return True
 
     def adopt_parentheses(self) -> None:
         """A parenthesis that a formatter put on a line of its own belongs to what it wraps."""
-        for place in sorted(self.untraced) if self._is_restyled else ():
+        for place in sorted(self.untraced) if self.is_restyled else ():
             line = self.lines[place]
             if not line.key and (text := line.text.strip()):
                 beside = place + 1 if text == b"(" else place - 1
@@ -119,17 +127,19 @@ def _rewrapped(
     place: int,
     step: int,
 ) -> Pair | None:
-    """The old and the new lines of a statement whose line breaks have moved."""
-    if max(len(old[index].key), len(new[place].key)) > LONGEST_FORMATTED:
+    """The old and the new lines of a statement, a comment or a paragraph whose line breaks have moved."""
+    if max(len(old[index].key), len(new[place].key)) > _LONGEST_WRAPPED:
         return None
     indexes, places = [index], [place]
-    was, now = old[index].key[::step], new[place].key[::step]
+    mark = mark_of(old[index])
+    mark = mark if mark and mark == mark_of(new[place]) else b""
+    was, now = flowing_text(old[index], mark)[::step], flowing_text(new[place], mark)[::step]
     while was != now:
         if was.startswith(now) and (place := place + step) in untraced:
-            was, now = was[len(now) :], new[place].key[::step]
+            was, now = was[len(now) :], flowing_text(new[place], mark)[::step]
             places += [place] if new[place].text.strip() else []
         elif now.startswith(was) and (index := index + step) in free:
-            was, now = old[index].key[::step], now[len(was) :]
+            was, now = flowing_text(old[index], mark)[::step], now[len(was) :]
             indexes += [index] if was else []
         else:
             return None
@@ -247,13 +257,14 @@ def _fill(old: Sequence[Line], indexes: range, free: set[int], version: Version,
     left = [place for place in places if place in version.untraced and version.lines[place].key]
     if not left or len(left) * len(here) > _MOST_TRIALS:
         return
-    by_start: dict[bytes, list[int]] = defaultdict(list)
+    by_start: dict[bytes, list[tuple[int, bytes]]] = defaultdict(list)
     for index in sorted(here):
-        by_start[old[index].key[:1]].append(index)
+        was = flowing_text(old[index])
+        by_start[was[:1]].append((index, was))
     for place in left:
-        key = version.lines[place].key
-        for index in by_start.get(key[:1], ()):
-            if key.startswith(old[index].key) or old[index].key.startswith(key):
+        key = flowing_text(version.lines[place])
+        for index, was in by_start.get(key[:1], ()):
+            if key.startswith(was) or was.startswith(key):
                 pair = next(version.walk(old, here, index, place, 1), None)
                 if pair and sum(len(old[each].key) for each in pair[0]) >= DISTINCTIVE:
                     follow(index, place, 1)

@@ -29,6 +29,7 @@ _MOST_PLACES = 8  # a line that stands more often is no place to start looking
 _MOST_TRIED = 200
 _NEARBY = 25  # lines
 _EFFORT_PER_LINE = 20
+_CONFLICT = b"<<<<<<< "
 
 
 class Piece(NamedTuple):
@@ -78,12 +79,25 @@ def _claim(piece: Piece, change: StoredChange, turn: Hashable) -> Claim:
     old = written(piece.old, None)
     version = Version(written(piece.new, change), set(range(len(piece.new))), change)
     gone = align(old, range(len(old)), version, range(len(piece.new)), trusting=True)
+    if any(text.startswith(_CONFLICT) for text in piece.old):
+        gone = _resolved(old, gone, version)
     places = {line.serial: place for place, line in enumerate(version.lines)}
     removed: dict[int, list[Line]] = defaultdict(list)
     for start, end in gone:
         removed[places.get(old[start - 1].serial, -1) + 1 if start else 0] += old[start:end]
     keys = frozenset(version.lines[place].key for place in version.untraced) - {b""}
     return Claim(change, turn, piece, version.lines, version.untraced, removed, keys)
+
+
+def _resolved(old: list[Line], gone: list[tuple[int, int]], version: Version) -> list[tuple[int, int]]:
+    """Whoever resolves a conflict does not write the lines that they take from one of its sides."""
+    free = {index for start, end in gone for index in range(start, end)}
+    sides = {old[index].key: index for index in free if old[index].key}
+    for place in sorted(version.untraced):
+        index = sides.pop(version.lines[place].key, None)
+        if index is not None and version.trace([old[index]], [place]):
+            free.remove(index)
+    return stretches(free)
 
 
 class Claims:
@@ -241,6 +255,7 @@ class _Rewound:
             lines[0].text, lines[0].key = here[0].text, here[0].key
         traced = Version(here.copy(), set(), None)
         traced.trace(lines, range(len(here)))
+        self._version.is_restyled |= traced.is_restyled
         for at, line in zip(positions, traced.lines, strict=True):
             if (place := self._places[at]) is None:
                 become(self._lines[at], line)

@@ -29,7 +29,9 @@ _OPENS_EXPRESSION = re.compile(
 )
 _CLOSES_EXPRESSION = re.compile(rb"\s*(?:$|[,:;)\]}#]|=(?!=)|(?:as|else|for|if|in)\b)")
 _EMPTY_BASES = re.compile(rb"^(\s*class \w+)\(\)")
-LONGEST_FORMATTED = 2000
+_MARK = re.compile(rb"\s*([/!#*>%-]+)\s+\S")
+_STARRED_ITEM = re.compile(rb"\s*\*(?: +[*_`\[(]*[\w\x80-\xff]\S*+){3}")  # three words are no formula
+_LONGEST_FORMATTED = 2000
 
 
 class Line(Struct, gc=False):
@@ -46,6 +48,24 @@ class Line(Struct, gc=False):
 
 def bare(text: bytes) -> bytes:
     return text.removeprefix(BYTE_ORDER_MARK).rstrip(b"\r\n")
+
+
+def mark_of(line: Line) -> bytes:
+    """The sign before the words of a comment or a quotation, such as `//` or `>`. Empty if there is none."""
+    return found[1] if (found := _MARK.match(line.text)) else b""
+
+
+def flowing_text(line: Line, mark: bytes = b"") -> bytes:
+    """Its key without the `mark` that each line of a comment repeats, and with markup in one spelling."""
+    key = line.key.removeprefix(mark)
+    if key.startswith((b"*", b"|", b"source:")):
+        if not mark and _STARRED_ITEM.match(line.text):
+            key = b"-" + key[1:]
+        elif not key.strip(b"|:-"):  # the rule under a table's heading
+            key = key.replace(b"-", b"")
+        elif line.text.lstrip().startswith(b'"source": "'):  # Jupyter saves such a cell as a list of lines
+            key = key.removeprefix(b"source:")
+    return key.replace(b"_", b"*")
 
 
 def likeness(old: Line, new: Line) -> float:
@@ -132,7 +152,7 @@ def _before(line: Line) -> Line | None:
 def differs_only_in_layout(old: bytes, new: bytes) -> bool:
     if old.strip() == new.strip():
         return True
-    if max(len(old), len(new)) > LONGEST_FORMATTED:
+    if max(len(old), len(new)) > _LONGEST_FORMATTED:
         return False
     old, new = (_CASELESS.sub(lambda found: found[0].lower(), line) for line in (old, new))
     if _WORD.findall(old) != _WORD.findall(new) or _strings(old) != _strings(new):

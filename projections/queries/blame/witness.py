@@ -15,6 +15,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from ingest.content.diffs import REDACTION_MARK
 from ingest.events.files import Commit
 from projections.queries.blame.fragments import pieces_of
 from projections.queries.blame.lines import DISTINCTIVE, Line, is_imported
@@ -30,6 +31,7 @@ from projections.views.provenance import key_of
 SQL = queries_beside(__file__)
 _CLOCK_SKEW = timedelta(minutes=1)
 _LONGEST_RUN = 30  # lines
+_REDACTED = key_of(REDACTION_MARK.encode())
 _decode = msgspec.msgpack.Decoder(Commit).decode
 
 
@@ -55,6 +57,7 @@ class _Addition(NamedTuple):
     change: StoredChange
     times: Counter[bytes]
     adjacent: set[tuple[bytes, bytes]]  # the lines that it left next to each other
+    redacted: list[bytes]  # those of which a publisher hid a part
 
 
 async def settle_by_commits(
@@ -136,15 +139,20 @@ def settle(lines: list[Line], doubts: list[Doubt]) -> None:
     additions: dict[str, _Addition] = {}
     for places, edits, committed_by in doubts:
         adding: dict[bytes, list[_Addition]] = defaultdict(list)
+        redacted: list[bytes] = []
         for change in filter(is_imported, edits):
             pause()
             addition = additions[change.id] = additions.get(change.id) or _addition(change)
             for wording in addition.times:
                 adding[wording].append(addition)
+            redacted += addition.redacted
         for place in places:
             pause()
             line = lines[place]
-            author = file.likeliest(place, adding[_wording(line.text)])
+            wording = _wording(line.text)
+            if wording not in adding and not line.author:
+                wording = next((each for each in redacted if _may_hide(each, wording)), wording)
+            author = file.likeliest(place, wording, adding.get(wording, []))
             was_there_before = line.author and line.author.at - _CLOCK_SKEW > committed_by
             if author or (was_there_before and len(line.key) >= DISTINCTIVE):
                 lines[place] = replace(
@@ -155,17 +163,27 @@ def settle(lines: list[Line], doubts: list[Doubt]) -> None:
 def _addition(change: StoredChange) -> _Addition:
     times: Counter[bytes] = Counter()
     adjacent: set[tuple[bytes, bytes]] = set()
+    redacted: set[bytes] = set()
     for piece in pieces_of(change.edit):
+        redacted.update(_wording(text) for text in piece.new if REDACTION_MARK.encode() in text)
         new = list(filter(None, map(_wording, piece.new)))
         times.update(new)
         times.subtract(map(_wording, piece.old))
         adjacent.update(pairwise(new))
-    return _Addition(change, +times, adjacent)
+    times = +times
+    return _Addition(change, times, adjacent, sorted(redacted.intersection(times) - {_REDACTED}))
 
 
 def _wording(text: bytes) -> bytes:
     """A line without its layout. Unlike its key, it is empty only if the line is blank."""
     return key_of(text) or text.strip()
+
+
+def _may_hide(redacted: bytes, wording: bytes) -> bool:
+    """Whether a published transcript may have shown this wording so."""
+    first, *middle, last = redacted.split(_REDACTED)
+    rest = wording[len(first) : len(wording) - len(last)]
+    return wording.startswith(first) and wording.endswith(last) and all(map(rest.__contains__, middle))
 
 
 class _File:
@@ -181,23 +199,24 @@ class _File:
             if line.author
         )
 
-    def likeliest(self, place: int, additions: list[_Addition]) -> StoredChange | None:
-        """Of the edits that added a line's text, the one that its neighbours agree with, or the latest."""
-        wording, found = self._wordings[place], []
+    def likeliest(self, place: int, wording: bytes, additions: list[_Addition]) -> StoredChange | None:
+        """Of the edits that added a line as `wording`, the one that its neighbours fit, or the latest."""
+        found = []
         for addition in additions:
             change = addition.change
             # Once all that an edit added is accounted for, another such line is somebody's copy.
             has_spare = addition.times[wording] > self._credited[change.id, wording]
-            support = sum(self._support(place, addition))
-            if (has_spare or self._lines[place].author) and (support or len(wording) >= DISTINCTIVE):
+            support = sum(self._support(place, wording, addition))
+            is_clear = support or len(wording.replace(_REDACTED, b"")) >= DISTINCTIVE
+            if (has_spare or self._lines[place].author) and is_clear:
                 found.append(((support, has_spare, change.at, change.position), change))
         return max(found, key=lambda each: each[0])[1] if found else None
 
-    def _support(self, place: int, addition: _Addition) -> Iterator[bool]:
+    def _support(self, place: int, wording: bytes, addition: _Addition) -> Iterator[bool]:
         """For the line above and the line below: whether the edit left it there, and whether it wrote it."""
         for index in (bisect_left(self._filled, place) - 1, bisect_right(self._filled, place)):
             if 0 <= index < len(self._filled):
                 other = self._filled[index]
-                upper, lower = sorted((place, other))
-                yield (self._wordings[upper], self._wordings[lower]) in addition.adjacent
+                pair = wording, self._wordings[other]
+                yield (pair if place < other else pair[::-1]) in addition.adjacent
                 yield (author := self._lines[other].author) is not None and author.id == addition.change.id

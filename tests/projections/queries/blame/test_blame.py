@@ -181,3 +181,34 @@ def test_a_teammate_sees_no_credential_in_a_line_or_its_history(start_server, st
 )
 def test_only_an_import_is_too_common_to_show_a_move(line, expected):
     assert is_import(key_of(line.encode())) is expected
+
+
+@pytest.mark.parametrize(
+    ("written", "formatted", "authors"),
+    [
+        (
+            "/// Rates are kept until the job has run.",
+            "/// Rates are kept\n/// until the job has run.",
+            "~A ~A",
+        ),
+        ("> Rates are kept\n> until the job has run.", "> Rates are kept until the job has run.", "~A"),
+        (
+            "* Rates are *kept* until the job has run.",
+            "- Rates are _kept_\n  until the job has run.",
+            "~A ~A",
+        ),
+        ("| Rate | Region |\n|---|:-:|", "| Rate | Region |\n| ---- | :----: |", "A ~A"),
+        ("a rate " * 500, "a rate " * 250 + "\n" + "a rate " * 250, "~A ~A"),
+        (
+            '"source": "rates = load(region)\\nrates.plot()"',
+            '"source": [\n "rates = load(region)\\n",\n "rates.plot()"\n]',
+            "- ~A ~A -",
+        ),
+        ("keep(rates, until=job)", "// keep(rates,\n//   until=job)", "- -"),
+        ("* rate * days", "- rate * days", "-"),
+    ],
+    ids=["comment", "quotation", "item", "table", "long", "notebook", "commented out", "operator"],
+)
+def test_prose_keeps_its_author_in_another_layout(story, written, formatted, authors):
+    story.session("A").edit(PATH, BASE, BASE + f"{written}\n".encode())
+    assert story.authors(PATH, BASE + f"{formatted}\n".encode(), start_line=5) == authors

@@ -31,6 +31,24 @@ def test_only_the_lines_that_a_fragment_changed_are_its_own(story, fragment):
     assert story.authors(PATH, AFTER) == "- ~A - - -"
 
 
+def test_a_parenthesis_that_a_formatter_put_on_its_own_line_is_the_fragments(story, fragment):
+    fragment("A", b" function login(user) {\n+  audit(user.name);\n+}")
+    assert (
+        story.authors(PATH, b"function login(user) {\n  audit(\n    user.name,\n  );\n}\n") == "- ~A ~A ~A ~A"
+    )
+
+
+def test_resolving_a_conflict_is_not_writing_either_side(story, fragment):
+    fragment("A", AUDIT)
+    fragment(
+        "R",
+        b"@@ -1,8 +1,5 @@\n function login(user) {\n-<<<<<<< HEAD\n+  audit(user.name);\n"
+        b"   const token = sign(user, 60);\n   return token;\n"
+        b"-=======\n-  audit(user.name);\n->>>>>>> topic\n }\n",
+    )
+    assert story.authors(PATH, AFTER) == "- ~A - - -"
+
+
 def test_a_fragment_may_be_part_of_a_line(story, fragment):
     fragment("A", b"-sign(user, 30)\n+sign(user, 60)\n---\n-x\n+e\n---")
     assert story.authors(PATH, BEFORE) == "- ~A - -"

@@ -72,6 +72,16 @@ def test_what_a_person_typed_or_copied_into_the_same_commit_has_no_author(story)
     assert story.authors(PATH, HEAD + TOTAL + COUNT + TOTAL, commits=commits) == "- A A A - - - - - -"
 
 
+@pytest.mark.parametrize(("shown", "authors"), [(b"REDACTED", "~A ~A - ~A"), (b"redacted", "~A - - ~A")])
+def test_a_line_that_was_published_in_part_goes_to_its_edit(story, shown, authors):
+    pin = b'const PIN: &str = "%b";\n'
+    session = story.session("A", **IMPORTED)
+    diff = b"".join(b"+" + line for line in (HEAD, pin % shown, b"fn check_the_pinned_version() {}\n"))
+    session.add(Edit, path=PATH, change_type="added", tool_name="Write", diff=diff)
+    content = HEAD + pin % b"9f86d081" + b"const BY_HAND: u8 = 1;\nfn check_the_pinned_version() {}\n"
+    assert story.authors(PATH, content, commits=[commit(session, "a", [1, 2, 3, 4])]) == authors
+
+
 @pytest.mark.parametrize(
     ("odd", "status"), [({"lines": [-1, 0, 99]}, 200), ({"commit": "a\0"}, 422), ({"file_path": "\0"}, 422)]
 )
