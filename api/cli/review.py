@@ -81,8 +81,15 @@ def _rows(found: Review, hints: list[str]) -> Iterator[str]:
     if found.unattributed or found.unattributed_removed or found.unattributed_renamed:
         yield from _heading("By no recorded agent", found.unattributed, found.unattributed_removed)
         yield from _diff(found.unattributed, found.unattributed_removed, found.unattributed_renamed)
-    for index, name in enumerate(found.binary_files):
-        yield "\n" * (index == 0) + f"{one_line(name, 300)} is a binary file, which has no lines to trace."
+    notes = [
+        f"{one_line(each.file_path, 300)} changed its mode from {each.old_mode} to {each.mode}."
+        for each in found.changed_modes
+    ]
+    notes += (
+        f"{one_line(name, 300)} is a binary file, which has no lines to trace." for name in found.binary_files
+    )
+    if notes:
+        yield from ("", *notes)
 
 
 def _heading(title: str, added: Sequence[Hunk], removed: Sequence[Hunk]) -> list[str]:

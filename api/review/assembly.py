@@ -33,6 +33,12 @@ class Rename(Struct):
     file_path: str
 
 
+class ModeChange(Struct):
+    file_path: str
+    old_mode: str  # as git writes it, such as 100644
+    mode: str
+
+
 class ReviewedRequest(Request, kw_only=True):
     earlier: bool = False  # its work was in the base already, and some lines of it only moved
     added_lines: int = 0
@@ -58,6 +64,7 @@ class Review(Struct, kw_only=True):
     unattributed_removed: list[Hunk]
     unattributed_renamed: list[Rename]
     binary_files: list[str]
+    changed_modes: list[ModeChange]
     space: str = ""  # empty if no file could be traced
     unlinked_folders: list[str] = field(default_factory=list)
 
@@ -134,13 +141,16 @@ def review_of(client: Client, worktree: Worktree, span: Span, files: list[FileDi
         unattributed_removed=unattributed_removed,
         unattributed_renamed=unattributed_renamed,
         binary_files=[file.name for file in files if file.is_binary],
+        changed_modes=[ModeChange(file.name, *file.modes) for file in files if file.modes],
         space=answer.space,
         unlinked_folders=[] if requests else answer.unlinked_folders,
     )
 
 
 def _can_be_traced(file: FileDiff) -> bool:
-    return file.content is not None and not file.is_binary and file.content.count(b"\n") < MAX_BLAMED_LINES
+    if file.is_binary or not (file.added or file.removed or file.old_name):
+        return False
+    return file.content is not None and file.content.count(b"\n") < MAX_BLAMED_LINES
 
 
 def _traced(client: Client, worktree: Worktree, span: Span, files: list[FileDiff]) -> TracedDiff:

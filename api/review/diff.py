@@ -31,6 +31,7 @@ _INTEND_TO_ADD = (
 _SECONDS = 120
 _SECTION = re.compile(rb"^diff --git ", re.MULTILINE)
 _RENAME = re.compile(rb"^rename from (.*)\nrename to (.*)$", re.MULTILINE)
+_MODES = re.compile(rb"^old mode (\d+)\nnew mode (\d+)$", re.MULTILINE)
 _NO_FILE = b"/dev/null"
 _NAMES = re.compile(rb"^--- (.*?)\t?\n\+\+\+ (.*?)\t?$|^Binary files (.*) and (.*) differ$", re.MULTILINE)
 _NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
@@ -63,6 +64,7 @@ class FileDiff:
     is_binary: bool = False
     is_deleted: bool = False
     old_name: str | None = None  # if it was renamed
+    modes: tuple[str, str] | None = None  # the old and the new, if they differ
 
 
 def span_named(worktree: Worktree, typed: str | None) -> Span:
@@ -165,13 +167,18 @@ def _parsed(output: bytes) -> Iterator[tuple[FileDiff, str | None]]:
     for section in _SECTION.split(output)[1:]:
         header, marker, body = section.partition(b"\n@@")
         names, renamed = _NAMES.search(header), _RENAME.search(header)
+        modes = _MODES.search(header)
         if renamed:
             file = FileDiff(_name(renamed[2]), old_name=_name(renamed[1]))
         elif names:
             old, new = (names[3], names[4]) if names[3] else (names[1], names[2])
             file = FileDiff(_name(old if new == _NO_FILE else new)[2:], is_deleted=new == _NO_FILE)
+        elif modes:  # only the first line names the file, and does so twice
+            twice = header.partition(b"\n")[0]
+            file = FileDiff(_name(twice[: len(twice) // 2])[2:])
         else:
             continue
+        file.modes = (modes[1].decode(), modes[2].decode()) if modes else None
         file.is_binary = bool(names and names[3])
         for hunk in parse_hunks((marker + body).decode(errors="replace")):
             for sign, start, passages in (

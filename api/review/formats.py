@@ -23,8 +23,8 @@ def totals(review: Review) -> str:
     requests = [request for request in review.requests if not request.earlier]
     costs = [float(request.cost) for request in requests if request.cost]
     at_least = "at least " * (len(costs) < len(requests))
-    spent = f", at a cost of {at_least}${sum(costs):,.2f}" if costs else ""
-    return f"{made} for {counted(len(requests), 'request')}{spent}." if requests else f"{made}."
+    spent = f" The whole turns cost {at_least}${sum(costs):,.2f}, including any work outside this change."
+    return f"{made} for {counted(len(requests), 'request')}.{spent * bool(costs)}" if requests else f"{made}."
 
 
 def markdown(review: Review) -> str:
@@ -45,6 +45,9 @@ def markdown(review: Review) -> str:
         parts.append(f"**By no recorded agent:** {_extent(review.unattributed, review.unattributed_removed)}")
     if review.unattributed_renamed:
         parts.append(f"**Renamed by no recorded agent:** {_renames(review.unattributed_renamed)}")
+    if review.changed_modes:
+        modes = [f"{each.file_path} ({each.old_mode} → {each.mode})" for each in review.changed_modes]
+        parts.append(f"**Changed modes:** {_some(modes, 'file')}")
     if review.binary_files:
         parts.append(f"**Binary files:** {_some(review.binary_files, 'file')}")
     return "\n\n".join(parts)

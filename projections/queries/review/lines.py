@@ -1,7 +1,7 @@
 """The edits that wrote a diff's added lines, and those that took out its removed ones."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
@@ -51,7 +51,7 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
     for file in question.files:  # one by one, because replays that take turns need a quarter more time
         path, content = file.file_path, file.content_base64
         traced = await trace(scope, path, content, question.place, None, question.as_of, only=set(file.added))
-        files.append((file, traced))
+        files.append((file, traced, await _edits_of(scope, file, traced)))
     since = in_utc(question.since) if question.since else BEGINNING
     turns = _turns_with_new_lines(files)
 
@@ -60,8 +60,7 @@ async def trace_diff(scope: Scope, question: DiffQuestion) -> TracedDiff:
         return change.at >= since or turn_of(change.session, change.edit) in turns
 
     gaps, recent = [], []
-    for file, traced in files:
-        edits = await _edits_of(scope, file, traced)
+    for file, traced, edits in files:
         own = [edit.change for edit in edits if is_recent(edit.change)]
         lost = [number - 1 for number, line in _added_lines(file, traced).items() if not line.author]
         if lost and any(map(is_imported, own)):
@@ -86,21 +85,39 @@ def _added_lines(file: ChangedFile, traced: Traced) -> dict[int, Line]:
     }
 
 
-def _turns_with_new_lines(files: list[tuple[ChangedFile, Traced]]) -> set[str]:
-    """The turns that wrote an added line whose text the base did not have."""
-    removed = {key_of(text.encode()) for file, _ in files for passage in file.removed for text in passage}
+def _turns_with_new_lines(files: list[tuple[ChangedFile, Traced, list[_Edit]]]) -> set[str]:
+    """The turns that wrote an added line whose text the base did not have.
+
+    A short line recurs by chance, so it counts only if the diff adds most of what its edit wrote.
+    """
+    removed = {key_of(text.encode()) for file, *_ in files for passage in file.removed for text in passage}
     turns = set()
-    for file, traced in files:
+    for file, traced, edits in files:
         added = _added_lines(file, traced)
         kept = {line.key for number, line in enumerate(traced.lines, 1) if number not in added}
         merged = {change.id for change in _edits_in_base(file, traced)}
+        keys = {line.key for line in added.values()}
+        shown = {edit.change.id for edit in edits if _is_mostly_among(edit, keys)} - merged
         for line in added.values():
-            is_new = line.key and line.key not in kept and line.key not in removed
-            # One edit's lines may have gone into two commits.
-            is_rest = line.action == "written" and len(line.key) >= DISTINCTIVE
-            if is_new and line.author and (is_rest or line.author.id not in merged):
+            if not (line.author and line.key) or line.key in kept or line.key in removed:
+                continue
+            if len(line.key) < DISTINCTIVE:
+                is_own = line.author.id in shown
+            else:  # one edit's lines may have gone into two commits
+                is_own = line.action == "written" or line.author.id not in merged
+            if is_own:
                 turns.add(turn_of(line.author.session, line.author.edit))
     return turns
+
+
+def _is_mostly_among(edit: _Edit, keys: set[bytes]) -> bool:
+    written = {key_of(text.encode()) for text in _telling(edit.added - edit.removed)}
+    return 2 * len(written & keys) > len(written)
+
+
+def _telling(texts: Iterable[str]) -> set[str]:
+    """A blank line or a brace says nothing by itself."""
+    return {text.strip() for text in texts if any(map(str.isalnum, text))}
 
 
 def _edits_in_base(file: ChangedFile, traced: Traced) -> list[StoredChange]:
@@ -151,7 +168,11 @@ def _written(file: ChangedFile, traced: Traced, edits: list[_Edit], is_recent: _
 def _removers(
     file: ChangedFile, traced: Traced, edits: list[_Edit], is_recent: _Test
 ) -> list[list[str | None]]:
-    """For each line of each removed passage, the id of the edit that took it out."""
+    """For each line of each removed passage, the id of the edit that took it out.
+
+    An edit that only removed has no new line to show that it is recent. It counts if all that it took
+    is gone, and only in a passage that edits explain in full: another branch may have lost the same lines.
+    """
     gone = {text.strip() for passage in file.removed for text in passage}
     gone_for_good = gone - _texts(file.content_base64).keys()
     merged_until = max((change.at for change in _edits_in_base(file, traced)), default=BEGINNING)
@@ -160,11 +181,15 @@ def _removers(
         for text in gone_for_good.intersection(added - removed):
             takers.pop(text, None)
         taken = (removed - added).keys()
-        # An edit that only removed has no new line to show that it is recent, but all that it took is gone.
-        if is_recent(change) or (change.at > merged_until and taken <= gone and taken & gone_for_good):
+        fits = taken <= gone and _telling(taken & gone_for_good) and not _telling(added - removed)
+        if is_recent(change) or (change.at > merged_until and fits):
             for text in taken:
                 takers.setdefault(text, []).append(change)
-    found = [_passages_removers(passage, takers) for passage in file.removed]
+    recent = {text: list(filter(is_recent, changes)) for text, changes in takers.items()}
+    found = [
+        _passages_removers(passage, takers if all(map(takers.get, _telling(passage))) else recent)
+        for passage in file.removed
+    ]
     last = next((edit for edit in reversed(edits) if _replaces_unseen(edit.change)), None)
     if not (last and is_recent(last.change)):
         return found
@@ -187,10 +212,10 @@ def _replaces_unseen(change: StoredChange) -> bool:
 def _passages_removers(passage: list[str], takers: dict[str, list[StoredChange]]) -> list[str | None]:
     """Of the edits that removed a line, the one that removed most of its passage, and then the latest.
 
-    A blank line or a brace says nothing by itself, so it goes with the line before it.
+    A blank line or a brace goes with the line before it.
     """
     texts = [text.strip() for text in passage]
-    telling = {text for text in texts if any(map(str.isalnum, text))}
+    telling = _telling(texts)
     scores = Counter(change.id for text in telling for change in takers.get(text, ()))
 
     def remover(text: str) -> str | None:

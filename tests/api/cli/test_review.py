@@ -274,3 +274,65 @@ def test_finding_no_request_names_the_space_and_a_folder_to_link(project):
     assert (done.stderr.strip(), "/old/laptop" in done.stdout) == (hint, False)
     project.server.cli_json("link", "/old/laptop", cwd=project.folder)
     assert [review(project)[name] for name in ("agent_lines", "unlinked_folders")] == [1, []]
+
+
+def committed_long_after(server, tmp_path, content, *edits):
+    """A base that holds `content`, and is later than one request's edits of that file."""
+    project = Project(server, tmp_path / "shop")
+    (project.folder / "notes.md").write_text(content)
+    project.run("git add . && GIT_COMMITTER_DATE='2099-01-01 00:00' git commit -qm base")
+    work = Recording(place=Place(root=str(project.folder)))
+    work.prompt("The old request")
+    for before, after in edits:
+        work.edit(f"{project.folder}/notes.md", before.encode(), after.encode())
+    work.send(server.api())
+    return project
+
+
+TITLE, FIRST, SECOND = "# Notes\n", "Calls are retried three times.\n", "A retry waits for a second.\n"
+
+
+@pytest.mark.parametrize(
+    ("edited", "head", "removed"),
+    [
+        (TITLE + SECOND, TITLE + SECOND, [1]),  # rebased
+        (TITLE + SECOND, TITLE, []),  # it explains only a part of what went
+        (TITLE + "Calls are tried once.\n" + SECOND, TITLE + SECOND, []),  # its new line never came
+    ],
+)
+def test_an_older_edit_gets_removed_lines_only_if_it_explains_them(server, tmp_path, edited, head, removed):
+    base = TITLE + FIRST + SECOND
+    project = committed_long_after(server, tmp_path, base, (base, edited))
+    (project.folder / "notes.md").write_text(head)
+    assert [each["removed_lines"] for each in review(project)["requests"]] == removed
+
+
+@pytest.mark.parametrize(("rest", "own"), [("", 1), (FIRST + SECOND, 0)])
+def test_a_stock_line_makes_an_older_request_current_only_as_most_of_its_edit(server, tmp_path, rest, own):
+    stock = "## [Unreleased]\n"
+    project = committed_long_after(server, tmp_path, TITLE, (TITLE, TITLE + stock + rest))
+    (project.folder / "notes.md").write_text(TITLE + stock)
+    assert sum(not each["earlier"] for each in review(project)["requests"]) == own
+
+
+def test_the_headline_says_that_the_cost_is_of_whole_turns(server, tmp_path):
+    project = Project(server, tmp_path / "shop")
+    project.run("git commit -qam retry && echo 'rate = 1' > a.py")
+    work = Recording(place=Place(root=str(project.folder)), model="gpt-5")
+    work.prompt("Add the tax rate")
+    work.edit(f"{project.folder}/a.py", None, b"rate = 1\n")
+    work.add(Usage, message_id="1", output_tokens=10, cost="0.25")
+    work.send(server.api())
+    headline = "for 1 request. The whole turns cost $0.25, including any work outside this change."
+    for form in ("text", "markdown"):
+        assert headline in project.cli("review", "--format", form).stdout
+
+
+def test_a_change_of_mode_is_listed_with_or_without_changed_lines(project):
+    project.run("git add . && git commit -qm work && chmod +x 'naïve notes.md' net.py && echo x >> net.py")
+    project.run("git commit -qam modes")
+    assert review(project, "HEAD")["changed_modes"] == [
+        {"file_path": name, "old_mode": "100644", "mode": "100755"} for name in ("naïve notes.md", "net.py")
+    ]
+    assert "naïve notes.md changed its mode from 100644 to 100755." in project.cli("review", "HEAD").stdout
+    assert "`net.py (100644 → 100755)`" in project.cli("review", "HEAD", "--format", "markdown").stdout
