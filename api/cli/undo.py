@@ -52,8 +52,14 @@ def short_id(report: Report) -> str:
 
 def _refusal(report: Report) -> Iterator[str]:
     if report.command == "undo" and (stuck := [file for file in report.left_alone if file.is_work]):
-        yield styled(f"{counted(len(stuck), 'file')} of this work cannot be taken back.", f"{BOLD};{YELLOW}")
+        files = "At least " * any(map(_is_pattern, stuck)) + counted(len(stuck), "file")
+        yield styled(f"{files} of this work cannot be taken back.", f"{BOLD};{YELLOW}")
         yield from _left_alone(stuck)
+
+
+def _is_pattern(file: LeftAloneReport) -> bool:
+    """An imported command may name its files only by a wildcard."""
+    return "*" in file.file_path
 
 
 def _left_alone(files: list[LeftAloneReport]) -> Iterator[str]:
@@ -62,7 +68,8 @@ def _left_alone(files: list[LeftAloneReport]) -> Iterator[str]:
     for file in files:
         counts[file.reason] += 1
         if counts[file.reason] <= _MOST_NAMED:
-            yield f"{styled('left alone', YELLOW)}  {_path(file.file_path)}: {one_line(file.reason, 500)}"
+            name = "any file matching " * _is_pattern(file) + _path(file.file_path)
+            yield f"{styled('left alone', YELLOW)}  {name}: {one_line(file.reason, 500)}"
     if more := sum(max(count - _MOST_NAMED, 0) for count in counts.values()):
         yield f"… and {counted(more, 'more file')}; --json lists them all."
 

@@ -4,8 +4,11 @@ import json
 import os
 import random
 
+import msgspec
 import pytest
 
+from api.cli.undo import print_report
+from api.undo.engine import Report
 from ingest.events.base import Place
 from ingest.events.conversation import Command
 from ingest.events.files import Edit
@@ -246,6 +249,18 @@ def test_a_transcripts_command_whose_changes_are_not_recorded_stops_the_undo(des
         "cannot be undone whole"
         in live.http.get("/session", params={"space": live.space, "id": session.session}).text
     )
+
+
+def test_a_wildcard_of_a_transcripts_command_is_not_called_a_file(desk, live, capsys):
+    session = Recording(source="transcript", place=Place(cwd=str(desk.root)))
+    session.prompt("Rename it")
+    session.edit(f"{desk.root}/app.py", b"old\n", APP.encode())
+    session.add(Command, command="sed -i s/old/new/ **/*.go")
+    session.send(live)
+    print_report(msgspec.convert(desk.undo(), Report))
+    shown = capsys.readouterr().out
+    assert "At least 1 file of this work cannot be taken back." in shown
+    assert "left alone  any file matching **/*.go: " in shown
 
 
 def test_the_revert_plan_follows_the_same_evidence(desk, live):
