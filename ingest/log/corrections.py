@@ -76,5 +76,7 @@ def _correction(row: Row, old: asyncpg.Record) -> Row | None:
     stored = mask_event(stored, old["body"])
     if all(getattr(stored, name) == getattr(event, name) for name in _CORRECTABLE.get(type(event), ())):
         return None
+    if isinstance(event, Edit) and isinstance(stored, Edit):
+        event.path = stored.path  # it is part of the edit's id, so under another the edit would stand twice
     key = derived_id(row.key, "correction", str(event.edition))
     return row._replace(key=key, at=old["happened_at"], body=_encode(replace(event, corrects=row.key)))

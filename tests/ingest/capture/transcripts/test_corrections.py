@@ -63,6 +63,20 @@ def test_a_newer_importer_leaves_the_record_as_its_own_first_import_would(
     assert (import_as_before().new_events, run_import(transcript).new_events) == (0, 0)
 
 
+def test_an_edit_that_now_gets_another_path_is_not_doubled(run_import, import_as_before, transcript, api):
+    def past_a_symlink(deliveries):
+        for each in deliveries:
+            if isinstance(each.event, Edit | Checkpoint):
+                each.event.path = each.event.path.replace("a.py", "target.py")
+        return deliveries
+
+    import_as_before()
+    run_import(transcript, select=past_a_symlink)
+    changes = api.get("/code-changes", hours_ago=0)["changes"]
+    assert sorted(change["file_path"].rpartition("/")[2] for change in changes) == ["a.py", "notes.txt"]
+    assert record(api)[0] == ["second, about the walrus"]
+
+
 def test_what_was_forgotten_stays_gone(run_import, import_as_before, transcript, start_server, tmp_path):
     server = start_server()
     import_as_before(url=server.url, space=None)
