@@ -52,10 +52,11 @@ class ChangedText:
 
     def among(self, lines: Mapping[ChangedLine, bytes]) -> set[ChangedLine]:
         """Those that the commit changed too. Each comes with its letters, in case it was wrapped anew."""
-        return (lines.keys() & self._lines) | {
+        return {
             line
             for line, letters in lines.items()
-            if line[0] and is_within(letters, self._added) and letters not in self._removed
+            if line in self._lines
+            or (line[0] and is_within(letters, self._added) and letters not in self._removed)
         }
 
 
