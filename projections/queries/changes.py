@@ -103,8 +103,9 @@ async def change_rows(
 
     With `outlines`, large patches are left out. Ask for that unless you need every patch.
     """
+    is_by_file = query == "newest_first" and files and not (session or terminal)
     return await scope.fetch(
-        SQL[query],
+        SQL["newest_of_files" if is_by_file else query],
         **await terminal_filter(scope, terminal),
         files=files,
         session=session,

@@ -17,6 +17,18 @@ SELECT id FROM visible.changes c WHERE id BETWEEN :start AND :start || chr(11141
 -- name: newest_first
 SELECT @change_columns FROM visible.changes c WHERE @change_filters ORDER BY at DESC, position DESC LIMIT :limit;
 
+-- name: newest_of_files
+-- The index alone finds the newest edits of several files, so the rows of the others are never read.
+SELECT found.*
+FROM (
+    SELECT file, at, position FROM visible.changes c WHERE @change_filters ORDER BY at DESC, position DESC LIMIT :limit
+) newest, LATERAL (
+    SELECT @change_columns FROM visible.changes c
+    WHERE (c.file, c.at, c.position) = (newest.file, newest.at, newest.position)
+    LIMIT 1
+) found
+ORDER BY newest.at DESC, newest.position DESC;
+
 -- name: oldest_first
 SELECT @change_columns FROM visible.changes c WHERE @change_filters ORDER BY at, position LIMIT :limit;
 
