@@ -114,11 +114,16 @@ def terminal_of(event: Log | Command) -> str | None:
 
 
 def project(events: Events) -> Iterator[Write]:
-    rows = [_row(recorded) for recorded in events if not recorded.event.corrects]
+    firsts = [recorded for recorded in events if not recorded.event.corrects]
+    rows = list(map(_row, firsts))
     yield Write("write_sightings", (row[:6] for row in rows if row[2] is not None))
     yield Write("write", (row[1:] for row in rows))
-    completing = (row for row in rows if row[3] and row[4] and row[9] == COMMAND and not row[5])
-    yield Write("drop_completed", ((row[1], row[4]) for row in completing))
+    completing = (
+        (recorded.space, recorded.session, row[4])
+        for recorded, row in zip(firsts, rows, strict=True)
+        if row[3] and row[4] and row[9] == COMMAND and not row[5]
+    )
+    yield Write("drop_completed", completing)
     latest = {(each.space, each.session, each.event.corrects): each for each in events if each.event.corrects}
     yield Write(
         "correct", ((each.position, each.event.corrects, *_row(each)[9:]) for each in latest.values())

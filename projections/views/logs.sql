@@ -98,13 +98,19 @@ WHERE @is_first_report;
 
 -- name: drop_completed
 -- Codex tells its hooks no exit code, so their report of a command gives way to that of the same session's transcript.
-DELETE FROM logs USING unnest($1::bigint[], $2::bigint[]) new (position, same_id) JOIN log.recorded USING (position), LATERAL (
-    SELECT position, incomplete_at FROM sightings
-    WHERE space = recorded.space AND same_id = new.same_id AND NOT imported AND incomplete_at IS NOT NULL
-    LIMIT 1
-) hooks
-WHERE (logs.space, logs.at, logs.position) = (recorded.space, hooks.incomplete_at, hooks.position)
-  AND logs.session IS NOT DISTINCT FROM recorded.session;
+DELETE FROM logs WHERE ctid = ANY (ARRAY(
+    SELECT found.ctid
+    FROM unnest($1::text[], $2::text[], $3::bigint[]) new (space, session, same_id), LATERAL (
+        SELECT position, incomplete_at FROM sightings
+        WHERE space = new.space AND same_id = new.same_id AND NOT imported AND incomplete_at IS NOT NULL
+        LIMIT 1
+    ) hooks, LATERAL (
+        SELECT ctid FROM logs
+        WHERE space = new.space AND at = hooks.incomplete_at AND position = hooks.position
+          AND session IS NOT DISTINCT FROM new.session
+        LIMIT 1
+    ) found
+));
 
 -- name: correct
 -- A newer importer's reading of a record takes the place of the older one.
