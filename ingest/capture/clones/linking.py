@@ -58,7 +58,8 @@ class _Text:
     def __init__(self, contents: Iterable[bytes | None]) -> None:
         joined = b"\n".join(filter(None, contents))
         self.is_empty = not joined
-        self._lines = set(map(_bare, joined.decode(errors="surrogateescape").split("\n")))
+        distinct = set(joined.decode(errors="surrogateescape").split("\n"))  # the versions share most lines
+        self._lines = set(map(_bare, distinct))
         self._letters = letters_of(joined)
 
     def among(self, lines: set[str]) -> set[str]:
